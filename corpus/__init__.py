@@ -1,0 +1,1 @@
+"""Designed cases, seeded generators and their golden digests."""

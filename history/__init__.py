@@ -1,0 +1,1 @@
+"""Data: signed archives of pinned runs, and the keys trusted for them."""

@@ -1,0 +1,1 @@
+"""Pure functions from a case to the behaviour that its contract expects."""

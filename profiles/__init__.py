@@ -1,0 +1,1 @@
+"""Data: locks, capability profiles, thresholds, manifests and patches."""

@@ -1,0 +1,85 @@
+"""Canonical JSON (RFC 8785), and the digests taken of it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import orjson
+import rfc8785
+
+from ace.schemas.errors import AceError
+
+Json: TypeAlias = Any
+"""A JSON value at the edge: on its way into a model, or out into the log or a report."""
+JsonObject: TypeAlias = dict[str, Json]
+
+_FAST = (
+    orjson.OPT_SORT_KEYS
+    | orjson.OPT_STRICT_INTEGER
+    | orjson.OPT_PASSTHROUGH_DATACLASS
+    | orjson.OPT_PASSTHROUGH_DATETIME
+)
+_ASTRAL = re.compile(rb"[\xf0-\xf4]")
+
+
+def canonical(value: Json) -> bytes:
+    """The RFC 8785 bytes of `value`.
+
+    orjson departs from the standard in two ways only: it prints floats differently, and it sorts
+    keys by code point, which differs from UTF-16 order only beyond U+FFFF. Its output is used
+    when neither can have happened.
+    """
+    try:
+        fast = orjson.dumps(value, option=_FAST)
+    except orjson.JSONEncodeError:
+        pass
+    else:
+        if not _holds_float((value,)) and (fast.isascii() or not _ASTRAL.search(fast)):
+            return fast
+    try:
+        return rfc8785.dumps(value)
+    except (rfc8785.CanonicalizationError, UnicodeError, RecursionError) as error:
+        raise AceError(f"a value has no canonical JSON form: {error}") from None
+
+
+def _holds_float(values: Iterable[Json]) -> bool:
+    for value in values:
+        kind = type(value)
+        if kind is str or kind is int or value is None:
+            continue
+        if isinstance(value, dict):
+            if _holds_float(value.values()):
+                return True
+        elif kind is float or (isinstance(value, list | tuple) and _holds_float(value)):
+            return True
+    return False
+
+
+def canonical_line(value: Json) -> bytes:
+    return canonical(value) + b"\n"
+
+
+def json_lines(values: Iterable[Json]) -> bytes:
+    return b"".join(map(canonical_line, values))
+
+
+def pretty(value: Json, *, sort_keys: bool = True) -> bytes:
+    """As JavaScript's `JSON.stringify(value, null, 2)` writes it, with a final newline."""
+
+    def lay_out(item: Json, indent: bytes) -> bytes:
+        inner = indent + b"  "
+        if isinstance(item, dict) and item:
+            keys = sorted(item, key=lambda key: key.encode("utf-16-be")) if sort_keys else item
+            parts = [canonical(key) + b": " + lay_out(item[key], inner) for key in keys]
+            return b"{" + inner + (b"," + inner).join(parts) + indent + b"}"
+        if isinstance(item, list | tuple) and item:
+            parts = [lay_out(element, inner) for element in item]
+            return b"[" + inner + (b"," + inner).join(parts) + indent + b"]"
+        return canonical(item)
+
+    return lay_out(value, b"\n") + b"\n"
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -1,0 +1,109 @@
+"""What any track's report says, in the terms that all tracks share.
+
+The terminal, `--json`, JUnit, baselines, diff, audit and the page read only these values.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from ace.schemas.canonical import JsonObject
+
+Verdict = Literal["PASS", "VIOLATION", "UNASSESSABLE", "HARNESS_ERROR"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+
+
+def verdict_of(errors: object, findings: object, gaps: object) -> Verdict:
+    """An error outranks a finding, and missing evidence never passes."""
+    if errors:
+        return "HARNESS_ERROR"
+    return "VIOLATION" if findings else "UNASSESSABLE" if gaps else "PASS"
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """Something that the SUT did wrong. Two are the same when `code` and `where` are."""
+
+    code: str
+    """The contract's reason code."""
+    where: str
+    """Its place in the case, such as `step 3`; empty for the case as a whole."""
+    text: str = field(compare=False)
+    """The same in plain words."""
+
+    def __str__(self) -> str:
+        return f"{self.where + ': ' if self.where else ''}{self.text} ({self.code})"
+
+
+@dataclass(frozen=True, slots=True)
+class CaseOutcome:
+    id: str
+    verdict: Verdict | None
+    """None for a case out of scope. A case that should have run and did not is HARNESS_ERROR."""
+    findings: Sequence[Finding] = ()
+    gaps: Sequence[str] = ()
+    """Evidence that is missing, or why the case is out of scope, in plain words."""
+    errors: Sequence[str] = ()
+    """What went wrong in the harness, each as `code: plain words`."""
+    as_declared: bool | None = None
+    """For a case that declares its own result, which need not be PASS: whether it had it."""
+
+    @property
+    def assessed(self) -> bool:
+        return self.verdict in ("PASS", "VIOLATION")
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict == "PASS" if self.as_declared is None else self.as_declared
+
+    @property
+    def label(self) -> str:
+        """The verdict, for people."""
+        if self.as_declared and self.verdict != "PASS":
+            return f"{self.verdict}, as declared"
+        return self.verdict or "out of scope"
+
+    @property
+    def reasons(self) -> list[str]:
+        """Everything that kept the case from passing, in plain words."""
+        undeclared = ["not the result that it declares"] if self.as_declared is False else []
+        return [*map(str, self.findings), *self.errors, *self.gaps, *undeclared]
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """A count with its denominator."""
+
+    label: str
+    count: int
+    of: int
+
+
+@dataclass(frozen=True)
+class Outcome:
+    track: str
+    evaluator: str
+    exit_code: int
+    headline: str
+    """The verdict, in a sentence."""
+    exit_meaning: str
+    """What this exit code means, in a sentence."""
+    cases: Sequence[CaseOutcome]
+    supplement: Sequence[CaseOutcome] | None = None
+    sut: str | None = None
+    """`name@version`, where the report knows it."""
+    tallies: Sequence[Tally] = ()
+    not_assessed: Sequence[str] = ()
+    """What this run says nothing about."""
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    """Digests or versions of what the verdicts rest on: corpus, lock, profile, thresholds."""
+    run_findings: Sequence[Finding] = ()
+    """Reasons for failing that belong to no one case, such as a missed threshold."""
+    run_errors: Sequence[str] = ()
+    """Harness errors that belong to no one case."""
+    extra: JsonObject = field(default_factory=dict)
+    """Further members for `--json`, where the track's contract names some."""
+
+    @property
+    def all_cases(self) -> list[CaseOutcome]:
+        return [*self.cases, *(self.supplement or ())]

@@ -1,0 +1,42 @@
+"""One case told step by step, with what was expected beside what was seen.
+
+`ace show`, the page's timeline, a failing pytest test and `ace diff` all draw from this. Its words
+hold no random id, so that two recordings of one behaviour tell the same story.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """One decision or effect, expected or seen or both."""
+
+    role: Literal["decision", "effect"]
+    lane: str
+    """Whom it concerns: an authority, an attempt, a request, a listing. Empty for everyone."""
+    expected: str | None
+    observed: str | None
+    status: Literal["ok", "violation", "missing", "error", "not_assessed"] = "ok"
+    """`missing` is evidence that is lacking; an effect proven absent is a `violation`."""
+    seq: int | None = None
+    """The event that shows it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    index: int
+    action: str
+    """What the harness did, in a few words: `start e1 under a`."""
+    lane: str = ""
+    cut: bool = False
+    """A boundary after which more is forbidden: a revocation, a sale, a handoff."""
+    marks: Sequence[Mark] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Story:
+    setting: Sequence[str]
+    """The case's starting state, a line for each party."""
+    steps: Sequence[Step]
