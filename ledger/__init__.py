@@ -1,0 +1,1 @@
+"""Hash-chained streams, their store, and signed archives. Knows no track."""

@@ -1,0 +1,135 @@
+"""Writing a stream: entries become hash-chained lines, and lines become blocks."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from ace.ledger.merkle import Tree, leaf_hash
+from ace.schemas import events
+from ace.schemas.canonical import canonical
+from ace.schemas.errors import AceError
+from ace.schemas.events import CaseRecord, Entry, RunOpened
+from ace.schemas.ijson import MAX_DEPTH, too_deep
+
+GENESIS = "0" * 64
+
+_LINK_BYTES = len(',"prev":"","seq":}\n') + 64 + 16
+"""The most that `prev`, `seq` and the newline add to a line."""
+_CLOSING_BYTES = 64 << 10
+"""Kept free in a case, for the event that says it was cut short and the one that closes it."""
+
+
+class Block(NamedTuple):
+    """Consecutive lines of a stream, each ending in LF. The unit of storage."""
+
+    seq: int
+    events: int
+    head: str
+    """The hash of its last event."""
+    data: bytes
+
+
+class Chain:
+    """The growing end of a stream."""
+
+    def __init__(self, seq: int = 0, head: str = GENESIS) -> None:
+        self.seq = seq
+        self.head = head
+
+    def link(self, drafts: Iterable[bytes]) -> tuple[Block, list[bytes]]:
+        """The next block, and the hash of each event in it."""
+        lines, hashes, head = [], [], self.head.encode()
+        for seq, start in enumerate(drafts, self.seq):
+            line = b'%b,"prev":"%b","seq":%d}' % (start, head, seq)
+            digest = leaf_hash(line)
+            head = digest.hex().encode()
+            lines.append(line)
+            hashes.append(digest)
+        block = Block(self.seq, len(lines), head.decode(), b"\n".join(lines) + b"\n")
+        self.seq, self.head = self.seq + block.events, block.head
+        return block, hashes
+
+
+def draft(case: str | None, entry: Entry) -> bytes:
+    """A line up to its `prev`. The keys are written in their RFC 8785 order."""
+    return b'{"body":' + canonical(entry.body) + _middle(case, entry.kind)
+
+
+@lru_cache(maxsize=64)
+def _middle(case: str | None, kind: str) -> bytes:
+    return b',"case":%b,"kind":%b' % (canonical(case), canonical(kind))
+
+
+def _excess(entry: Entry, line: bytes) -> str | None:
+    if len(line) + _LINK_BYTES > events.MAX_EVENT_BYTES:
+        return f"an event is larger than {events.MAX_EVENT_BYTES >> 20} MiB"
+    if len(line) > 2 * MAX_DEPTH and too_deep(entry.body, MAX_DEPTH - 1):
+        return f"an event is nested more than {MAX_DEPTH} levels deep"
+    return None
+
+
+class RunWriter:
+    """Frames one run. Past a limit it refuses; or, when `live`, ends the case by saying so."""
+
+    def __init__(self, *, live: bool) -> None:
+        self.live = live
+        self.chain = Chain()
+        self.tree = Tree()
+        self.cases: set[str] = set()
+
+    @property
+    def digest(self) -> str:
+        return self.tree.root().hex()
+
+    def open(self, opened: RunOpened) -> Block:
+        body = opened.model_dump(mode="json")
+        return self._link([self._fitting(None, Entry(events.RUN_OPENED, body))])
+
+    def write(self, item: CaseRecord | Entry) -> Block:
+        if isinstance(item, Entry):
+            return self._link(self._drafts(None, [item], 0))
+        if item.id in self.cases or not item.id:
+            raise AceError(f"the case id {item.id!r} is empty or repeated", "give each its own")
+        self.cases.add(item.id)
+        opening = self._fitting(item.id, Entry(events.CASE_OPENED, {"scenario": item.scenario}))
+        closing = Entry(events.CASE_CLOSED, {"not_run": item.not_run} if item.not_run else {})
+        inner = self._drafts(item.id, item.entries, len(opening))
+        return self._link([opening, *inner, draft(item.id, closing)])
+
+    def seal(self) -> Block:
+        return self._link([draft(None, Entry(events.RUN_SEALED, {"cases": len(self.cases)}))])
+
+    def _link(self, drafts: Iterable[bytes]) -> Block:
+        block, hashes = self.chain.link(drafts)
+        self.tree.extend(hashes)
+        return block
+
+    def _fitting(self, case: str | None, entry: Entry) -> bytes:
+        line = draft(case, entry)
+        if excess := _excess(entry, line):
+            raise _refusal(case, excess)
+        return line
+
+    def _drafts(self, case: str | None, entries: Sequence[Entry], size: int) -> list[bytes]:
+        drafts: list[bytes] = []
+        room = events.MAX_CASE_BYTES - _CLOSING_BYTES - 2 * len(canonical(case)) - size
+        for entry in entries:
+            if entry.kind in events.FRAMING:
+                raise ValueError(f"{entry.kind} is the ledger's to write")
+            line = draft(case, entry)
+            room -= len(line) + _LINK_BYTES
+            excess = _excess(entry, line)
+            if room < 0:
+                excess = f"the case is larger than {events.MAX_CASE_BYTES >> 20} MiB"
+            if excess and not self.live:
+                raise _refusal(case, excess)
+            if excess:
+                cut = events.failure("too_large", excess, canonical(entry.body))
+                return [*drafts, draft(case, cut)]
+            drafts.append(line)
+        return drafts
+
+
+def _refusal(case: str | None, excess: str) -> AceError:
+    place = f"case {case[:200]}" if case else "the run's inputs"
+    return AceError(f"{place}: {excess}", "make it smaller")

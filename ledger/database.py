@@ -1,0 +1,125 @@
+"""Transactions on a ledger's database, and keeping its schema current.
+
+Nothing is opened before it is needed, and nothing is created before the first write. A schema
+that this version does not know is refused before anything is changed.
+"""
+
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from sqlalchemy import Connection, Engine, column, inspect, select, table
+from sqlalchemy.exc import DBAPIError
+
+from ace.ledger.engines import backend_for
+from ace.ledger.tables import JOURNAL, REVISIONS
+from ace.schemas.errors import AceError
+
+T = TypeVar("T")
+
+RETRY_SECONDS = 30
+
+
+class Database:
+    def __init__(self, location: str | Path, found: Callable[[Connection], None]) -> None:
+        """`found` writes a new ledger's first entry, in the transaction that makes its tables."""
+        self.backend = backend_for(location)
+        self._found = found
+        self._engine: Engine | None = None
+        self._current = False
+        self._opening = threading.RLock()
+
+    def close(self) -> None:
+        if self._engine is not None:
+            self._engine.dispose()
+
+    def exists(self) -> bool:
+        with self._opening:
+            if not self._current and self.backend.exists():
+                revision = self._attempt(self._revision)
+                if revision not in (None, REVISIONS[-1]):
+                    if self.backend.shared:
+                        problem = f"{self.backend.name}: the ledger's schema is an older one"
+                        raise AceError(
+                            problem, "run `ace migrate` once the whole team has upgraded"
+                        )
+                    self.migrate()
+                self._current = revision is not None
+            return self._current
+
+    def read(self, work: Callable[[Connection], T]) -> T:
+        if not self.exists():
+            problem = f"{self.backend.name}: there is no ledger here"
+            raise AceError(problem, "record a run first, or name one with --ledger")
+        return self._attempt(work)
+
+    def write(self, stream: str, work: Callable[[Connection], T]) -> T:
+        """Commit `work` as the only writer of `stream`.
+
+        A lost connection leaves open whether the commit happened, so `work` may be run again,
+        and must find out from the database what is left to do.
+        """
+        with self._opening:
+            if not self.exists():
+                self.migrate()
+
+        def locked(connection: Connection) -> T:
+            self.backend.lock(connection, stream)
+            return work(connection)
+
+        return self._attempt(locked)
+
+    def migrate(self) -> str | None:
+        """Create or upgrade the schema, all or nothing. Returns the revision that it had."""
+        from alembic import command  # Slow to import, and seldom needed.
+        from alembic.config import Config
+
+        def upgrade(connection: Connection) -> str | None:
+            if self._revision(connection) is None:
+                self.backend.prepare(connection)
+            self.backend.lock(connection, JOURNAL)
+            revision = self._revision(connection)
+            config = Config(attributes={"connection": connection})
+            scripts = str(Path(__file__).with_name("migrations"))
+            config.set_main_option("script_location", scripts.replace("%", "%%"))
+            command.upgrade(config, "head")
+            if revision is None:
+                self._found(connection)
+            return revision
+
+        with self._opening:
+            before = self._attempt(upgrade)
+            self._current = True
+        return before
+
+    def _revision(self, connection: Connection) -> str | None:
+        name = self.backend.name
+        tables = inspect(connection).get_table_names()
+        if "alembic_version" not in tables:
+            if tables and not self.backend.shared:
+                raise AceError(f"{name}: is some other database", "name a ledger with --ledger")
+            return None
+        versions = table("alembic_version", column("version_num"))
+        revision = connection.scalar(select(versions))
+        if revision not in REVISIONS:
+            problem = f"{name}: made by a newer ace or another program (schema {revision})"
+            raise AceError(problem, "upgrade ace; the ledger was not touched")
+        return str(revision)
+
+    def _attempt(self, work: Callable[[Connection], T]) -> T:
+        if self._engine is None:
+            self._engine = self.backend.engine()
+        deadline, pause = time.monotonic() + RETRY_SECONDS, 0.01
+        while True:
+            try:
+                with self._engine.begin() as connection:
+                    return work(connection)
+            except DBAPIError as error:
+                # A server that has answered before and now takes no connection may be restarting.
+                restarting = self.backend.shared and self._current and error.statement is None
+                if time.monotonic() > deadline or not (restarting or self.backend.passing(error)):
+                    raise self.backend.refusal(error) from None
+            time.sleep(pause)
+            pause = min(2 * pause, 1)

@@ -1,0 +1,172 @@
+"""A ledger: runs, their reports, and the journal that lists them."""
+
+import logging
+import secrets
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from sqlalchemy import Connection, insert
+
+from ace.ledger import store
+from ace.ledger.chain import Block, Chain, draft
+from ace.ledger.database import Database
+from ace.ledger.engines import ReadOnly
+from ace.ledger.journal import Created, Journal, Named, Note, Repeated, Report, Reported, Run
+from ace.ledger.runs import StoredRun
+from ace.ledger.spans import Span, broken, check
+from ace.ledger.tables import JOURNAL, blocks
+from ace.schemas.canonical import sha256
+from ace.schemas.errors import AceError
+
+log = logging.getLogger(__name__)
+
+
+class Ledger:
+    """Safe to share between threads, and to send to another process, which opens it anew."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.database = Database(location, self._found)
+        self.name = self.database.backend.name
+        self._journal = Journal()
+        self._read_to = Chain()
+        self._folding = threading.RLock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    def __reduce__(self) -> tuple[type["Ledger"], tuple[str]]:
+        return Ledger, (self.database.backend.location,)
+
+    def journal(self) -> Journal:
+        """Verified, and up to date. Empty where there is no ledger yet."""
+        return self._catch_up(self.database.read) if self.database.exists() else self._journal
+
+    def journal_blocks(self) -> Iterator[bytes]:
+        return store.unpack(f"{self.name}: the journal", store.rows(self.database.read, JOURNAL))
+
+    def stored(self, run: Run, stream: str | None = None) -> StoredRun:
+        label = f"{self.name}: run {run.id[:12]}"
+
+        def read() -> Iterator[bytes]:
+            return store.unpack(label, store.rows(self.database.read, stream or run.stream))
+
+        return StoredRun(label, run.digest, read, self._cited, partial(self._keep_report, run))
+
+    def report(self, run: Run, report: Report) -> bytes:
+        label = self.stored(run).label
+        return self.database.read(
+            lambda connection: store.get_report(connection, report.stream, report.sha256, label)
+        )
+
+    def append(
+        self,
+        stream: str,
+        new: Sequence[Block],
+        opening: Sequence[Note],
+        sealing: Sequence[Note] = (),
+    ) -> None:
+        """Commit the blocks that the stream lacks; finding the same ones there is success.
+
+        The `opening` notes are committed with the stream's first block, and `sealing` with the
+        last of `new`, by whichever writer inserts those.
+        """
+
+        def work(connection: Connection) -> None:
+            if added := store.append_missing(connection, stream, new):
+                self.note(connection, [*(opening if added[0].seq == 0 else ()), *sealing])
+
+        self.database.write(stream, work)
+
+    def bring_forward(self, digest: str, name: str | None) -> None:
+        """Make a sealed run `latest`, and the holder of `name`."""
+
+        def notes(journal: Journal) -> list[Note]:
+            run = journal.runs[digest]
+            needed: list[Note] = [] if journal.latest is run else [Repeated(stream=run.stream)]
+            if name is not None and name not in run.names:
+                needed.append(Named(stream=run.stream, name=name))
+            return needed
+
+        self.amend(notes)
+
+    def amend(
+        self,
+        notes: Callable[[Journal], Sequence[Note]],
+        change: Callable[[Connection, Journal], None] | None = None,
+    ) -> None:
+        """Commit the notes that the journal still needs, if any, with the change they describe."""
+
+        def work(connection: Connection) -> None:
+            journal = self._catch_up(lambda query: query(connection))
+            if needed := notes(journal):
+                self.note(connection, needed)
+                if change:
+                    change(connection, journal)
+
+        if notes(self.journal()):
+            self.database.write(JOURNAL, work)
+
+    def note(self, connection: Connection, notes: Sequence[Note]) -> None:
+        """Add to the journal, within a write transaction."""
+        if not notes:
+            return
+        self.database.backend.lock(connection, JOURNAL)
+        chain = store.tip(connection, JOURNAL)
+        for entry in (note.stamped() for note in notes):
+            block, _ = chain.link([draft(None, entry)])
+            index = {"kind": entry.kind, "about": entry.body.get("stream")}
+            connection.execute(insert(blocks), store.row_of(JOURNAL, block) | index)
+
+    def _found(self, connection: Connection) -> None:
+        self.note(connection, [Created(ledger=secrets.token_hex(16))])
+
+    def _catch_up(self, read: store.Reader) -> Journal:
+        label = f"{self.name}: the journal"
+        with self._folding:
+            for row in store.rows(read, JOURNAL, self._read_to.seq):
+                seq, prev = self._read_to.seq, self._read_to.head
+                [found] = [
+                    check(Span(label, seq, prev, data)).events()
+                    for data in store.unpack(label, iter([row]), seq)
+                ]
+                event = found[0]
+                indexed = (row.events, row.kind, row.about) == (
+                    1,
+                    event.kind,
+                    event.body.get("stream"),
+                )
+                if not (indexed and self._journal.apply(event, label)):
+                    raise broken(label, seq, "the entry does not fit the ledger")
+                self._read_to = Chain(seq + 1, event.hash)
+            if not self._journal.ledger_id:
+                raise broken(label, 0, "it is missing")
+            return self._journal
+
+    def _cited(self, digest: str) -> StoredRun:
+        run = self.journal().runs.get(digest)
+        if run is None or run.digest is None:
+            problem = f"{self.name}: the cited run {digest[:12]} is not in the ledger"
+            raise AceError(problem, "restore it from an archive, or run the gate again")
+        return self.stored(run)
+
+    def _keep_report(self, run: Run, evaluator: str, report: bytes) -> None:
+        note = Reported(stream=run.stream, sha256=sha256(report), evaluator=evaluator)
+
+        def notes(journal: Journal) -> list[Note]:
+            held = journal.runs.get(run.id)
+            if held is None or any(known.sha256 == note.sha256 for known in held.reports):
+                return []
+            return [note]
+
+        try:
+            self.amend(
+                notes, lambda connection, _: store.put_report(connection, run.stream, report)
+            )
+        except ReadOnly:
+            log.warning("%s is read-only, so this report was not stored in it", self.name)

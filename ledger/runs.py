@@ -1,0 +1,152 @@
+"""Reading a run, wherever it is stored.
+
+A run is whole only when its last event has been read: a reader that yields events raises at the
+end if the digest is wrong, so nothing may be reported before the reader is exhausted.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import IO
+
+from ace.ledger.chain import GENESIS
+from ace.ledger.merkle import Tree
+from ace.ledger.spans import Checked, Frame, Span, broken, check, spans_of
+from ace.schemas import events
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.model import validated
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    """The unverified bytes of a run in a ledger, an archive or a bundle."""
+
+    label: str
+    digest: str | None
+    """What it must hash to. None for an interrupted run, or where nothing says."""
+    blocks: Callable[[], Iterator[bytes]]
+    cited: Callable[[str], "StoredRun"]
+    """A run that this one cites, from the same place."""
+    keep_report: Callable[[str, bytes], None] | None = None
+    """Stores an evaluator's report beside the run, where that is possible."""
+
+    def spans(self) -> Iterator[Span]:
+        return spans_of(self.label, self.blocks())
+
+    def opened(self) -> RunOpened:
+        """The first event's body. It is vouched for only once the whole run has been walked."""
+        walk = Walk(self)
+        for span in self.spans():
+            walk.take(check(span).frame)
+            break
+        return walk.opened
+
+    def verify(self) -> "Walk":
+        walk = Walk(self)
+        for _ in walk.checked():
+            pass
+        return walk
+
+    def items(self) -> Iterator[Case | Event]:
+        """Its cases and the events between them, the opening and the seal left out."""
+        for checked in Walk(self).checked():
+            for item in checked.items():
+                if isinstance(item, Case) or item.kind not in events.FRAMING:
+                    yield item
+
+    def cases(self) -> Iterator[Case]:
+        return (item for item in self.items() if isinstance(item, Case))
+
+    def events(self) -> Iterator[Event]:
+        for checked in Walk(self).checked():
+            yield from checked.events()
+
+
+class Walk:
+    """The rules that hold across spans: one opening, no case twice, nothing after the seal."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.tree = Tree()
+        self.head = GENESIS
+        self.cases: set[str] = set()
+        self.asides: list[Event] = []
+        self.cites: list[str] = []
+        self.sealed = False
+        self._opened: RunOpened | None = None
+
+    @property
+    def opened(self) -> RunOpened:
+        if self._opened is None:
+            raise broken(self.run.label, 0, "the run's opening is missing")
+        return self._opened
+
+    @property
+    def digest(self) -> str:
+        return self.tree.root().hex()
+
+    def checked(self) -> Iterator[Checked]:
+        """Walk the whole run in this process."""
+        for span in self.run.spans():
+            checked = check(span)
+            self.take(checked.frame)
+            yield checked
+        self.finish()
+
+    def take(self, frame: Frame) -> None:
+        label = self.run.label
+        if self.sealed:
+            raise broken(label, self.tree.size, "it follows the seal")
+        self.tree.graft(frame.subtrees)
+        self.head = frame.head
+        self.cites += frame.cites
+        for seq, case in frame.cases:
+            if case in self.cases:
+                raise broken(label, seq, f"the case {case} comes twice")
+            self.cases.add(case)
+        for event in frame.asides:
+            if event.kind == events.RUN_OPENED and event.seq == 0:
+                self._opened = _read_opening(label, event)
+            elif event.kind == events.RUN_SEALED and event.seq == self.tree.size - 1:
+                self.sealed = True
+            elif event.kind in events.FRAMING:
+                raise broken(label, event.seq, f"{event.kind} is out of place")
+            else:
+                self.asides.append(event)
+        _ = self.opened
+
+    def finish(self) -> None:
+        _ = self.opened
+        if self.run.digest is None:
+            return
+        if not self.sealed:
+            raise broken(self.run.label, self.tree.size, "it is missing: the tail is cut off")
+        if self.digest != self.run.digest:
+            problem = f"the events up to here hash to {self.digest[:12]}, not to the run's digest"
+            raise broken(self.run.label, self.tree.size - 1, problem)
+
+
+def _read_opening(label: str, event: Event) -> RunOpened:
+    if (found := event.body.get("format")) != events.FORMAT:
+        raise AceError(f"{label}: its log format is {found!r:.20}", "upgrade ace")
+    return validated(RunOpened, event.body, f"{label}, event 0", "upgrade ace")
+
+
+def blocks_of(file: IO[bytes], label: str) -> Iterator[bytes]:
+    """Cut an `events.jsonl` into blocks, within the format's limits. `check` confirms the cuts."""
+    lines: list[bytes] = []
+    size = seq = 0
+    while line := file.readline(events.MAX_EVENT_BYTES + 1):
+        size += len(line)
+        if len(line) > events.MAX_EVENT_BYTES or size > events.MAX_CASE_BYTES:
+            yield from [b"".join(lines)] if lines and size <= events.MAX_CASE_BYTES else []
+            raise broken(label, seq, "it is larger than the format allows")
+        lines.append(line)
+        seq += 1
+        # Inside a string a quote is escaped, so the last `,"case":` is the event's own.
+        frame = line[line.rfind(b',"case":') :]
+        if frame.startswith(b',"case":null,') or b',"kind":"case_closed",' in frame:
+            yield b"".join(lines)
+            lines, size = [], 0
+    if lines:
+        yield b"".join(lines)

@@ -1,0 +1,121 @@
+"""Rows in and out. The stored bytes are the truth; every other column is checked against them."""
+
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, insert, select
+
+from ace.ledger.chain import Block, Chain
+from ace.ledger.spans import broken, last_hash
+from ace.ledger.tables import blocks, reports
+from ace.schemas.canonical import sha256
+from ace.schemas.errors import AceError, Tampered
+from ace.schemas.events import MAX_CASE_BYTES
+
+Reader = Callable[[Callable[[Connection], Any]], Any]
+"""Runs one query in a transaction: a new one, or one that the caller holds."""
+
+_PAGE_ROWS = 256
+_MAX_REPORT_BYTES = 2 << 30
+_OF_STREAM = blocks.c.stream == bindparam("stream")
+_TIP = (
+    select(blocks.c.seq + blocks.c.events, blocks.c.head)
+    .where(_OF_STREAM)
+    .order_by(blocks.c.seq.desc())
+    .limit(1)
+)
+_PAGE = (
+    select(blocks)
+    .where(_OF_STREAM, blocks.c.seq > bindparam("after"))
+    .order_by(blocks.c.seq)
+    .limit(_PAGE_ROWS)
+)
+
+
+def tip(connection: Connection, stream: str) -> Chain:
+    """Where a stream goes on. Only good while the transaction holds the stream's lock."""
+    row = connection.execute(_TIP, {"stream": stream}).first()
+    return Chain(*row) if row else Chain()
+
+
+def append_missing(connection: Connection, stream: str, new: Sequence[Block]) -> Sequence[Block]:
+    """Insert those of some consecutive blocks that the stream lacks, and return them."""
+    end = tip(connection, stream).seq
+    present = [block for block in new if block.seq < end]
+    if present:
+        # One hash covers everything before it.
+        last = present[-1]
+        query = select(blocks.c.head).where(blocks.c.stream == stream, blocks.c.seq == last.seq)
+        if connection.scalar(query) != last.head:
+            problem = f"run {stream[:12]}, event {last.seq}: the ledger holds other events there"
+            raise AceError(problem, "if no other process is writing this run, run `ace verify`")
+    missing = new[len(present) :]
+    if missing:
+        connection.execute(insert(blocks), [row_of(stream, block) for block in missing])
+    return missing
+
+
+def row_of(stream: str, block: Block) -> dict[str, object]:
+    return {**block._asdict(), "stream": stream, "data": zlib.compress(block.data, 1)}
+
+
+def rows(read: Reader, stream: str, start: int = 0) -> Iterator[Row[Any]]:
+    """A page at a time, so that no transaction stays open while a slow reader works."""
+
+    def page(after: int, connection: Connection) -> Sequence[Row[Any]]:
+        return connection.execute(_PAGE, {"stream": stream, "after": after}).all()
+
+    after = start - 1 if start else -(2**63)
+    while found := read(partial(page, after)):
+        yield from found
+        if len(found) < _PAGE_ROWS:
+            return
+        after = found[-1].seq
+
+
+def unpack(label: str, found: Iterator[Row[Any]], seq: int = 0) -> Iterator[bytes]:
+    """The lines in each row."""
+    for row in found:
+        data = _inflate(row.data, MAX_CASE_BYTES)
+        if not data:
+            raise broken(label, seq, "the block that begins here is damaged")
+        # The reader sees the lines first, because it can name the very event that changed.
+        yield data
+        count = data.count(b"\n")
+        if (row.seq, row.events, row.head) != (seq, count, last_hash(data)):
+            raise broken(label, seq + count - 1, "the block that ends here is not as it was stored")
+        seq += count
+
+
+def _inflate(data: object, limit: int) -> bytes | None:
+    inflater = zlib.decompressobj()
+    try:
+        plain = inflater.decompress(data, limit + 1) if isinstance(data, bytes) else b""
+    except zlib.error:
+        return None
+    return plain if inflater.eof and not inflater.unused_data else None
+
+
+def streams(connection: Connection) -> set[str]:
+    return set(connection.scalars(select(blocks.c.stream).distinct()))
+
+
+def report_keys(connection: Connection) -> set[tuple[str, str]]:
+    """The stream and SHA-256 of every stored report."""
+    return set(connection.execute(select(reports.c.stream, reports.c.sha256)).tuples())
+
+
+def put_report(connection: Connection, stream: str, report: bytes) -> None:
+    row = {"stream": stream, "sha256": sha256(report), "data": zlib.compress(report, 1)}
+    connection.execute(insert(reports), row)
+
+
+def get_report(connection: Connection, stream: str, digest: str, label: str) -> bytes:
+    query = select(reports.c.data).where(reports.c.stream == stream, reports.c.sha256 == digest)
+    report = _inflate(connection.scalar(query), _MAX_REPORT_BYTES)
+    if report is None or sha256(report) != digest:
+        problem = f"{label}, report {digest[:12]}: it is missing or has changed"
+        raise Tampered(problem, "restore it from an archive or a backup")
+    return report
