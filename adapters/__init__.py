@@ -1,0 +1,1 @@
+"""Drives systems under test and yields what was seen. Judges nothing."""

@@ -1,0 +1,213 @@
+"""The one process client: JSON Lines over a child's standard input and output.
+
+No shell. The child gets a plain environment and a process group of its own, which is ended when
+the client closes, however that comes about. Every wait has a deadline, and everything read from
+the child has a bound.
+"""
+
+import os
+import re
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from ace.schemas import events, ijson
+from ace.schemas.canonical import Json, canonical_line
+from ace.schemas.errors import AceError
+from ace.schemas.events import FailureCode
+
+PLAIN_ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ")
+STDERR_TAIL_BYTES = 8000
+SHUTDOWN_GRACE_SECONDS = 2
+
+_LINE_END = re.compile(rb"[\r\n]")
+_EVENT_OVERHEAD = 200
+"""About what the log adds to a line. Counting it bounds a flood of short lines too."""
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    """What the child gets beyond `PLAIN_ENVIRONMENT`."""
+    cwd: Path | None = None
+    timeout_ms: int = 10_000
+    """For one request and everything that answers it."""
+
+    def environment(self) -> dict[str, str]:
+        plain = {name: os.environ[name] for name in PLAIN_ENVIRONMENT if name in os.environ}
+        return plain | dict(self.env)
+
+
+class ExchangeFailed(Exception):
+    """The conversation cannot go on. `entry` is for the log; the message may say more."""
+
+    def __init__(
+        self, code: FailureCode, detail: str, line: bytes | None = None, aside: str = ""
+    ) -> None:
+        super().__init__(f"{detail} ({aside})" if aside else detail)
+        self.entry = events.failure(code, detail, line)
+
+
+class Peer:
+    """A running adapter."""
+
+    def __init__(self, command: Command) -> None:
+        self.command = command
+        self.line = b""
+        """The last line received, as it came."""
+        self._unsent = bytearray()
+        self._unread = bytearray()
+        self._stderr = b""
+        self._after_cr = self._ended = False
+        self._deadline = self._budget = 0.0
+        try:
+            self._child = subprocess.Popen(
+                command.argv,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,
+                env=command.environment(),
+                cwd=command.cwd,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            why = f"{command.argv[0]}: {getattr(error, 'strerror', error)}"
+            raise ExchangeFailed(
+                "start_failed", "the adapter could not be started", aside=why
+            ) from None
+        assert self._child.stdin and self._child.stdout and self._child.stderr
+        self._in, self._out, self._err = self._child.stdin, self._child.stdout, self._child.stderr
+        os.set_blocking(self._in.fileno(), False)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._out, selectors.EVENT_READ)
+        self._selector.register(self._err, selectors.EVENT_READ)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+
+    @property
+    def stderr(self) -> str:
+        """The end of what the adapter wrote to standard error. For messages, never for a run."""
+        return self._stderr.decode(errors="replace").strip()
+
+    def send(self, message: Json) -> None:
+        """Start a request, and with it a new deadline."""
+        self._deadline = time.monotonic() + self.command.timeout_ms / 1000
+        self._budget = events.MAX_CASE_BYTES
+        self._unsent += canonical_line(message)
+        self._write()
+
+    def receive(self) -> Json:
+        """The next line, parsed strictly."""
+        line = self.receive_line()
+        try:
+            return ijson.parse(line, "the line")
+        except AceError as error:
+            detail = "the adapter wrote a line that is not valid JSON"
+            why = f"{error.problem}: {line[:80].decode(errors='replace')!r}"
+            raise ExchangeFailed("malformed_line", detail, line, why) from None
+
+    def receive_line(self) -> bytes:
+        """The next line, ended by LF, CRLF, CR or the end of the output."""
+        searched = 0
+        while True:
+            if self._after_cr and self._unread:
+                del self._unread[: self._unread.startswith(b"\n")]
+                self._after_cr = False
+            end = _LINE_END.search(self._unread, searched)
+            searched = end.start() if end else len(self._unread)
+            if searched > min(events.MAX_EVENT_BYTES, self._budget):
+                what = "a line" if searched > events.MAX_EVENT_BYTES else "an answer"
+                detail = f"the adapter wrote {what} larger than the limit"
+                raise ExchangeFailed("too_large", detail, bytes(self._unread[:searched]))
+            if end or (self._ended and self._unread):
+                self.line = bytes(self._unread[:searched])
+                self._after_cr = self._unread[searched : searched + 1] == b"\r"
+                del self._unread[: searched + 1]
+                self._budget -= searched + _EVENT_OVERHEAD
+                return self.line
+            if self._ended:
+                raise self._exited()
+            if time.monotonic() > self._deadline:
+                aside = f"{self.command.timeout_ms} ms; see --timeout-ms"
+                raise ExchangeFailed("timeout", "the adapter did not answer in time", aside=aside)
+            self._pump()
+
+    def refuse(self, detail: str) -> ExchangeFailed:
+        """The failure to raise when the last line breaks the track's protocol."""
+        return ExchangeFailed("protocol_error", detail, self.line)
+
+    def finish(self, farewell: Json | None) -> None:
+        """Let the adapter end by itself, briefly."""
+        if farewell is not None:
+            self.send(farewell)
+        self._unsent.clear()
+        self._write()
+        self._in.close()
+        self._deadline = time.monotonic() + SHUTDOWN_GRACE_SECONDS
+        while self._child.poll() is None and time.monotonic() < self._deadline:
+            self._unread.clear()
+            self._pump(0.005)
+
+    def kill(self) -> None:
+        if self._out.closed:
+            return
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        self._child.wait()
+        self._selector.close()
+        for pipe in (self._in, self._out, self._err):
+            pipe.close()
+
+    def _exited(self) -> ExchangeFailed:
+        with suppress(subprocess.TimeoutExpired):
+            self._child.wait(0.2)
+        self._pump(0)
+        status = self._child.returncode
+        aside = "it closed its output" if status is None else f"exit status {status}"
+        return ExchangeFailed("exited", "the adapter ended before it had answered", aside=aside)
+
+    def _write(self) -> None:
+        try:
+            if self._unsent:
+                del self._unsent[: os.write(self._in.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            # What it wrote before it went is still read, so the outcome does not depend on timing.
+            self._unsent.clear()
+        waiting = self._in in self._selector.get_map()
+        if self._unsent and not waiting:
+            self._selector.register(self._in, selectors.EVENT_WRITE)
+        elif waiting and not self._unsent:
+            self._selector.unregister(self._in)
+
+    def _pump(self, seconds: float = 0.05) -> None:
+        gone = self._child.poll() is not None
+        ready = [key.fileobj for key, _ in self._selector.select(0 if gone else seconds)]
+        if self._in in ready:
+            self._write()
+        for pipe in (self._out, self._err):
+            if pipe in ready:
+                data = os.read(pipe.fileno(), 1 << 16)
+                if not data:
+                    self._selector.unregister(pipe)
+                if pipe is self._err:
+                    self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES:]
+                else:
+                    self._unread += data
+                    self._ended = not data
+        # A child that it left behind may hold the pipe open for ever.
+        if gone and self._out not in ready:
+            self._ended = True
