@@ -1,0 +1,146 @@
+"""ace's public Python API. The `ace` command is built on it.
+
+    with open_ledger() as ledger:
+        digest = import_observations(ledger, "observations.json")
+        print(replay(ledger, digest).outcome.headline)
+
+Every refusal is an `AceError`. Warnings go to the `ace` logger.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ace.app import recording
+from ace.app.bundles import write_bundle
+from ace.app.executor import open_executor
+from ace.app.judging import judge
+from ace.app.sources import open_source
+from ace.app.tracks import Inputs, track
+from ace.ledger.engines import DEFAULT_PATH
+from ace.ledger.ledger import Ledger
+from ace.replay.evaluator import Judged
+from ace.schemas.errors import AceError, Tampered
+from ace.schemas.events import Event
+
+__all__ = [
+    "AceError",
+    "Event",
+    "Judged",
+    "Ledger",
+    "RunInfo",
+    "Tampered",
+    "export_observations",
+    "import_observations",
+    "iter_events",
+    "list_runs",
+    "open_ledger",
+    "replay",
+    "throwaway_ledger",
+]
+
+
+def open_ledger(location: str | Path | None = None) -> Ledger:
+    """A path or a database URL; by default `ACE_LEDGER`, or else `.ace/ledger.db`."""
+    return Ledger(location or os.environ.get("ACE_LEDGER") or DEFAULT_PATH)
+
+
+@contextmanager
+def throwaway_ledger() -> Iterator[Ledger]:
+    with (
+        tempfile.TemporaryDirectory(prefix="ace-") as folder,
+        Ledger(Path(folder, "ledger.db")) as ledger,
+    ):
+        yield ledger
+
+
+def import_observations(
+    ledger: Ledger,
+    observations: str | Path,
+    *,
+    corpus: str | Path | None = None,
+    lock: str | Path | None = None,
+    profile: str | Path | None = None,
+    track: str | None = None,
+    name: str | None = None,
+) -> str:
+    """Append a file of observations as a run, unless it is there already. Returns its digest."""
+    recording.check_name(name)
+    inputs = Inputs(*(Path(path) if path else None for path in (corpus, lock, profile)))
+    digest = recording.record_file(ledger, Path(observations), inputs, track)
+    recording.bring_forward(ledger, digest, name)
+    return digest
+
+
+def replay(
+    ledger: Ledger,
+    source: str | Path,
+    *,
+    evaluator: str | None = None,
+    out: str | Path | None = None,
+    jobs: int = 1,
+) -> Judged[Any]:
+    """Verify and evaluate a run, store the report, and write the bundle to `out` if given."""
+    run = open_source(ledger, source)
+    with open_executor(jobs) as executor:
+        judged = judge(run, evaluator, executor)
+        if out is not None:
+            write_bundle(Path(out), run, judged)
+    return judged
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    digest: str | None
+    """None while the run is interrupted."""
+    stream: str
+    names: tuple[str, ...]
+    track: str
+    contract: str
+    sut: str | None
+    mode: str
+    """`imported`, `live` or `self-test`."""
+    time: str
+    """In UTC: when it was sealed, or else when it was opened."""
+    cases: int | None
+    events: int | None
+    reports: tuple[str, ...]
+    """The SHA-256 of each stored report."""
+
+
+def list_runs(ledger: Ledger) -> list[RunInfo]:
+    """The latest comes last."""
+    return [
+        RunInfo(
+            digest=run.digest,
+            stream=run.stream,
+            names=tuple(run.names),
+            track=run.opened.track,
+            contract=run.opened.contract,
+            sut=str(run.opened.sut) if run.opened.sut else None,
+            mode="self-test" if run.opened.self_test else run.opened.mode,
+            time=run.time,
+            cases=run.sealed.cases if run.sealed else None,
+            events=run.sealed.events if run.sealed else None,
+            reports=tuple(report.sha256 for report in run.reports),
+        )
+        for run in ledger.journal().runs.values()
+    ]
+
+
+def iter_events(ledger: Ledger, source: str | Path) -> Iterator[Event]:
+    """Every event of a run. The whole run is verified before the first is yielded."""
+    run = open_source(ledger, source)
+    run.verify()
+    return run.events()
+
+
+def export_observations(ledger: Ledger, source: str | Path) -> Iterator[bytes]:
+    """A run's observations in the canonical form of their format, in pieces."""
+    run = open_source(ledger, source)
+    opened = run.verify().opened
+    return track(opened.track).observations.write(opened, run.items())

@@ -1,0 +1,118 @@
+"""Bundles: a contract's own files plus the log, so that the evidence outlives its ledger."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any
+
+from ace.app.writing import staged
+from ace.ledger.runs import StoredRun, Walk, blocks_of
+from ace.ledger.spans import check
+from ace.replay.evaluator import Judged
+from ace.schemas.errors import AceError
+
+EVENTS = "events.jsonl"
+
+
+def check_target(out: Path, *, replacing: bool) -> None:
+    """Refuse before any work is done. Only an earlier bundle is ever replaced."""
+    if not out.exists():
+        return
+    if replacing and out.is_dir() and ((out / EVENTS).is_file() or not any(out.iterdir())):
+        return
+    raise AceError(f"{out}: already exists", "give --out a new folder, or remove that one")
+
+
+def write_bundle(
+    out: Path, run: StoredRun, judged: Judged[Any], *, replacing: bool = False
+) -> None:
+    check_target(out, replacing=replacing)
+    with staged(out) as stage:
+        with ExitStack() as open_files:
+            files = _Folder(stage, "", open_files)
+            judged.write_bundle(files)
+        _copy_log(replace(run, digest=judged.digest), stage, stage / EVENTS)
+        if out.exists():
+            _carry_over(out, stage)
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """Empty an earlier bundle's folder, keeping whatever the new bundle does not replace."""
+    for path in old.iterdir():
+        if path.name != "runs" and not (new / path.name).exists():
+            path.replace(new / path.name)
+    shutil.rmtree(old)
+
+
+def _copy_log(run: StoredRun, root: Path, target: Path) -> None:
+    """Copy a run, and below `runs/` every run that it cites, verifying what is copied."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    walk = Walk(run)
+    with target.open("xb") as file:
+        for span in run.spans():
+            walk.take(check(span).frame)
+            file.write(span.data)
+    walk.finish()
+    for digest in walk.cites:
+        member = run.cited(digest)
+        if not _member_path(root, digest).exists():
+            _copy_log(member, root, _member_path(root, digest))
+
+
+def _member_path(root: Path, digest: str) -> Path:
+    if not (len(digest) == 64 and digest.isalnum()):
+        raise AceError(f"{root}: a citation names {digest[:80]!r}", "that is no run's digest")
+    return root / "runs" / digest / EVENTS
+
+
+def open_bundle(folder: Path) -> StoredRun:
+    def stored(path: Path, digest: str | None) -> StoredRun:
+        def blocks() -> Iterator[bytes]:
+            try:
+                with path.open("rb") as file:
+                    yield from blocks_of(file, str(path))
+            except OSError as error:
+                problem = f"{path}: cannot be read ({error.strerror})"
+                raise AceError(problem, "get a whole copy of the bundle") from None
+
+        return StoredRun(
+            str(path), digest, blocks, lambda cited: stored(_member_path(folder, cited), cited)
+        )
+
+    return stored(folder / EVENTS, None)
+
+
+@dataclass(frozen=True)
+class _Folder:
+    root: Path
+    prefix: str
+    closing: ExitStack
+    open: dict[str, IO[bytes]] = field(default_factory=dict)
+
+    def append(self, name: str, data: bytes) -> None:
+        name = self.prefix + name
+        if name not in self.open:
+            path = self.root / name
+            if not path.resolve().is_relative_to(self.root):
+                raise AceError(
+                    f"{name!r} would lie outside the bundle", "rename what it is named for"
+                )
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self.open[name] = self.closing.enter_context(path.open("xb"))
+        self.open[name].write(data)
+
+    def digests(self) -> dict[str, str]:
+        found = {}
+        for name in sorted(name for name in self.open if name.startswith(self.prefix)):
+            self.open[name].flush()
+            with (self.root / name).open("rb") as file:
+                found[name.removeprefix(self.prefix)] = hashlib.file_digest(
+                    file, "sha256"
+                ).hexdigest()
+        return found
+
+    def folder(self, name: str) -> "_Folder":
+        return replace(self, prefix=f"{self.prefix}{name}/")

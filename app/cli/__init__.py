@@ -1,0 +1,1 @@
+"""The `ace` command: a thin layer over the use cases."""

@@ -1,0 +1,17 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.writing import write_file
+
+
+@options.command("export", example="ace export latest --out observations.json")
+@click.argument("source")
+@click.option("--out", type=options.FILE, default="-", help="By default standard output.")
+@options.ledger_option
+def export(source: str, out: Path) -> None:
+    """Give a run's observations back, in the canonical form of the format that they came in."""
+    with api.open_ledger(options.ledger_location()) as ledger:
+        write_file(out, api.export_observations(ledger, source))

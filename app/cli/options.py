@@ -1,0 +1,101 @@
+"""The command classes and the options that many commands share, each defined once."""
+
+import difflib
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+FILE = click.Path(path_type=Path, allow_dash=True, readable=False)
+"""Unchecked, because the code that opens it says better what is wrong."""
+
+
+class Command(click.Command):
+    """Has an example in its help, and refuses an option given twice."""
+
+    def __init__(self, *args: Any, example: str, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.example = example
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Example"):
+            for line in self.example.splitlines():
+                formatter.write(f"  {line}\n")
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not ctx.resilient_parsing:
+            _, _, order = self.make_parser(ctx).parse_args(list(args))
+            for option, count in Counter(order).items():
+                if count > 1 and not option.multiple:
+                    raise click.UsageError(f"{option.opts[-1]} is given more than once.", ctx)
+        return super().parse_args(ctx, args)
+
+
+class Group(Command, click.Group):
+    command_class = Command
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        click.Command.format_options(self, ctx, formatter)
+        self.format_commands(ctx, formatter)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        known = self.list_commands(ctx)
+        if args[0] not in known and not ctx.resilient_parsing:
+            close = difflib.get_close_matches(args[0], known, n=1)
+            hint = f" Did you mean {close[0]}?" if close else ""
+            raise click.UsageError(f"There is no command {args[0]!r}.{hint}", ctx)
+        return super().resolve_command(ctx, args)
+
+
+def command(name: str, *, example: str) -> Callable[[Callable[..., Any]], Command]:
+    """A command. What its function returns is the exit code."""
+    return click.command(name, cls=Command, example=example)
+
+
+def group(name: str, *, example: str) -> Callable[[Callable[..., Any]], Group]:
+    return click.group(name, cls=Group, example=example)
+
+
+def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
+def _remember_ledger(ctx: click.Context, _: click.Parameter, value: str | None) -> None:
+    if value is not None:
+        ctx.meta["ace.ledger"] = value
+
+
+def ledger_location() -> str | None:
+    """What `--ledger` said, before or after the command's name."""
+    location: str | None = click.get_current_context().meta.get("ace.ledger")
+    return location
+
+
+ledger_option = click.option(
+    "--ledger",
+    metavar="PATH_OR_URL",
+    expose_value=False,
+    callback=_remember_ledger,
+    help="The ledger. By default $ACE_LEDGER, or else .ace/ledger.db.",
+)
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print one JSON object instead of text."
+)
+evaluator_option = click.option(
+    "--evaluator", metavar="VERSION", help="Judge by this evaluator, not by the run's own contract."
+)
+jobs_option = click.option(
+    "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N processes."
+)
+corpus_option = click.option("--corpus", type=FILE, help="The cases, instead of the default ones.")

@@ -1,0 +1,111 @@
+"""An evaluating command's result, for people and as JSON."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ace.app.cli.terminal import print_table, say
+from ace.replay.diff import CaseChange, Diff
+from ace.replay.evaluator import Judged
+from ace.schemas.canonical import JsonObject, sha256
+from ace.schemas.outcome import CaseOutcome, Outcome
+from ace.schemas.text import plural
+
+MOST_ROWS = 30
+MOST_REASONS = 5
+
+_BASELINE_EXITS = {
+    0: "nothing regressed against the baseline. Its known violations stand.",
+    1: "something regressed against the baseline.",
+    2: "no case was assessed, so the baseline vouches for nothing.",
+}
+
+
+def case_json(case: CaseOutcome) -> JsonObject:
+    return {
+        "id": case.id,
+        "verdict": case.verdict,
+        "findings": [finding.code for finding in case.findings],
+    }
+
+
+def as_json(
+    judged: Judged[Any], outcome: Outcome, diff: Diff | None, code: int, out: Path | None
+) -> JsonObject:
+    result = outcome.extra | {
+        "run": judged.digest,
+        "track": outcome.track,
+        "evaluator": outcome.evaluator,
+        "report_sha256": sha256(judged.report_bytes),
+        "exit_code": code,
+        "headline": outcome.headline,
+        "out": out and str(out),
+        "cases": [case_json(case) for case in outcome.cases],
+    }
+    if outcome.supplement is not None:
+        result["supplement"] = [case_json(case) for case in outcome.supplement]
+    if diff:
+        result["baseline"] = {
+            "contract_exit_code": outcome.exit_code,
+            "regressions": [change.id for change in diff.going("regression")],
+            "run_regressions": diff.run_regressions,
+            "improvements": [change.id for change in diff.going("improvement")],
+        }
+    return result
+
+
+def print_outcome(
+    judged: Judged[Any], outcome: Outcome, diff: Diff | None, code: int, source: Path | str | None
+) -> None:
+    """`source` is how `ace show` finds this run again, if it can."""
+    say(
+        outcome.headline,
+        *(f"- {problem}" for problem in (*outcome.run_findings, *outcome.run_errors)),
+    )
+    failing = [case for case in outcome.all_cases if case.verdict and case.label != "PASS"]
+    failing += [case for case in outcome.all_cases if case.verdict == "PASS" and not case.accepted]
+    failing.sort(key=lambda case: (case.accepted, not case.findings))
+    if failing:
+        say("")
+        print_cases(failing[:MOST_ROWS])
+        if len(failing) > MOST_ROWS:
+            say(f"... and {plural(len(failing) - MOST_ROWS, 'more case')}; --json lists them all.")
+    print_baseline(diff, None)
+    say(
+        "",
+        f"run     {judged.digest}",
+        f"report  {sha256(judged.report_bytes)} ({outcome.evaluator})",
+    )
+    if failing and source and not failing[0].accepted:
+        say(f"next    {shlex.join(['ace', 'show', str(source), '--case', failing[0].id])}")
+    say("", f"Exit {code}: {_BASELINE_EXITS[code] if diff else outcome.exit_meaning}")
+
+
+def print_cases(cases: Sequence[CaseOutcome]) -> None:
+    print_table(("case", "verdict", "why"), [(c.id, c.label, _few(c.reasons)) for c in cases])
+
+
+def print_changes(changes: Sequence[CaseChange], *, stderr: bool = False) -> None:
+    rows = [(c.direction, c.id, c.transition, _few(c.details)) for c in changes]
+    print_table(("", "case", "verdict", "what changed"), rows, stderr=stderr)
+
+
+def print_baseline(diff: Diff | None, code: int | None, *, stderr: bool = False) -> None:
+    if diff is None:
+        return
+    counts = [plural(len(diff.going(way)), way) for way in ("regression", "improvement")]
+    say("", f"Against the baseline: {' and '.join(counts)} among the cases.", stderr=stderr)
+    if diff.cases:
+        print_changes(diff.cases[:MOST_ROWS], stderr=stderr)
+    for problem in diff.run_regressions:
+        say(f"regression of the whole run: {problem}", stderr=stderr)
+    for finding in diff.run_lost:
+        say(f"gone: {finding}", stderr=stderr)
+    if code is not None:
+        say(f"Exit {code}: {_BASELINE_EXITS[code]}", stderr=stderr)
+
+
+def _few(reasons: Sequence[str]) -> list[str]:
+    more = len(reasons) - MOST_REASONS
+    return [*reasons[:MOST_REASONS], f"... and {more} more"] if more > 1 else list(reasons)

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.recording import bring_forward
+from ace.app.sources import find_run, open_source
+from ace.app.tracks import TRACK_NAMES
+
+
+@options.command(
+    "replay",
+    example="ace replay --observations observations.json --lock sut.revocation.lock.json\n"
+    "ace replay latest --out evidence",
+)
+@click.argument("source", required=False)
+@click.option("--observations", type=options.FILE, help="Append this file as a run, and judge it.")
+@options.corpus_option
+@click.option("--lock", type=options.FILE, help="The lock that it was recorded under.")
+@click.option("--profile", type=options.FILE, help="The profile, where the lock names none.")
+@click.option(
+    "--track",
+    type=click.Choice([*TRACK_NAMES, "auto"]),
+    metavar="TRACK",
+    help=f"One of {', '.join(TRACK_NAMES)}. By default told from the file.",
+)
+@evaluating()
+def replay(
+    evaluation: Evaluation,
+    source: str | None,
+    observations: Path | None,
+    corpus: Path | None,
+    lock: Path | None,
+    profile: Path | None,
+    track: str | None,
+) -> int:
+    """Verify a run's chain and judge it, without starting the system under test.
+
+    SOURCE is a run (its digest, a unique prefix, its name, or `latest`), an archive or a bundle.
+    The exit code is the track's, and the last line of the output says what it means.
+    """
+    ledger = evaluation.ledger
+    if observations and not source:
+        digest = api.import_observations(
+            ledger,
+            observations,
+            corpus=corpus,
+            lock=lock,
+            profile=profile,
+            track="automotive" if track == "auto" else track,
+            name=evaluation.name,
+        )
+        return evaluation.conclude(digest)
+    if observations or not source:
+        raise click.UsageError("Give either SOURCE or --observations FILE.")
+    if corpus or lock or profile or track:
+        raise click.UsageError("A stored run holds its own corpus, lock, profile and track.")
+    with api.open_ledger(options.ledger_location()) as kept:
+        if evaluation.name and (named := find_run(kept, source).digest):
+            bring_forward(kept, named, evaluation.name)
+        return evaluation.report(open_source(kept, source))

@@ -1,0 +1,31 @@
+from dataclasses import asdict
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.terminal import print_json, print_table, say
+
+
+@options.command("runs", example="ace runs --json")
+@options.json_option
+@options.ledger_option
+def runs(as_json: bool) -> None:
+    """List the runs in the ledger, the latest last."""
+    with api.open_ledger(options.ledger_location()) as ledger:
+        found = api.list_runs(ledger)
+    if as_json:
+        print_json({"runs": [asdict(run) for run in found]})
+    elif not found:
+        say(f"No runs in {ledger.name} yet. Add one with `ace replay --observations FILE`.")
+    else:
+        rows = [
+            (
+                (run.digest or run.stream)[:12],
+                run.names,
+                run.contract,
+                run.mode,
+                "interrupted" if run.cases is None else str(run.cases),
+                run.time,
+            )
+            for run in found
+        ]
+        print_table(("run", "names", "contract", "mode", "cases", "time"), rows)

@@ -1,0 +1,39 @@
+from dataclasses import asdict
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.outcome_output import as_json as outcome_json
+from ace.app.cli.outcome_output import case_json, print_cases
+from ace.app.cli.terminal import print_json, print_text, say
+from ace.app.judging import judge
+from ace.app.sources import open_source
+from ace.app.telling import tell
+from ace.replay.story_text import story_text
+
+
+@options.command("show", example="ace show latest --case in-flight-before-commit")
+@click.argument("source")
+@click.option("--case", "case_id", metavar="ID", help="Tell this case step by step.")
+@options.evaluator_option
+@options.json_option
+@options.ledger_option
+def show(source: str, case_id: str | None, evaluator: str | None, as_json: bool) -> None:
+    """List a run's cases, or set what one case expected beside what was seen."""
+    with api.open_ledger(options.ledger_location()) as ledger:
+        judged = judge(open_source(ledger, source), evaluator, keep=False)
+        told = tell(judged, case_id) if case_id is not None else None
+    if told and as_json:
+        story = asdict(told.story) | {"reasons": told.outcome.reasons}
+        print_json({"run": judged.digest} | case_json(told.outcome) | story)
+    elif told:
+        print_text(story_text(told.outcome, told.story))
+    elif as_json:
+        outcome = judged.outcome
+        print_json(outcome_json(judged, outcome, None, outcome.exit_code, None))
+    else:
+        outcome = judged.outcome
+        say(outcome.headline, "")
+        print_cases(outcome.all_cases)
+        say("", f"run {judged.digest}")

@@ -1,0 +1,71 @@
+"""Printing. Users' text is never read as markup, and its control characters are spelled out."""
+
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+from ace.schemas.canonical import Json, canonical_line
+from ace.schemas.text import printable
+
+_STYLES = {
+    "PASS": "green",
+    "VIOLATION": "bold red",
+    "UNASSESSABLE": "yellow",
+    "HARNESS_ERROR": "magenta",
+    "regression": "bold red",
+    "improvement": "green",
+}
+
+Cell = str | Sequence[str]
+"""Text, or several lines of it."""
+
+
+def print_bytes(data: bytes, *, stderr: bool = False) -> None:
+    """If the reader has gone, as `head` does, the command still ends with its own exit code."""
+    stream = sys.stderr if stderr else sys.stdout
+    try:
+        stream.flush()
+        stream.buffer.write(data)
+        stream.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def print_json(value: Json) -> None:
+    print_bytes(canonical_line(value))
+
+
+def print_text(text: str, *, stderr: bool = False) -> None:
+    """Text whose every line is printable already."""
+    encoding = (sys.stderr if stderr else sys.stdout).encoding
+    print_bytes(f"{text}\n".encode(encoding, "backslashreplace"), stderr=stderr)
+
+
+def say(*lines: str, stderr: bool = False) -> None:
+    print_text("\n".join(map(printable, lines)), stderr=stderr)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[Cell]], *, stderr: bool = False
+) -> None:
+    """Fitted to a terminal and coloured there; anywhere else, never wrapped."""
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def text(cell: Cell) -> Text:
+        lines = [cell] if isinstance(cell, str) else cell
+        style = _STYLES.get(cell, "") if isinstance(cell, str) else ""
+        return Text("\n".join(map(printable, lines)), style)
+
+    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    plain = {"color_system": None} if os.environ.get("NO_COLOR") or not on_terminal else {}
+    console = Console(stderr=stderr, width=None if on_terminal else 10_000, **plain)  # type: ignore[arg-type]
+    table = Table(
+        *(Column(Text(title), overflow="fold") for title in header), box=None, pad_edge=False
+    )
+    for row in rows:
+        table.add_row(*map(text, row))
+    with console.capture() as captured:
+        console.print(table)
+    print_text("\n".join(line.rstrip() for line in captured.get().splitlines()), stderr=stderr)

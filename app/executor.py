@@ -1,0 +1,95 @@
+"""Spreading work. Results come back in the order of the work, so the bytes never depend on how."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any, Protocol, TypeVar
+
+from ace.schemas.errors import AceError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Executor(Protocol):
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        """Lazily and in order. The function, the items and the results must pickle."""
+
+
+class Inline:
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        return map(function, items)
+
+
+INLINE = Inline()
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Any pool that hands out futures, with a bounded amount of work in flight."""
+
+    submit: Callable[..., Any]
+    window: int
+
+    def map(self, function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        flying: deque[Any] = deque()
+        try:
+            for item in items:
+                flying.append(self.submit(function, item))
+                if len(flying) >= self.window:
+                    yield flying.popleft().result()
+            while flying:
+                yield flying.popleft().result()
+        except futures.BrokenExecutor:
+            raise AceError("a worker process died", "repeat the command with --jobs 1") from None
+        finally:
+            for future in flying:
+                future.cancel()
+
+
+def unless_small(executor: Executor, items: Iterable[T], few: int) -> tuple[Executor, Iterator[T]]:
+    """Starting workers costs more than a `few` items do."""
+    rest = iter(items)
+    first = list(islice(rest, few + 1))
+    return (INLINE if len(first) <= few else executor), chain(first, rest)
+
+
+@contextmanager
+def open_executor(jobs: int = 1) -> Iterator[Executor]:
+    if jobs <= 1:
+        yield INLINE
+        return
+    # Not fork: this process has threads and open database connections.
+    context = multiprocessing.get_context("spawn")
+    with futures.ProcessPoolExecutor(jobs, context, initializer=_start_worker) as pool:
+        try:
+            yield Workers(pool.submit, 4 * jobs)
+        except BaseException:
+            pool.shutdown(wait=False, cancel_futures=True)
+            for worker in multiprocessing.active_children():
+                worker.terminate()
+            raise
+
+
+def _start_worker() -> None:
+    """A worker leaves Ctrl-C to its parent, unwinds when told to end, and never outlives it."""
+
+    def unwind(*_: object) -> None:
+        threading.Timer(1, os._exit, [2]).start()
+        raise SystemExit(2)
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGTERM, unwind)
+    threading.Thread(target=follow_parent, daemon=True).start()

@@ -1,0 +1,84 @@
+"""Replay: verify a run's chain, and give an evaluator only what was verified."""
+
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any, NoReturn
+
+from ace.app.executor import INLINE, Executor, unless_small
+from ace.app.progress import tracked
+from ace.app.tracks import track
+from ace.ledger.runs import StoredRun, Walk
+from ace.ledger.spans import Frame, Span, check
+from ace.replay.evaluator import Evaluator, Judged, Members
+from ace.schemas.canonical import canonical_line
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, RunOpened
+
+_FEW_SPANS = 4
+
+
+def evaluator_for(
+    run: StoredRun, version: str | None = None, executor: Executor = INLINE, *, keep: bool = False
+) -> Evaluator[Any]:
+    """The evaluator of that version, by default the one of the run's own contract."""
+
+    # A gate compares each member with its baseline, so the last few are worth holding.
+    @lru_cache(maxsize=3)
+    def members(digest: str, member_version: str) -> Judged[Any]:
+        return judge(run.cited(digest), member_version, executor, keep=keep)
+
+    return _build(run.opened(), version, members)
+
+
+def judge(
+    run: StoredRun, version: str | None = None, executor: Executor = INLINE, *, keep: bool = True
+) -> Judged[Any]:
+    """Evaluate a sealed run. With `keep`, the report is stored beside it where that can be."""
+    evaluator = evaluator_for(run, version, executor, keep=keep)
+    executor, spans = unless_small(
+        INLINE if evaluator.is_gate else executor, run.spans(), _FEW_SPANS
+    )
+    if executor is INLINE:
+        work = partial(_judge_span, evaluator)
+    else:
+        work = partial(_judge_elsewhere, evaluator.run.model_dump_json(), evaluator.version)
+    walk = Walk(run)
+    results: list[Any] = []
+    for frame, judged in tracked(executor.map(work, spans), "Judging"):
+        walk.take(frame)
+        results += judged
+    walk.finish()
+    if walk.opened != evaluator.run:
+        raise AceError(f"{run.label}: changed while it was being read", "repeat the command")
+    if not walk.sealed:
+        problem = f"{run.label}: has no seal after {len(results)} cases, so it has no verdict"
+        raise AceError(problem, "finish it with --resume, or repeat the command that made it")
+    report = evaluator.report(results, walk.asides)
+    report_bytes = canonical_line(report)
+    if keep and run.keep_report:
+        run.keep_report(evaluator.version, report_bytes)
+    again = replace(run, digest=walk.digest).cases
+    return Judged(walk.digest, evaluator, results, walk.asides, report, report_bytes, again)
+
+
+def _build(opened: RunOpened, version: str | None, members: Members) -> Evaluator[Any]:
+    chosen = track(opened.track).version(opened.contract, version)
+    return chosen.evaluator(chosen.name, opened, members)
+
+
+def _judge_span(evaluator: Evaluator[Any], span: Span) -> tuple[Frame, list[Any]]:
+    checked = check(span)
+    cases = (item for item in checked.items() if isinstance(item, Case))
+    return checked.frame, [evaluator.judge(case) for case in cases]
+
+
+def _judge_elsewhere(opened: str, version: str, span: Span) -> tuple[Frame, list[Any]]:
+    return _judge_span(_worker_evaluator(opened, version), span)
+
+
+@lru_cache(maxsize=4)
+def _worker_evaluator(opened: str, version: str) -> Evaluator[Any]:
+    def no_members(digest: str, member_version: str) -> NoReturn:
+        raise TypeError(f"{version} reads other runs, so it must set is_gate")
+
+    return _build(RunOpened.model_validate_json(opened), version, no_members)

@@ -1,0 +1,46 @@
+"""Writing users' files: whole or not at all."""
+
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ace.schemas.errors import AceError
+
+
+@contextmanager
+def staged(target: Path) -> Iterator[Path]:
+    """A path beside `target`, which takes its place if the block succeeds, and else is removed."""
+    place = target.resolve()
+    stage = place.with_name(f".{place.name[:100]}.{secrets.token_hex(4)}.part")
+    try:
+        place.parent.mkdir(parents=True, exist_ok=True)
+        yield stage
+        stage.replace(place)
+    except OSError as error:
+        problem = f"{target}: cannot be written ({error.strerror})"
+        raise AceError(problem, "check the path and the disk's free space") from None
+    finally:
+        if os.path.isdir(stage):  # noqa: PTH112 (Path.is_dir raises where the folder is unreadable)
+            shutil.rmtree(stage, ignore_errors=True)
+        elif os.path.lexists(stage):
+            stage.unlink()
+
+
+def write_file(target: Path, pieces: Iterable[bytes]) -> None:
+    """`-` is standard output."""
+    if str(target) == "-":
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(pieces)
+    elif target.is_char_device() or target.is_fifo():
+        with target.open("wb") as stream:
+            stream.writelines(pieces)
+    else:
+        with staged(target) as stage, stage.open("xb") as file:
+            file.writelines(pieces)
+            file.flush()
+            # Without this, a crash could leave the new name on an empty file.
+            os.fsync(file.fileno())

@@ -1,0 +1,1 @@
+"""Evaluators, gates and reports: verified events in, values out."""

@@ -1,0 +1,146 @@
+"""What changed between two outcomes, by case and by finding."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome
+
+Direction = Literal["regression", "change", "improvement"]
+_ORDER: tuple[Direction, ...] = ("regression", "change", "improvement")
+
+
+@dataclass(frozen=True)
+class CaseChange:
+    """A case on either side is None where that run does not have it."""
+
+    id: str
+    before: CaseOutcome | None
+    after: CaseOutcome | None
+
+    @property
+    def gained(self) -> list[Finding]:
+        return _beyond(self.after, self.before)
+
+    @property
+    def lost(self) -> list[Finding]:
+        return _beyond(self.before, self.after)
+
+    @property
+    def came_into_scope(self) -> bool:
+        return _in_scope(self.after) and not _in_scope(self.before)
+
+    @property
+    def left_scope(self) -> bool:
+        return _in_scope(self.before) and not _in_scope(self.after)
+
+    @property
+    def direction(self) -> Direction:
+        """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
+        before, after = self.before, self.after
+        if after is None or after.verdict is None:
+            return "regression" if before and (before.assessed or before.accepted) else "change"
+        if self.gained and not after.accepted:
+            return "regression"
+        if before is None or before.verdict is None:
+            return "improvement" if after.accepted else "regression"
+        if before.accepted and not after.accepted:
+            return "regression"
+        if after.accepted:
+            return "change" if before.accepted else "improvement"
+        less_evidence = (after.gaps and not before.gaps) or (after.errors and not before.errors)
+        if less_evidence or (before.assessed and not after.assessed):
+            return "regression"
+        return "improvement" if self.lost and after.assessed else "change"
+
+    @property
+    def transition(self) -> str:
+        before, after = (case.label if case else "absent" for case in (self.before, self.after))
+        return before if before == after else f"{before} -> {after}"
+
+    @property
+    def details(self) -> list[str]:
+        """In plain words: findings gained and lost, then what is newly unknown."""
+        known = self.before.reasons if self.before else []
+        findings = [str(finding) for finding in self.after.findings] if self.after else []
+        others = self.after.reasons[len(findings) :] if self.after else []
+        return [
+            *(f"new: {finding}" for finding in self.gained),
+            *(f"gone: {finding}" for finding in self.lost),
+            *(reason for reason in others if reason not in known),
+        ]
+
+
+def _in_scope(case: CaseOutcome | None) -> bool:
+    return case is not None and case.verdict is not None
+
+
+def _beyond(case: CaseOutcome | None, other: CaseOutcome | None) -> list[Finding]:
+    return _surplus(case.findings if case else (), other.findings if other else ())
+
+
+def _surplus(findings: Sequence[Finding], others: Sequence[Finding]) -> list[Finding]:
+    """As multisets, so that a second identical violation counts."""
+    left = list(findings)
+    for finding in others:
+        if finding in left:
+            left.remove(finding)
+    return left
+
+
+def _result(case: CaseOutcome | None) -> object:
+    """What is compared. Prose is not, since two harnesses word the same result differently."""
+    if case is None:
+        return None
+    findings = sorted((finding.code, finding.where) for finding in case.findings)
+    codes = sorted({error.partition(":")[0] for error in case.errors})
+    return case.verdict, findings, codes, bool(case.gaps and case.verdict), case.as_declared
+
+
+@dataclass(frozen=True)
+class Diff:
+    before: Outcome
+    after: Outcome
+    cases: list[CaseChange]
+    """Regressions first."""
+
+    @property
+    def inputs(self) -> dict[str, tuple[str | None, str | None]]:
+        """The inputs that differ, the evaluator and the SUT among them."""
+        before, after = (
+            {**side.inputs, "evaluator": side.evaluator, "sut": side.sut}
+            for side in (self.before, self.after)
+        )
+        pairs = {name: (before.get(name), after.get(name)) for name in sorted(before | after)}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    @property
+    def run_gained(self) -> list[Finding]:
+        return _surplus(self.after.run_findings, self.before.run_findings)
+
+    @property
+    def run_lost(self) -> list[Finding]:
+        return _surplus(self.before.run_findings, self.after.run_findings)
+
+    @property
+    def run_regressions(self) -> list[str]:
+        """What got worse outside any case."""
+        errors = self.after.run_errors if not self.before.run_errors else ()
+        return [*map(str, self.run_gained), *errors]
+
+    def going(self, direction: Direction) -> list[CaseChange]:
+        return [change for change in self.cases if change.direction == direction]
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.going("regression") or self.run_regressions)
+
+
+def compare(before: Outcome, after: Outcome) -> Diff:
+    old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    changes = [
+        CaseChange(case_id, old.get(case_id), new.get(case_id))
+        for case_id in new | old
+        if _result(old.get(case_id)) != _result(new.get(case_id))
+    ]
+    return Diff(before, after, sorted(changes, key=lambda change: _ORDER.index(change.direction)))

@@ -1,0 +1,58 @@
+"""A case's story as plain text: what was expected beside what was seen, with the cut marked."""
+
+from ace.schemas.outcome import CaseOutcome
+from ace.schemas.story import Mark, Story
+from ace.schemas.text import printable
+
+_FLAGS = {
+    "ok": "",
+    "violation": "<< VIOLATION",
+    "missing": "<< no evidence",
+    "error": "<< harness error",
+    "not_assessed": "(not assessed)",
+}
+_WIDEST_COLUMN = 44
+
+
+def story_text(case: CaseOutcome, story: Story) -> str:
+    lines = [f"{case.id}: {case.label}", *(f"  {line}" for line in story.setting)]
+    if story.steps:
+        lines += ["", *_table(story)]
+    if case.reasons:
+        lines += ["", *(f"- {reason}" for reason in case.reasons)]
+    return "\n".join(printable(line).rstrip() for line in lines)
+
+
+def _table(story: Story) -> list[str]:
+    header = ("step", "action", "", "expected", "seen", "")
+    steps = [
+        [
+            (str(step.index), step.action, *cells) if position == 0 else ("", "", *cells)
+            for position, cells in enumerate(map(_cells, step.marks) if step.marks else [("",) * 4])
+        ]
+        for step in story.steps
+    ]
+    rows = [header, *(row for step in steps for row in step)]
+    widths = [
+        min(_WIDEST_COLUMN, max(len(printable(cell)) for cell in column))
+        for column in zip(*rows, strict=True)
+    ]
+
+    def line(row: tuple[str, ...]) -> str:
+        return "  ".join(
+            printable(cell).ljust(width) for cell, width in zip(row, widths, strict=True)
+        )
+
+    lines = [line(header)]
+    for step, step_rows in zip(story.steps, steps, strict=True):
+        if step.cut:
+            lines.append("---- the cut ".ljust(sum(widths[:-1]) + 8, "-"))
+        lines += map(line, step_rows)
+    return lines
+
+
+def _cells(mark: Mark) -> tuple[str, str, str, str]:
+    flag = _FLAGS[mark.status]
+    if mark.status in ("violation", "error") and mark.seq is not None:
+        flag += f" (event {mark.seq})"
+    return mark.role, mark.expected or "-", mark.observed or "-", flag
