@@ -1,0 +1,1 @@
+"""The formats of the revocation track: cases, observations, locks, profiles and reports."""
