@@ -1,0 +1,1 @@
+"""The revocation track's protocol, adapters and reference runtime."""

@@ -1,0 +1,30 @@
+"""The reference runtime and its faults, in this process or as an adapter's."""
+
+import sys
+
+from ace.adapters.revocation.reference.faults import FAULTS
+from ace.adapters.revocation.reference.runtime import Runtime, TerminateOnRevoke
+from ace.schemas.canonical import JsonObject
+
+__all__ = ["FAULTS", "VARIANTS", "argv", "observe"]
+
+VARIANTS: dict[str, type[Runtime]] = {**FAULTS, "terminate_on_revoke": TerminateOnRevoke}
+"""What `--fault` takes: the faults, and one variant that conforms."""
+
+
+def observe(case: JsonObject, fault: str | None = None) -> JsonObject:
+    """The plain observation of one case."""
+    runtime = (VARIANTS[fault] if fault else Runtime).of(case["authorities"])
+    decisions = [
+        {"step": index, "decision": "DENY" if runtime.perform(step) else "ALLOW"}
+        for index, step in enumerate(case["steps"])
+    ]
+    effects = [effect._asdict() for effect in runtime.effects]
+    return {"case_id": case.get("id"), "complete": True, "decisions": decisions, "effects": effects}
+
+
+def argv(fault: str | None = None, *, probes: bool = False) -> list[str]:
+    """The command that starts it as an adapter."""
+    options = [*(["--fault", fault] if fault else []), *(["--probes"] if probes else [])]
+    # -P: a folder named `ace` in the working directory must not be taken for the package.
+    return [sys.executable, "-P", "-m", __name__, *options]

@@ -1,0 +1,1 @@
+"""The revocation track's cases: designed ones, and ones drawn from a seed."""
