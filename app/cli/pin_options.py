@@ -1,0 +1,57 @@
+"""The options that say where a pinned SUT comes from and where it is unpacked."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ace.adapters.pinning.installing import Installed, installed
+from ace.app.cli import options
+from ace.schemas.pins import Patch, Pin
+
+
+@dataclass(frozen=True)
+class Place:
+    source: str | None = None
+    work: Path | None = None
+    keep: bool = False
+
+    def installed(
+        self, pin: Pin, lock: Path, *, label: str = "baseline", patch: Patch | None = None
+    ) -> AbstractContextManager[Installed]:
+        return installed(
+            pin,
+            source=self.source,
+            base=lock.parent,
+            work=self.work,
+            label=label,
+            keep=self.keep,
+            patch=patch,
+        )
+
+
+def pin_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes the command a `place: Place`."""
+
+    @wraps(function)
+    def gathered(*, sut_source: str | None, work: Path | None, keep: bool, **others: Any) -> Any:
+        return function(place=Place(sut_source, work, keep), **others)
+
+    return options.stacked(
+        click.option(
+            "--sut-source", metavar="PATH", help="A clone to use instead of the lock's repository."
+        ),
+        click.option(
+            "--work",
+            type=options.FILE,
+            metavar="DIR",
+            help="Make checkouts and patched copies here, not in the temporary folder.",
+        ),
+        click.option(
+            "--keep-envs", "keep", is_flag=True, help="Leave them behind, by default in .work."
+        ),
+    )(gathered)
