@@ -19,6 +19,7 @@ from ace.schemas.errors import AceError
 
 T = TypeVar("T")
 
+MIGRATIONS = Path(__file__).with_name("migrations")
 RETRY_SECONDS = 30
 
 
@@ -82,8 +83,7 @@ class Database:
             self.backend.lock(connection, JOURNAL)
             revision = self._revision(connection)
             config = Config(attributes={"connection": connection})
-            scripts = str(Path(__file__).with_name("migrations"))
-            config.set_main_option("script_location", scripts.replace("%", "%%"))
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
             if revision is None:
                 self._found(connection)

@@ -104,7 +104,8 @@ def streams(connection: Connection) -> set[str]:
 
 def report_keys(connection: Connection) -> set[tuple[str, str]]:
     """The stream and SHA-256 of every stored report."""
-    return set(connection.execute(select(reports.c.stream, reports.c.sha256)).tuples())
+    found = connection.execute(select(reports.c.stream, reports.c.sha256))
+    return {(stream, digest) for stream, digest in found}
 
 
 def put_report(connection: Connection, stream: str, report: bytes) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import orjson
@@ -21,6 +21,7 @@ _FAST = (
     | orjson.OPT_PASSTHROUGH_DATETIME
 )
 _ASTRAL = re.compile(rb"[\xf0-\xf4]")
+_FLOAT_MARKS = bytes.maketrans(b",[.E", b"::ee")
 
 
 def canonical(value: Json) -> bytes:
@@ -41,6 +42,21 @@ def canonical(value: Json) -> bytes:
         return rfc8785.dumps(value)
     except (rfc8785.CanonicalizationError, UnicodeError, RecursionError) as error:
         raise AceError(f"a value has no canonical JSON form: {error}") from None
+
+
+def surely_canonical(values: Sequence[Json], text: bytes) -> bool:
+    """A quick proof that `text` is the RFC 8785 form of some parsed `values`. False proves nothing.
+
+    With its digits and sign taken out, a float leaves a point or an exponent right after a colon,
+    a comma or a bracket. A string can do so too, which only sends the caller the slow way.
+    """
+    if b":e" in text.translate(_FLOAT_MARKS, b"-0123456789"):
+        return False
+    try:
+        same = orjson.dumps(values, option=_FAST) == text
+    except orjson.JSONEncodeError:
+        return False
+    return same and (text.isascii() or not _ASTRAL.search(text))
 
 
 def _holds_float(values: Iterable[Json]) -> bool:

@@ -1,5 +1,6 @@
 """The `ace` command's entry point: which commands there are, and how each one ends."""
 
+import gc
 import logging
 import os
 import signal
@@ -88,6 +89,9 @@ def _complain(message: str) -> None:
 
 def main() -> None:
     """Exit 1 is a verdict, so everything that goes wrong exits 2, a bug of ours too."""
+    # Replay makes millions of short-lived values and no cycles; looking for some took a third
+    # of its time.
+    gc.set_threshold(200_000, 50, 50)
     logging.getLogger("ace").addHandler(_Warnings())
     logging.getLogger("ace").setLevel(logging.INFO)
     for stream in (sys.stdout, sys.stderr):
