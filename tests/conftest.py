@@ -100,3 +100,20 @@ def ledger(tmp_path):
     """The ledger that the `ace` fixture uses too."""
     with open_ledger(tmp_path / ".ace" / "ledger.db") as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from support.postgres import Server
+
+    server = Server()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def location(request, tmp_path):
+    """Where a new ledger may be made, once for each database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "ledger.db")
+    return request.getfixturevalue("postgres").new_database()

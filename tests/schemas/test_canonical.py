@@ -1,0 +1,68 @@
+import json
+import struct
+
+import orjson
+import pytest
+import rfc8785
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from ace.schemas.canonical import canonical, pretty, surely_canonical
+from ace.schemas.errors import AceError
+
+tricky_text = st.text('a:,[.e1"\\\n\x00\x7f\u2028\ue000\uffff\U0001f600', max_size=4) | st.text()
+values = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-(2**53) + 1, 2**53 - 1)
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | tricky_text,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(tricky_text, inner, max_size=4),
+    max_leaves=10,
+)
+
+
+def test_the_standards_documents(conformance):
+    inputs = sorted((conformance / "vectors/jcs/input").iterdir())
+    assert len(inputs) == 6
+    for path in inputs:
+        expected = (conformance / "vectors/jcs/output" / path.name).read_bytes()
+        assert canonical(json.loads(path.read_bytes())) == expected
+
+
+def test_the_standards_numbers(conformance):
+    lines = (conformance / "vectors/jcs/numbers-10k.txt").read_text().split()
+    assert len(lines) == 10_000
+    for line in lines:
+        bits, text = line.split(",")
+        assert canonical(struct.unpack(">d", bytes.fromhex(bits.zfill(16)))[0]) == text.encode()
+
+
+@settings(max_examples=max(300, settings().max_examples))
+@given(values)
+@example({"\U0001f600": 1, "\ue000": 2})
+@example([1.0, -0.0, 1e21, 1e-7, 1e16])
+def test_the_fast_paths_agree_with_rfc8785(value):
+    assert canonical(value) == rfc8785.dumps(value)
+    sorted_json = orjson.dumps([value], option=orjson.OPT_SORT_KEYS)
+    if surely_canonical([value], sorted_json):
+        assert sorted_json == rfc8785.dumps([value])
+
+
+def test_sorted_key_json_does_not_pass_for_canonical():
+    assert surely_canonical([{"a": [1, "e"]}], b'[{"a":[1,"e"]}]')
+    for value in ({"\U0001f600": 1, "\ue000": 2}, {"a": 1.0}, [-1e-5]):
+        near = json.dumps([value], sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        assert near.encode() != canonical([value])
+        assert not surely_canonical([value], near.encode())
+
+
+@pytest.mark.parametrize("value", [float("nan"), [float("inf")], 2**53, "\ud800", {1: 2}, b"", {1}])
+def test_what_has_no_canonical_form_is_refused(value):
+    with pytest.raises(AceError):
+        canonical({"a": value})
+
+
+def test_pretty_is_laid_out_as_javascript_does_it():
+    expected = b'{\n  "a": [],\n  "b": [\n    1,\n    1e-7,\n    {}\n  ]\n}\n'
+    assert pretty({"b": [1.0, 1e-7, {}], "a": []}) == expected
