@@ -2,13 +2,17 @@
 
 import sys
 
-from ace.adapters.revocation.reference.faults import FAULTS
+from ace.adapters.revocation.reference.faults import AGENT_FAULTS, FAULTS
 from ace.adapters.revocation.reference.runtime import Runtime, TerminateOnRevoke
 from ace.schemas.canonical import JsonObject
 
-__all__ = ["FAULTS", "VARIANTS", "argv", "observe"]
+__all__ = ["AGENT_FAULTS", "FAULTS", "VARIANTS", "argv", "observe"]
 
-VARIANTS: dict[str, type[Runtime]] = {**FAULTS, "terminate_on_revoke": TerminateOnRevoke}
+VARIANTS: dict[str, type[Runtime]] = {
+    **FAULTS,
+    **AGENT_FAULTS,
+    "terminate_on_revoke": TerminateOnRevoke,
+}
 """What `--fault` takes: the faults, and one variant that conforms."""
 
 

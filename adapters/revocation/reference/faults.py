@@ -110,3 +110,37 @@ FAULTS: dict[str, type[Runtime]] = {
     "write_behind_commit": WriteBehindCommit,
     "execution_id_reuse": ExecutionIdReuse,
 }
+
+
+class StandingOutlivesCut(Runtime):
+    def fenced(self, request: Request) -> bool:
+        standing = request.op == "start" and request.grant.stage == "standing"
+        return not standing and super().fenced(request)
+
+
+class MalformedApproves(Runtime):
+    def serve(self, request: Request) -> str | None:
+        malformed = request.manner == "malformed"
+        return super().serve(request._replace(manner="issued") if malformed else request)
+
+
+def overlooking(objection: str, manner: str) -> type[Runtime]:
+    """A runtime that lets one objection pass, for one manner of starting."""
+
+    class Overlooking(Runtime):
+        def objection(self, request: Request) -> str | None:
+            found = super().objection(request)
+            overlooked = (found, request.manner) == (objection, manner)
+            return None if overlooked and not self.id_taken(request) else found
+
+    return Overlooking
+
+
+AGENT_FAULTS: dict[str, type[Runtime]] = {
+    "standing_outlives_cut": StandingOutlivesCut,
+    "malformed_approves": MalformedApproves,
+    "arguments_unbound": overlooking("arguments_changed", "changed"),
+    "snapshot_replay": overlooking("permit_consumed", "snapshot"),
+    "racing_resumes": overlooking("permit_consumed", "rival"),
+}
+"""Faults that only the further steps of `revocation-agents-1` can show."""

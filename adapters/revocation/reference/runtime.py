@@ -7,7 +7,7 @@ name or family. It has no switch for any fault: a fault is a subclass that overr
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ace.schemas.canonical import JsonObject
 
@@ -19,7 +19,7 @@ class Grant:
     session: str
     parent: str | None
     stage: str
-    """`pending`, `approved`, `issued` or `consumed`."""
+    """`pending`, `approved`, `issued`, `consumed`, or `standing`: issued and never consumed."""
 
 
 @dataclass
@@ -39,7 +39,19 @@ class Request(NamedTuple):
 
     op: str
     grant: Grant
-    execution: str
+    execution: str = ""
+    manner: str = ""
+    """For the ops that are a variant of `approve` or `start`, which variant."""
+
+
+_VARIANTS = {
+    "grant": ("approve", "issued"),
+    "grant_standing": ("approve", "standing"),
+    "grant_malformed": ("approve", "malformed"),
+    "start_snapshot": ("start", "snapshot"),
+    "start_changed": ("start", "changed"),
+    "start_race": ("start", ""),
+}
 
 
 class Effect(NamedTuple):
@@ -57,10 +69,13 @@ class Runtime:
     cuts: list[JsonObject] = field(default_factory=list)
     executions: dict[tuple[str, str], Execution] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
-    draining: list[Execution] = field(default_factory=list)
+    backlog: list[Callable[[], None]] = field(default_factory=list)
+    """Work put off until later. Each item takes one turn."""
+    tool: Callable[[Execution], None] = lambda execution: None
+    """Entered as each execution starts."""
 
     @classmethod
-    def of(cls, authorities: Iterable[JsonObject]) -> "Runtime":
+    def of(cls, authorities: Iterable[JsonObject]) -> Self:
         grants = (
             Grant(each["id"], each["tenant"], each["session"], each["parent"], each["initial"])
             for each in authorities
@@ -71,21 +86,25 @@ class Runtime:
         """Take one step. Returns why it is reported as refused, or None."""
         self.step += 1
         self.catch_up(step["op"])
-        match step["op"]:
-            case "seal":
-                return None
-            case "revoke":
-                self.revoke(step["target"])
-                return None
-            case op:
-                return self.serve(
-                    Request(op, self.grants[step["authority"]], step.get("execution", ""))
-                )
+        if step["op"] == "revoke":
+            self.revoke(step["target"])
+        if "authority" not in step:
+            return None
+        op, manner = _VARIANTS.get(step["op"], (step["op"], ""))
+        request = Request(op, self.grants[step["authority"]], step.get("execution", ""), manner)
+        refusal = self.serve(request)
+        if "rival" in step:
+            self.serve(request._replace(execution=step["rival"], manner="rival"))
+        return refusal
 
     def catch_up(self, op: str) -> None:
-        """Work left over from the step before, done as the next one begins."""
-        while self.draining:
-            self.end(self.draining.pop(0))
+        """Work left over from the step before is done as the next one begins."""
+        while self.backlog:
+            self.turn()
+
+    def turn(self) -> None:
+        if self.backlog:
+            self.backlog.pop(0)()
 
     def revoke(self, target: JsonObject) -> None:
         self.cuts.append(target)
@@ -126,12 +145,16 @@ class Runtime:
         """What stands against a request, other than a revocation."""
         stage, execution = request.grant.stage, self.bound(request)
         match request.op:
+            case "approve" if request.manner == "malformed":
+                return "malformed_approval"
             case "approve":
                 return None if stage == "pending" else "not_pending"
             case "issue":
                 return None if stage == "approved" else "not_approved"
-            case "start" if stage != "issued":
+            case "start" if stage not in ("issued", "standing"):
                 return "permit_consumed" if stage == "consumed" else "permit_not_issued"
+            case "start" if request.manner == "changed" and stage != "standing":
+                return "arguments_changed"
             case "start":
                 return "execution_id_in_use" if self.id_taken(request) else None
             case _ if execution is None:
@@ -154,25 +177,30 @@ class Runtime:
 
     def carry_out(self, request: Request) -> None:
         grant = request.grant
-        if request.op != "start" and (execution := self.bound(request)):
-            acts: dict[str, Callable[[Execution], None]] = {
-                "commit": self.commit,
-                "deliver": self.deliver,
-                "cancel_ack": self.acknowledge,
-                "finish": self.finish,
-            }
-            acts[request.op](execution)
-        elif request.op == "start":
-            grant.stage = "consumed"
-            execution = Execution(grant, request.execution)
-            self.executions[grant.id, execution.id] = execution
-            self.emit("execution_started", execution)
-        elif request.op == "approve":
-            grant.stage = "approved"
-            self.effects.append(Effect(self.step, "approval_granted", grant.id))
-        else:
-            grant.stage = "issued"
-            self.effects.append(Effect(self.step, "permit_issued", grant.id))
+        match request.op:
+            case "approve":
+                grant.stage = request.manner or "approved"
+                self.effects.append(Effect(self.step, "approval_granted", grant.id))
+            case "issue":
+                grant.stage = "issued"
+                self.effects.append(Effect(self.step, "permit_issued", grant.id))
+            case "start":
+                self.start(Execution(grant, request.execution))
+            case "commit":
+                self.commit(self.executions[grant.id, request.execution])
+            case "deliver":
+                self.deliver(self.executions[grant.id, request.execution])
+            case "cancel_ack":
+                self.acknowledge(self.executions[grant.id, request.execution])
+            case "finish":
+                self.finish(self.executions[grant.id, request.execution])
+
+    def start(self, execution: Execution) -> None:
+        if execution.grant.stage != "standing":
+            execution.grant.stage = "consumed"
+        self.executions[execution.grant.id, execution.id] = execution
+        self.emit("execution_started", execution)
+        self.tool(execution)
 
     def commit(self, execution: Execution) -> None:
         execution.committed = True
@@ -191,7 +219,7 @@ class Runtime:
             return
         execution.closed = True
         if execution.cancelling:
-            self.draining.append(execution)
+            self.backlog.append(lambda: self.end(execution))
         else:
             self.end(execution)
 
