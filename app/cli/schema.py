@@ -11,8 +11,15 @@ from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError
 from ace.schemas.events import EventLine, Failure, RunOpened
 from ace.schemas.model import adapter_for
+from ace.schemas.pins import GitPin, PackagePin
 
-SHARED = {"event": EventLine, "run-opened": RunOpened, "failure": Failure}
+SHARED = {
+    "event": EventLine,
+    "run-opened": RunOpened,
+    "failure": Failure,
+    "git-lock": GitPin,
+    "package-lock": PackagePin,
+}
 
 
 def _formats() -> Iterator[tuple[str, Any]]:
