@@ -62,10 +62,22 @@ def unless_small(executor: Executor, items: Iterable[T], few: int) -> tuple[Exec
 
 
 @contextmanager
-def open_executor(jobs: int = 1) -> Iterator[Executor]:
-    if jobs <= 1:
+def open_executor(jobs: int = 1, scheduler: str | None = None) -> Iterator[Executor]:
+    """This process alone, `jobs` processes, or the workers of a Dask scheduler."""
+    if scheduler:
+        from ace.app.cluster import open_cluster
+
+        with open_cluster(scheduler) as cluster:
+            yield cluster
+    elif jobs > 1:
+        with _open_pool(jobs) as pool:
+            yield pool
+    else:
         yield INLINE
-        return
+
+
+@contextmanager
+def _open_pool(jobs: int) -> Iterator[Executor]:
     # Not fork: this process has threads and open database connections.
     context = multiprocessing.get_context("spawn")
     with futures.ProcessPoolExecutor(jobs, context, initializer=_start_worker) as pool:

@@ -93,6 +93,7 @@ def evaluating(*, replacing: bool = False) -> Callable[[Callable[..., int]], Cal
             jobs: int,
             name: str | None,
             no_record: bool,
+            scheduler: str | None = None,
             **others: Any,
         ) -> int:
             # All that can be refused is refused before anything is recorded.
@@ -106,7 +107,7 @@ def evaluating(*, replacing: bool = False) -> Callable[[Callable[..., int]], Cal
                 known = load_outcome(ledger, baseline, evaluator) if baseline else None
                 if no_record:
                     ledger = stack.enter_context(api.throwaway_ledger())
-                executor = stack.enter_context(open_executor(jobs))
+                executor = stack.enter_context(open_executor(jobs, scheduler))
                 evaluation = Evaluation(
                     ledger,
                     executor,

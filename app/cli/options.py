@@ -99,3 +99,6 @@ jobs_option = click.option(
     "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N processes."
 )
 corpus_option = click.option("--corpus", type=FILE, help="The cases, instead of the default ones.")
+scheduler_option = click.option(
+    "--scheduler", metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."
+)
