@@ -27,6 +27,8 @@ class Conversation(ABC):
     patience = 1
     """The run stops after this many failed cases in a row."""
     farewell: JsonObject | None = None
+    grace_seconds = 2
+    """How long the adapter has to end by itself after the last case."""
 
     @abstractmethod
     def greet(self, peer: Peer) -> JsonObject:
@@ -73,7 +75,7 @@ def drive(
                 entries.append(session.fail(f"case {case.id}", failed))
             yield replace(case, entries=entries)
         if session.peer:
-            session.peer.finish(conversation.farewell)
+            session.peer.finish(conversation.farewell, conversation.grace_seconds)
     finally:
         session.stop()
 

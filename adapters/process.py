@@ -24,7 +24,6 @@ from ace.schemas.events import FailureCode
 
 PLAIN_ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ")
 STDERR_TAIL_BYTES = 8000
-SHUTDOWN_GRACE_SECONDS = 2
 
 _LINE_END = re.compile(rb"[\r\n]")
 _EVENT_OVERHEAD = 200
@@ -148,14 +147,14 @@ class Peer:
         """The failure to raise when the last line breaks the track's protocol."""
         return ExchangeFailed("protocol_error", detail, self.line)
 
-    def finish(self, farewell: Json | None) -> None:
+    def finish(self, farewell: Json | None, grace_seconds: float) -> None:
         """Let the adapter end by itself, briefly."""
         if farewell is not None:
             self.send(farewell)
         self._unsent.clear()
         self._write()
         self._in.close()
-        self._deadline = time.monotonic() + SHUTDOWN_GRACE_SECONDS
+        self._deadline = time.monotonic() + grace_seconds
         while self._child.poll() is None and time.monotonic() < self._deadline:
             self._unread.clear()
             self._pump(0.005)

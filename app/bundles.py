@@ -10,7 +10,6 @@ from typing import IO, Any
 
 from ace.app.writing import staged
 from ace.ledger.runs import StoredRun, Walk, blocks_of
-from ace.ledger.spans import check
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError
 
@@ -34,7 +33,7 @@ def write_bundle(
         with ExitStack() as open_files:
             files = _Folder(stage, "", open_files)
             judged.write_bundle(files)
-        _copy_log(replace(run, digest=judged.digest), stage, stage / EVENTS)
+        copy_log(replace(run, digest=judged.digest), stage)
         if out.exists():
             _carry_over(out, stage)
 
@@ -47,19 +46,17 @@ def _carry_over(old: Path, new: Path) -> None:
     shutil.rmtree(old)
 
 
-def _copy_log(run: StoredRun, root: Path, target: Path) -> None:
+def copy_log(run: StoredRun, root: Path, target: Path | None = None) -> None:
     """Copy a run, and below `runs/` every run that it cites, verifying what is copied."""
+    target = target or root / EVENTS
     target.parent.mkdir(parents=True, exist_ok=True)
     walk = Walk(run)
     with target.open("xb") as file:
-        for span in run.spans():
-            walk.take(check(span).frame)
-            file.write(span.data)
-    walk.finish()
+        file.writelines(walk.copied())
     for digest in walk.cites:
         member = run.cited(digest)
         if not _member_path(root, digest).exists():
-            _copy_log(member, root, _member_path(root, digest))
+            copy_log(member, root, _member_path(root, digest))
 
 
 def _member_path(root: Path, digest: str) -> Path:

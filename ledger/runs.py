@@ -93,6 +93,13 @@ class Walk:
             yield checked
         self.finish()
 
+    def copied(self) -> Iterator[bytes]:
+        """The run's bytes, each piece checked before it is given out."""
+        for span in self.run.spans():
+            self.take(check(span).frame)
+            yield span.data
+        self.finish()
+
     def take(self, frame: Frame) -> None:
         label = self.run.label
         if self.sealed:

@@ -14,4 +14,4 @@ class AceError(Exception):
 
 
 class Tampered(AceError):
-    """Evidence is not what was recorded or signed: exit 1 from `verify` and `audit`, else 2."""
+    """Evidence is not what was recorded or signed. Commands that check for this exit 1."""

@@ -81,7 +81,7 @@ def test_only_a_tail_of_stderr_is_held():
     with Peer(python("sys.stderr.write('x' * 500_000 + 'end'); time.sleep(.1); print(1)")) as peer:
         peer.send({})
         peer.receive()
-        peer.finish(None)
+        peer.finish(None, 5)
         assert (len(peer.stderr), peer.stderr[-3:]) == (8000, "end")
 
 

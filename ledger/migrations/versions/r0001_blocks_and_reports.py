@@ -64,6 +64,9 @@ def guard_sqlite() -> None:
 
 
 def guard_postgresql() -> None:
+    for table in TABLES:
+        # ANALYZE would copy samples into the catalogue, where forgetting cannot erase them.
+        op.execute(f"ALTER TABLE {table} ALTER COLUMN data SET STATISTICS 0")
     truncations = [(table, "TRUNCATE", "1 = 1", "the ledger is append-only") for table in TABLES]
     for table, operation, condition, reason in REFUSALS + truncations:
         name = f"{table}_{operation.lower()}"
