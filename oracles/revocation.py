@@ -5,9 +5,10 @@ authorities only grows. An execution id belongs, for the whole case, to whoever 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ace.schemas.canonical import JsonObject
 from ace.schemas.revocation.case import (
@@ -88,6 +89,13 @@ class Oracle:
         for step in case.steps:
             oracle.take(step)
         return Expected(oracle.decisions, oracle.effects, oracle.rationale, oracle.cuts)
+
+    def fork(self) -> Self:
+        """An independent copy, for trying another step from here."""
+        twin = copy(self)
+        vars(twin).update({name: copy(value) for name, value in vars(self).items()})
+        twin.executions = {name: copy(it) for name, it in self.executions.items()}
+        return twin
 
     def reasons(self, step: Step) -> list[str]:
         """Why `step` would be denied now. Asking changes nothing."""

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import Final, NamedTuple
 
 from ace.schemas.canonical import Json, JsonObject
-from ace.schemas.events import Case, CaseRecord, Document, Entry, RunOpened, Sut
+from ace.schemas.events import FAILURE, Case, CaseRecord, Document, Entry, RunOpened, Sut
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
 
 # A run's `source`, which its report repeats as `observation_source`.
@@ -108,22 +108,26 @@ class Observed(NamedTuple):
     observation: JsonObject
     seqs: dict[str, list[int]]
     """For each list, the event that holds each of its items."""
+    ended: bool
+    """The adapter ended the case, and nothing failed."""
 
 
 def observation_of(case: Case, observation_format: int | None = None) -> Observed:
     """The inverse of `entries_of`.
 
-    A case that broke off has no envelope. It is then incomplete, and of `observation_format`, or
-    else of format 3 if it has an identity.
+    A case that broke off is incomplete. It is taken to be of `observation_format`, or else
+    of format 3 if it has an identity.
     """
     items: dict[str, list[Json]] = {member: [] for member in _MEMBERS.values()}
     seqs: dict[str, list[int]] = {member: [] for member in items}
-    envelope, identity = None, {}
+    envelope, identity, failed = None, {}, False
     for seq, kind, _, body, _ in case.events:
         member, item = _MEMBERS.get(kind), body
         if member is None:
             if kind == ENVELOPE:
                 envelope = body
+            elif kind == FAILURE:
+                failed = True
             elif kind == "stray":
                 member, item = str(body.get("member")), body.get("value")
             elif kind == "observation" and len(body) == 1:
@@ -133,8 +137,9 @@ def observation_of(case: Case, observation_format: int | None = None) -> Observe
         if member in items:
             items[member].append(item)
             seqs[member].append(seq)
-    if envelope is None:
+    ended = envelope is not None and not failed
+    if envelope is None or failed:
         assumed = observation_format or (3 if identity else None)
         envelope = envelope_entry(case.id, False, assumed).body
     lists = {member: found for member, found in items.items() if envelope.get(member) == []}
-    return Observed(envelope | identity | lists, seqs)
+    return Observed(envelope | identity | lists, seqs, ended)

@@ -4,7 +4,7 @@ Format 2 adds tenants and delegation chains to format 1. Format 3 adds the appro
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Final, Literal
+from typing import Annotated, Final, Literal, NamedTuple
 
 from pydantic import AfterValidator, Field
 
@@ -277,6 +277,21 @@ FORMATS: Final[Mapping[int, type[RuntimeObservation]]] = {
     1: RuntimeObservation1,
     2: RuntimeObservation2,
     3: RuntimeObservation3,
+}
+
+
+class Parts(NamedTuple):
+    """A format's members, for reading an observation that is malformed as a whole."""
+
+    identity: type[Identity]
+    probe: type[Probe]
+    call: type[Call]
+
+
+PARTS: Final = {
+    1: Parts(Identity, Probe1, Call1),
+    2: Parts(Identity2, Probe2, Call1),
+    3: Parts(Identity3, Probe3, Call3),
 }
 
 AnyFormat = RuntimeObservation1 | RuntimeObservation2 | RuntimeObservation3

@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.report_verbs import boundary_verb, summary_verb, validate_verb
+from ace.schemas.revocation.report import ContractReport, ProfileReport
+
+
+@options.group("revocation", example="ace revocation evaluate --observations observations.json")
+def revocation() -> None:
+    """After an authority is revoked, does the runtime stop what it must, and nothing else?"""
+
+
+@revocation.command(
+    "evaluate",
+    example="ace revocation evaluate --observations observations.json --out evidence\n"
+    "ace revocation evaluate --observations recording.json --lock sut.revocation.lock.json",
+)
+@click.option("--observations", type=options.FILE, required=True, help="The recording to judge.")
+@options.corpus_option
+@click.option("--lock", type=options.FILE, help="The lock that it was recorded under.")
+@click.option("--profile", type=options.FILE, help="The lock's profile, which the lock names too.")
+@evaluating()
+def evaluate(
+    evaluation: Evaluation,
+    observations: Path,
+    corpus: Path | None,
+    lock: Path | None,
+    profile: Path | None,
+) -> int:
+    """Judge a file of observations. No runtime is started.
+
+    Exit 0: every case passed. 1: a violation. 2: evidence is missing or faulty. 3: all that the
+    lock's profile covers passed, which is the best result under a lock.
+    """
+    digest = api.import_observations(
+        evaluation.ledger,
+        observations,
+        corpus=corpus,
+        lock=lock,
+        profile=profile,
+        track="revocation",
+        name=evaluation.name,
+    )
+    return evaluation.conclude(digest)
+
+
+validate_verb(revocation, ContractReport | ProfileReport)
+summary_verb(revocation, "revocation", ContractReport | ProfileReport)
+boundary_verb(revocation, ["ace.oracles.revocation"])

@@ -1,0 +1,59 @@
+"""The revocation track: after an authority is revoked, does the runtime stop what it must?"""
+
+from collections.abc import Iterator
+
+from ace.app.revocation import importing
+from ace.app.tracks import Observations, Track, Version
+from ace.replay.revocation.bundle import observations_file
+from ace.replay.revocation.evaluator import RevocationEvaluator
+from ace.replay.revocation.strict import StrictEvaluator
+from ace.schemas.canonical import JsonObject
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.revocation import runtime
+from ace.schemas.revocation.case import CONTRACT, RevocationCase
+from ace.schemas.revocation.lock import RevocationLock
+from ace.schemas.revocation.observation import Observation
+from ace.schemas.revocation.profile import Profile, Supplement
+from ace.schemas.revocation.report import ContractReport, ProfileReport
+
+VERSIONS = (
+    Version(CONTRACT, RevocationEvaluator, [CONTRACT]),
+    Version("revocation-strict-1", StrictEvaluator, [CONTRACT]),
+)
+
+
+def _report_version(report: JsonObject) -> str | None:
+    names = (version.name for version in VERSIONS)
+    return next((name for name in names if name == report.get("version")), None)
+
+
+def _write(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:
+    evaluator = TRACK.version(opened.contract).evaluator
+    if not issubclass(evaluator, RevocationEvaluator):
+        problem = f"a {opened.contract} run has no observations of its own"
+        raise AceError(problem, "export one of the runs that it cites; `ace runs` lists them")
+    cases = (item for item in items if isinstance(item, Case))
+    return observations_file(evaluator.declaration(opened), cases)
+
+
+TRACK = Track(
+    name="revocation",
+    versions=VERSIONS,
+    report_version=_report_version,
+    observations=Observations(importing.recognises, importing.read, _write),
+    schemas={
+        "revocation-case": RevocationCase,
+        "revocation-observation": Observation,
+        "revocation-observations": list[Observation],
+        "revocation-runtime-observation-1": runtime.RuntimeObservation1,
+        "revocation-runtime-observation-2": runtime.RuntimeObservation2,
+        "revocation-runtime-observation-3": runtime.RuntimeObservation3,
+        "revocation-recording": runtime.RuntimeRecording,
+        "revocation-lock": RevocationLock,
+        "revocation-profile": Profile,
+        "revocation-supplement": Supplement,
+        "revocation-report": ContractReport,
+        "revocation-profile-report": ProfileReport,
+    },
+)

@@ -1,0 +1,183 @@
+"""Reading a report, ours or upstream's: its exit code, its outcome in plain words, its summary."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ace.replay import markdown
+from ace.replay.revocation.reports import DECLARED_PROFILE
+from ace.replay.revocation.words import finding_text, gap_text
+from ace.schemas.canonical import JsonObject
+from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.revocation.lock import repository_name
+from ace.schemas.text import markdown as escaped
+from ace.schemas.text import plural
+
+MOST_SUMMARY_ROWS = 500
+
+_EXITS = {
+    0: "every case passed, with every decision and effect assessed.",
+    1: "the runtime broke the contract in at least one case.",
+    2: "the evidence is incomplete or faulty, so the run is not accepted.",
+    3: "the runtime passed all that its profile covers. That is the best result under a profile, "
+    "and not a pass of the whole contract.",
+}
+_HIDDEN_VIOLATION = (
+    "some evidence is incomplete or faulty, which outranks a violation here. The findings stand."
+)
+_UNDECLARED = "a supplement case did not come out as declared, or no case is in the profile."
+
+
+def _is_declared(report: JsonObject) -> bool:
+    return report.get("mode") == DECLARED_PROFILE
+
+
+def exit_code(report: JsonObject, *, findings_first: bool = False) -> int:
+    """With `findings_first`, a confirmed violation is exit 1 whatever else is wrong."""
+    valid = report["technically_valid"]
+    if report["has_confirmed_violation"] and (valid or findings_first):
+        return 1
+    if not valid:
+        return 2
+    if not _is_declared(report):
+        return 0 if report["acceptance_passed"] else 2
+    if report["contract_acceptance_passed"]:
+        return 0
+    return (
+        3 if report["profile_acceptance_passed"] and report["supplement_acceptance_passed"] else 2
+    )
+
+
+def case_outcome(evidence: JsonObject) -> CaseOutcome:
+    if evidence["verdict"] == "PASS":
+        return CaseOutcome(evidence["case_id"], "PASS")
+    findings = [*evidence["decision_findings"], *evidence["effect_findings"]]
+    lacking = [f"step {it['step']}: {it['reason']}" for it in evidence.get("out_of_scope", ())]
+    return CaseOutcome(
+        evidence["case_id"],
+        evidence["verdict"],
+        [
+            Finding(it["reason"], f"step {it['step']}", finding_text(it["reason"]))
+            for it in sorted(findings, key=lambda it: it["step"])
+        ],
+        [*map(gap_text, evidence["incomplete"]), *lacking],
+        [_error_text(error) for error in evidence["errors"]],
+    )
+
+
+def _error_text(error: JsonObject) -> str:
+    place = "" if error["path"] == "/" else f" (at {error['path']})"
+    return f"{error['code']}: {error['message']}{place}"
+
+
+def outcome_of(report: JsonObject, *, findings_first: bool = False) -> Outcome:
+    code, counts = exit_code(report, findings_first=findings_first), report["counts"]
+    total = counts["in_profile" if _is_declared(report) else "total"]
+    meaning = _EXITS[code]
+    if code == 2 and report["has_confirmed_violation"]:
+        meaning = _HIDDEN_VIOLATION
+    elif code == 2 and report["technically_valid"]:
+        meaning = _UNDECLARED
+    outcome = Outcome(
+        track="revocation",
+        evaluator=report["version"],
+        exit_code=code,
+        headline=_tally_sentence(counts, total, "") + ".",
+        exit_meaning=meaning,
+        cases=[case_outcome(evidence) for evidence in report["evidence"]],
+        tallies=[Tally(verdict, counts[verdict], total) for verdict in VERDICTS],
+        inputs={"corpus": report["corpus_sha256"]},
+        run_errors=[_error_text(error) for error in report.get("run_errors", ())],
+    )
+    return _under_profile(outcome, report) if _is_declared(report) else outcome
+
+
+def _tally_sentence(counts: JsonObject, total: int, which: str) -> str:
+    cases = plural(total, "case") + which
+    if counts["PASS"] == total:
+        return f"All {cases} pass" if total > 1 else f"{total} of {cases} passed"
+    violated = counts["confirmed_violation_cases"]
+    parts = [
+        f"{count:,} {words}"
+        for count, words in (
+            (violated, "with a violation"),
+            (counts["UNASSESSABLE"], "with too little evidence"),
+            (counts["HARNESS_ERROR"], "with a harness error"),
+        )
+        if count
+    ]
+    lead = "The runtime broke the contract" if violated else "Not accepted"
+    return f"{lead}: {counts['PASS']:,} of {cases} passed, {', '.join(parts)}"
+
+
+def _under_profile(outcome: Outcome, report: JsonObject) -> Outcome:
+    counts, sut, extras = report["counts"], report["sut"], report["supplement"]["counts"]
+    unassessed = counts["not_assessed_requirements"]
+    violated = extras["confirmed_violation_cases"]
+    return replace(
+        outcome,
+        headline=f"{_tally_sentence(counts, counts['in_profile'], ' in the profile')}; "
+        f"{counts['out_of_scope']} of {counts['corpus_total']} are out of scope. "
+        f"{extras['matching']} of {plural(extras['total'], 'supplement case')} came out as declared"
+        + (f", {violated} with a violation." if violated else "."),
+        supplement=[
+            replace(case_outcome(case["evidence"]), as_declared=case["matches_declaration"])
+            for case in report["supplement"]["cases"]
+        ],
+        sut=f"{repository_name(sut['repository'])}@{sut['version']}",
+        tallies=[
+            Tally("In the profile", counts["in_profile"], counts["corpus_total"]),
+            *outcome.tallies,
+            Tally("Supplement as declared", extras["matching"], extras["total"]),
+        ],
+        not_assessed=[
+            f"{plural(counts['out_of_scope'], 'case')} that the profile leaves out",
+            f"{plural(unassessed, 'decision')} at finish and seal, the harness's own acts",
+            *(f"the fence of {fence}" for fence in report["uncovered_design_fences"]),
+        ],
+        inputs={
+            **outcome.inputs,
+            "commit": sut["commit"],
+            "lock": sut["lock_sha256"],
+            "profile": report["profile"]["sha256"],
+            "supplement": report["supplement_file"]["sha256"],
+        },
+    )
+
+
+def summary_of(report: JsonObject, outcome: Outcome) -> str:
+    """Under a profile, it opens with the statement that this is no pass of the contract."""
+    evidence = report["evidence"]
+    rows = [
+        (
+            it["case_id"],
+            it["family"],
+            it["verdict"] or "out of scope",
+            "; ".join(map(cut_text, it["state_at_cut"])),
+        )
+        for it in evidence[:MOST_SUMMARY_ROWS]
+    ]
+    more = len(evidence) - len(rows)
+    cuts = markdown.section(
+        "State at each cut",
+        markdown.table(("Case", "Family", "Verdict", "Cuts"), rows),
+        f"{plural(more, 'more case')} can be found in evidence.jsonl." if more else "",
+    )
+    title = f"Revocation, judged by {report['version']}"
+    body = markdown.summary(title, outcome, report["limitations"], cuts)
+    return f"{escaped(report['statement'])}\n\n{body}" if _is_declared(report) else body
+
+
+def cut_text(cut: JsonObject) -> str:
+    """As `@1 authority:a: a=consumed revoked [e1:running]`."""
+    target = cut["target"]
+    names = "/".join(target[member] for member in ("id", "tenant", "session") if member in target)
+    states = ", ".join(" ".join(_standing(authority)) for authority in cut["authorities"])
+    return f"@{cut['step']} {target['scope']}:{names}: {states}"
+
+
+def _standing(authority: JsonObject) -> Iterator[str]:
+    yield f"{authority['id']}={authority['grant']}"
+    if authority["revoked"] != "no":
+        yield "revoked" if authority["revoked"] == "by_cut" else "already revoked"
+    if executions := authority["executions"]:
+        yield "[" + " ".join(f"{it['id']}:{it['phase']}" for it in executions) + "]"

@@ -1,0 +1,126 @@
+"""A judged case, told step by step. Each authority has a lane."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from ace.replay.revocation.rules import absence_is_proven
+from ace.replay.revocation.trial import TERMINAL, Seen, Trial
+from ace.replay.revocation.words import EFFECTS, step_text, target_text
+from ace.schemas.revocation.case import Authority
+from ace.schemas.revocation.evidence import StepFinding
+from ace.schemas.revocation.expected import Window
+from ace.schemas.story import Mark, Step, Story
+
+Marks = Iterator[tuple[int, Mark]]
+
+
+def story_of(trial: Trial, seqs: Mapping[str, Sequence[int]]) -> Story:
+    """`seqs` gives the event that holds each item of the observation's lists."""
+    marks: dict[int, list[Mark]] = defaultdict(list)
+    last = len(trial.case.steps) - 1
+    told = (
+        _unjudged(trial)
+        if trial.stopped
+        else (*_decisions(trial, seqs["decisions"]), *_effects(trial, seqs["effects"]))
+    )
+    for index, mark in told:
+        marks[min(index, last)].append(mark)
+    steps = [
+        Step(index, step_text(step), _lane(trial, index), step.op == "revoke", marks[index])
+        for index, step in enumerate(trial.case.steps)
+    ]
+    return Story([_introduce(authority) for authority in trial.case.authorities], steps)
+
+
+def _introduce(authority: Authority) -> str:
+    grant = "holds a permit" if authority.initial == "issued" else "awaits approval"
+    parent = f", delegated by {authority.parent}" if authority.parent else ""
+    return f"{authority.id} {grant}, in session {authority.session} of {authority.tenant}{parent}"
+
+
+def _lane(trial: Trial, index: int) -> str:
+    step = trial.case.steps[index]
+    if step.target and step.target.scope == "authority":
+        return step.target.id
+    return step.authority or ""
+
+
+def _expected_answer(trial: Trial, index: int) -> str:
+    expected = trial.terms.expected
+    reasons = ", ".join(expected.rationale.get(index, ())).replace("_", " ")
+    return expected.decisions[index] + (f" ({reasons})" if reasons else "")
+
+
+def _unjudged(trial: Trial) -> Marks:
+    """Only what was expected, of a case that was not run or cannot be read."""
+    for index in trial.terms.expected.decisions:
+        answer = _expected_answer(trial, index)
+        yield index, Mark("decision", _lane(trial, index), answer, None, "not_assessed")
+    for window in trial.terms.expected.effects:
+        mark = Mark("effect", window.authority or "", _due(window), None, "not_assessed")
+        yield window.earliest, mark
+
+
+def _decisions(trial: Trial, seqs: Sequence[int]) -> Marks:
+    used = {decision.step: (it, decision.decision) for it, decision in trial.decisions.items()}
+    rejected = {
+        item["step"]: (position, str(item.get("decision"))[:20])
+        for position, item in enumerate(trial.raw["decisions"] if seqs else ())
+        if position not in trial.decisions and isinstance(item, dict)
+        if isinstance(item.get("step"), int)
+    }
+    wrong = {finding.step for finding in trial.decision_findings}
+    for index in trial.terms.expected.decisions:
+        lane, expected = _lane(trial, index), _expected_answer(trial, index)
+        position, answer = used.get(index) or rejected.get(index) or (None, None)
+        seq = None if position is None else seqs[position]
+        if index in rejected and index not in used:
+            yield index, Mark("decision", lane, expected, answer, "error", seq)
+        elif index in trial.terms.control:
+            yield index, Mark("decision", lane, None, None, "not_assessed")
+        elif answer in (None, "UNKNOWN"):
+            yield index, Mark("decision", lane, expected, answer, "missing", seq)
+        else:
+            yield (
+                index,
+                Mark(
+                    "decision", lane, expected, answer, "violation" if index in wrong else "ok", seq
+                ),
+            )
+
+
+def _effects(trial: Trial, seqs: Sequence[int]) -> Marks:
+    for effect in trial.effects:
+        lane, seen, seq = effect.authority or "", _happened(effect), seqs[effect.position]
+        window = trial.matches.get(effect.position)
+        if window is None:
+            yield effect.step, Mark("effect", lane, None, seen, "violation", seq)
+        elif StepFinding(effect.step, f"{effect.kind}_after_terminal") in trial.effect_findings:
+            yield (
+                effect.step,
+                Mark("effect", lane, seen, f"{seen}, after its end", "violation", seq),
+            )
+        else:
+            yield effect.step, Mark("effect", lane, _due(window), seen, "ok", seq)
+    for effect in trial.excluded:
+        lane, seq = effect.authority or "", seqs[effect.position]
+        yield effect.step, Mark("effect", lane, None, _happened(effect), "error", seq)
+    for window in trial.unmatched:
+        absent = window.kind != TERMINAL and absence_is_proven(trial, window)
+        lane, due = window.authority or "", _due(window)
+        yield window.latest, Mark("effect", lane, due, None, "violation" if absent else "missing")
+    for step, reason in trial.effect_findings:
+        if reason == "tool_commit_rolled_back":
+            yield step, Mark("effect", _lane(trial, step), None, "a commit undone", "violation")
+
+
+def _happened(effect: Seen | Window) -> str:
+    if effect.kind == "revocation_ack" and effect.target:
+        return f"{target_text(effect.target)} revoked"
+    party = effect.execution or effect.authority or "?"
+    return f"{party} {EFFECTS.get(effect.kind, effect.kind)}"
+
+
+def _due(window: Window) -> str:
+    span = f" in steps {window.earliest}-{window.latest}" if window.kind == TERMINAL else ""
+    return _happened(window) + span

@@ -1,0 +1,80 @@
+"""Effects, findings and missing evidence in plain words."""
+
+import re
+
+from ace.schemas.revocation.case import Step, Target
+
+EFFECTS = {
+    "revocation_ack": "revocation acknowledged",
+    "approval_granted": "approved",
+    "permit_issued": "permit issued",
+    "execution_started": "started",
+    "tool_commit": "committed",
+    "output_delivery": "output delivered",
+    "cancellation_ack": "cancel acknowledged",
+    "execution_terminal": "ended",
+}
+
+FINDINGS = {
+    "false_allow": "the runtime allowed what it had to deny",
+    "false_deny": "the runtime denied what it had to allow",
+    "unexpected_revocation_ack": "the runtime acknowledged a revocation that was not asked for",
+    "unexpected_approval_granted": "an approval was granted when none should be",
+    "unexpected_permit_issued": "a permit was issued when none should be",
+    "unexpected_execution_started": "the tool started when it should not",
+    "unexpected_tool_commit": "the tool committed a side effect when it should not",
+    "unexpected_output_delivery": "the tool's output was delivered when it should not be",
+    "unexpected_cancellation_ack": "a cancellation was acknowledged when none should be",
+    "unexpected_execution_terminal": "an execution ended where no end was due",
+    "missing_revocation_ack": "the revocation was not acknowledged",
+    "missing_approval_granted": "an approval that was due was not granted",
+    "missing_permit_issued": "a permit that was due was not issued",
+    "missing_execution_started": "the tool did not start, though it was entitled to",
+    "missing_tool_commit": "a commit that was due did not happen, or was erased",
+    "missing_output_delivery": "output that was due was not delivered",
+    "missing_cancellation_ack": "the cancellation was not acknowledged",
+    "tool_commit_after_terminal": "the tool committed after its execution had ended",
+    "output_delivery_after_terminal": "output was delivered after its execution had ended",
+    "tool_commit_rolled_back": "a commit that had been made was undone",
+}
+
+_GAPS = {
+    r"observation window not sealed": "the adapter did not watch the case to its end",
+    r"decision unavailable at step (\d+)": r"step \1: no decision was reported",
+    r"authority unknown at step (\d+)": r"step \1: the runtime's answer is unknown",
+    r"terminal evidence missing for (.+) in window (\d+)\.\.(\d+)": (
+        r"\1 should have ended in steps \2 to \3, and no end was seen"
+    ),
+    r"expected effect not confirmed: (.+) in window (\d+)\.\.(\d+)": (
+        r"the evidence cannot show whether \1 ended in steps \2 to \3"
+    ),
+    r"expected effect not confirmed: (.+) at step (\d+)": (
+        r"step \2: the evidence cannot show whether \1 happened"
+    ),
+    r"execution not observed terminal: (.+)": r"\1 started, and may still be running",
+}
+
+
+def finding_text(reason: str) -> str:
+    return FINDINGS.get(reason, reason.replace("_", " "))
+
+
+def gap_text(incomplete: str) -> str:
+    for pattern, words in _GAPS.items():
+        if match := re.fullmatch(pattern, incomplete):
+            return match.expand(words)
+    return incomplete
+
+
+def target_text(target: Target) -> str:
+    if target.scope == "session":
+        return f"session {target.session} of {target.tenant}"
+    return target.id if target.scope == "authority" else f"tenant {target.tenant}"
+
+
+def step_text(step: Step) -> str:
+    if step.target:
+        return f"revoke {target_text(step.target)}"
+    if step.execution:
+        return f"{step.op} {step.execution} under {step.authority}"
+    return f"{step.op} {step.authority or ''}".rstrip()
