@@ -85,6 +85,6 @@ def whole_contract() -> CapabilityProfile:
         profile="whole-contract",
         contract=CONTRACT,
         ops=dict.fromkeys(get_args(OpName), "full"),
-        scopes=dict.fromkeys(get_args(Scope), list(get_args(Fence))),
+        scopes={scope: list(get_args(Fence)) for scope in get_args(Scope)},
         refusals=list(get_args(Refusal)),
     )
