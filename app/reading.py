@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 DEFAULT_LIMIT_MIB = 256
 
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
 
 @dataclass(frozen=True)
 class InputFile:
@@ -64,12 +66,17 @@ class InputFile:
         return [validated(shape, item, place) for place, item in self.items]
 
 
-def read_json(path: Path | str, *, limit: int | None = None, name: str | None = None) -> InputFile:
-    """Parse a file of at most `limit` bytes. Messages call it `name`, by default its path."""
+def read_json(
+    path: Path | str, *, limit: int | None = None, name: str | None = None, exact: bool = False
+) -> InputFile:
+    """Parse a file of at most `limit` bytes. Messages call it `name`, by default its path.
+
+    `exact` is for a contract that itself refuses a byte order mark, and `1.0` as an integer.
+    """
     name = name or _name(path)
     with _refusing(name):
-        text, raw_sha256 = _read(path, limit, name)
-        lines = list(ijson.parse_lines(text, name))
+        text, raw_sha256 = _read(path, limit, name, bom_allowed=not exact)
+        lines = list(ijson.parse_lines(text, name, exact=exact))
         if not lines:
             raise AceError(f"{name}: the file is empty", "check the step that wrote it")
         return InputFile(name, sha256(text.encode()), raw_sha256, lines)
@@ -113,12 +120,16 @@ def _refusing(name: str) -> Iterator[None]:
         raise AceError(f"{name}: too large for this machine's memory", "split it") from None
 
 
-def _read(path: Path | str, limit: int | None, name: str) -> tuple[str, str]:
+def _read(
+    path: Path | str, limit: int | None, name: str, *, bom_allowed: bool = True
+) -> tuple[str, str]:
     with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
         data = _bounded(stream, limit, name)
     raw_sha256 = sha256(data)
     if data.startswith(b"\x1f\x8b"):
         data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, name)
+    if not bom_allowed and data.startswith((codecs.BOM_UTF8, *_UTF16_MARKS)):
+        raise AceError(f"{name}: starts with a byte order mark", "save it as UTF-8 without one")
     return _decode(data, name).replace("\r\n", "\n"), raw_sha256
 
 
@@ -141,8 +152,7 @@ def _default_limit() -> int:
 
 
 def _decode(data: bytes, name: str) -> str:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if utf16 else "utf-8-sig"
+    encoding = "utf-16" if data.startswith(_UTF16_MARKS) else "utf-8-sig"
     remedy = "save it as UTF-8, or as UTF-16 with a byte order mark"
     try:
         text = data.decode(encoding)
