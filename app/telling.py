@@ -21,5 +21,10 @@ def tell(judged: Judged[Any], case_id: str) -> Told:
     if case_id not in outcomes:
         remedy = suggest(case_id, outcomes, f"`ace show {judged.digest[:12]}` lists them")
         raise AceError(f"run {judged.digest[:12]} has no case {case_id}", remedy)
-    stories = [judged.evaluator.story(case) for case in judged.cases() if case.id == case_id]
-    return Told(outcomes[case_id], stories[0] if stories else Story((), ()))
+    return Told(outcomes[case_id], stories(judged, {case_id})[case_id])
+
+
+def stories(judged: Judged[Any], case_ids: set[str]) -> dict[str, Story]:
+    """In one pass over the run. A case that the report lists and the run lacks has no steps."""
+    told = {case.id: judged.evaluator.story(case) for case in judged.cases() if case.id in case_ids}
+    return dict.fromkeys(case_ids, Story((), ())) | told

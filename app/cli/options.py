@@ -102,3 +102,6 @@ corpus_option = click.option("--corpus", type=FILE, help="The cases, instead of 
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Work on the Dask cluster that has this scheduler."
 )
+html_option = click.option(
+    "--html", type=FILE, help="Also write it here as a self-contained HTML page."
+)

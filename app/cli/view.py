@@ -1,0 +1,33 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
+from ace.app.cli.terminal import say
+from ace.app.judging import judge
+from ace.app.pages.run import run_page
+from ace.app.sources import open_source
+from ace.app.writing import write_file
+from ace.ledger.keys import Keys
+
+
+@options.command("view", example="ace view latest --out report.html")
+@click.argument("source")
+@click.option("--out", type=options.FILE, help="By default ace-<digest>.html, in this folder.")
+@options.evaluator_option
+@trust_option()
+@options.ledger_option
+def view(source: str, out: Path | None, evaluator: str | None, keys: Keys) -> None:
+    """Write a run's report as one HTML page, with a timeline for each case.
+
+    The page needs no server and makes no request.
+    """
+    with api.open_ledger(options.ledger_location()) as ledger:
+        judged = judge(open_source(ledger, source, keys), evaluator, keep=False)
+        page = run_page(judged)
+    out = out or Path(f"ace-{judged.digest[:12]}.html")
+    write_file(out, [page])
+    if str(out) != "-":
+        say(f"Wrote {out}. Open it in a browser.")
