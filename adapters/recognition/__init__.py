@@ -1,0 +1,1 @@
+"""The built-in recogniser, and the protocol for any other."""

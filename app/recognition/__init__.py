@@ -1,0 +1,1 @@
+"""The recognition track: its files, its recording and its verbs."""

@@ -1,0 +1,43 @@
+"""Recording a recogniser's answers to a corpus: the built-in one's, or those of a user's own."""
+
+from contextlib import closing
+
+from ace.adapters.process import Command
+from ace.adapters.recognition.built_in import recognise
+from ace.adapters.recognition.names import Classifier, built_in_registry
+from ace.adapters.recognition.protocol import RecognitionConversation
+from ace.app import recording
+from ace.app.recognition.runs import BUILT_IN_SOURCE, Plan, load_corpus, load_thresholds
+from ace.app.tracks import Recording, track
+from ace.ledger.ledger import Ledger
+from ace.schemas.errors import AceError
+from ace.schemas.recognition.answers import STRICT
+
+
+def plan_for(corpus_path: str | None, thresholds_path: str | None, evaluator: str | None) -> Plan:
+    """What is not given is built in, and extended if the strict evaluator is to judge."""
+    corpus = load_corpus(corpus_path, extended=evaluator == STRICT)
+    thresholds = load_thresholds(thresholds_path, extended=evaluator == STRICT or corpus.extended)
+    plan = Plan(corpus, thresholds)
+    version = track("recognition").version(plan.contract, evaluator)
+    if version.name == STRICT and thresholds.unstated:
+        problem = f"the thresholds do not state {thresholds.unstated[0]}"
+        raise AceError(problem, f"add it, for {STRICT} reads no missing limit as 0")
+    return plan
+
+
+def ask_built_in(ledger: Ledger, plan: Plan) -> str:
+    classifier = Classifier(built_in_registry())
+    for sample in plan.corpus.samples:
+        if inactive := sample.classes - set(classifier.active):
+            problem = f"the corpus: sample {sample.sample_id} names the class {min(inactive)}"
+            remedy = f"use one of {', '.join(classifier.active)}, or give --adapter-command"
+            raise AceError(problem, remedy)
+    with closing(recognise(classifier, plan.corpus, plan.cases())) as items:
+        return recording.record(ledger, Recording(plan.opened(BUILT_IN_SOURCE), items))
+
+
+def ask_adapter(ledger: Ledger, plan: Plan, command: Command, resume: str | None = None) -> str:
+    conversation = RecognitionConversation(plan.corpus)
+    opened = plan.opened("adapter")
+    return recording.record_live(ledger, opened, command, conversation, plan.cases(), resume)

@@ -1,0 +1,1 @@
+"""What a sample's labels demand of a recogniser."""

@@ -1,0 +1,1 @@
+"""Scoring a recogniser's recorded answers, and gating on the scores."""
