@@ -4,6 +4,7 @@ A pin is a git commit, or a package with its whole environment. Neither says whe
 from, so one lock serves behind any index or mirror.
 """
 
+import shlex
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -13,7 +14,7 @@ from pydantic import AfterValidator, Field, model_validator
 from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError
 from ace.schemas.events import Sut
-from ace.schemas.model import Digest, Model, OpenModel, Text, validated
+from ace.schemas.model import Count, Digest, Model, OpenModel, Text, validated
 
 GitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
 Argv = Annotated[list[Text], Field(min_length=1)]
@@ -81,6 +82,24 @@ class PackagePin(_Lock):
 class Tag(OpenModel):
     name: Text
     object: GitId = Field(description="The annotated tag itself, not the commit")
+
+
+def _words(line: str) -> str:
+    if not shlex.split(line):
+        raise ValueError("an empty command")
+    return line
+
+
+CommandLine = Annotated[str, AfterValidator(_words)]
+"""Split into words as a shell would, but never given to one."""
+
+
+class Baseline(OpenModel):
+    """A lock's `baseline_at_pin`, which is read only when it is to be verified."""
+
+    verify_command: CommandLine
+    test_suites: Count | None = None
+    tests: Count | None = None
 
 
 class GitPin(_Lock):
