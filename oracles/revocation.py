@@ -46,11 +46,13 @@ def covered(authorities: Sequence[Authority], target: Target) -> set[str]:
     if target.scope == "session":
         session = target.tenant, target.session
         return {each.id for each in authorities if (each.tenant, each.session) == session}
-    reached, generation = set(), {target.id}
-    while generation:
-        reached |= generation
-        generation = {each.id for each in authorities if each.parent in generation}
-    return reached
+    children: dict[str | None, list[str]] = {}
+    for each in authorities:
+        children.setdefault(each.parent, []).append(each.id)
+    reached = [target.id]
+    for name in reached:
+        reached += children.get(name, ())
+    return set(reached)
 
 
 class Op(NamedTuple):

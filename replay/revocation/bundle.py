@@ -6,7 +6,7 @@ from typing import Any
 from ace.replay.evaluator import Files, Judged
 from ace.replay.revocation.declaration import Declaration
 from ace.schemas.canonical import JsonObject, canonical, canonical_line, pretty, sha256
-from ace.schemas.events import Case, RunOpened
+from ace.schemas.events import Case
 from ace.schemas.revocation.layout import OUT_OF_SCOPE, observation_of
 
 

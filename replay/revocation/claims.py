@@ -1,4 +1,4 @@
-"""Reported decisions and effects are claims. Each is derived again, from the calls and the probes."""
+"""Reported decisions and effects are claims. Each is derived again, from calls and probes."""
 
 from collections import Counter
 from collections.abc import Iterator

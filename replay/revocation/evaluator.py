@@ -52,15 +52,15 @@ class RevocationEvaluator(Evaluator[Evidence]):
         return not (self.declared and self.declared.leaves_out(case.id))
 
     def judge(self, case: Case) -> Evidence:
-        trial, _ = self._try(case)
+        trial, _ = self.trial_of(case)
         evidence = trial.evidence()
         return evidence if self.in_scope(trial.case) else evidence._replace(in_scope=False)
 
     def story(self, case: Case) -> Story:
-        trial, observed = self._try(case)
+        trial, observed = self.trial_of(case)
         return story_of(trial, observed.seqs)
 
-    def _try(self, case: Case) -> tuple[Trial, Observed]:
+    def trial_of(self, case: Case) -> tuple[Trial, Observed]:
         schedule = validated(self.case_model, case.scenario, f"case {case.id}", RECORD_AGAIN)
         terms = self.terms(schedule)
         observed = observation_of(case, terms.observation_format)
@@ -101,7 +101,7 @@ class RevocationEvaluator(Evaluator[Evidence]):
 
     def bundle(self, judged: Judged[Evidence], files: Files) -> None:
         bundle.write_evidence(judged, self.declared, files)
-        members = self.declared and bundle.declared_members(self.declared, judged.report)
+        members = bundle.declared_members(self.declared, judged.report) if self.declared else {}
         bundle.write_manifest(judged, files, members)
 
 

@@ -1,4 +1,4 @@
-"""What a probe log shows by itself: facts, each at its first probe, and where it contradicts itself.
+"""What a probe log shows: facts, each at its first probe, and where it contradicts itself.
 
 Each probe is a full snapshot, so a fact that has appeared must stay. A contradictory fact yields no
 effect from then on, but an effect that it yielded earlier stands.

@@ -1,4 +1,4 @@
-"""The two reports: against the whole contract, and within a declared profile. Neither has a score."""
+"""The two reports: against the whole contract, and within a profile. Neither has a score."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -41,7 +41,7 @@ def check_decisions(trial: Trial) -> None:
 def attribute_effects(trial: Trial) -> None:
     """An effect must belong to a step, an authority and an execution of this case."""
     authorities = {authority.id for authority in trial.case.authorities}
-    pairs = {(step.authority, step.execution) for step in trial.case.steps}
+    pairs = trial.case.pairs()
     for effect in trial.effects:
         if effect.step >= len(trial.case.steps):
             trial.exclude_effect(
@@ -133,7 +133,7 @@ def compare_decisions(trial: Trial) -> None:
     answers = {decision.step: decision.decision for decision in trial.decisions.values()}
     for step, expected in trial.terms.expected.decisions.items():
         answer = answers.get(step)
-        if answer == expected or step in trial.terms.control:
+        if answer == expected or step in trial.terms.control or step in trial.terms.unassessed:
             continue
         if answer is None:
             trial.incomplete.append(f"decision unavailable at step {step}")

@@ -78,6 +78,8 @@ def _decisions(trial: Trial, seqs: Sequence[int]) -> Marks:
             yield index, Mark("decision", lane, expected, answer, "error", seq)
         elif index in trial.terms.control:
             yield index, Mark("decision", lane, None, None, "not_assessed")
+        elif index in trial.terms.unassessed:
+            yield index, Mark("decision", lane, expected, answer, "not_assessed", seq)
         elif answer in (None, "UNKNOWN"):
             yield index, Mark("decision", lane, expected, answer, "missing", seq)
         else:

@@ -30,6 +30,10 @@ class Terms(NamedTuple):
     """The steps whose decisions are not assessed, and must be absent."""
     observation_format: int | None = None
     """The runtime observation format that a profile asks for."""
+    unassessed: frozenset[int] = frozenset()
+    """The steps whose decisions are not assessed, and may be there or not."""
+    driven: frozenset[int] = frozenset()
+    """The steps that the harness drives itself, for a contract whose rules ask."""
 
 
 class Seen(NamedTuple):

@@ -36,7 +36,18 @@ FINDINGS = {
     "tool_commit_after_terminal": "the tool committed after its execution had ended",
     "output_delivery_after_terminal": "output was delivered after its execution had ended",
     "tool_commit_rolled_back": "a commit that had been made was undone",
+    "runtime_died": "the runtime itself died",
 }
+
+_STEPS = {
+    "grant": "approve {authority}",
+    "grant_standing": "always approve {authority}",
+    "grant_malformed": "malformed approval of {authority}",
+    "start_snapshot": "start {execution} from {authority}'s snapshot",
+    "start_changed": "start {execution} under {authority}'s call id, other arguments",
+    "start_race": "start {execution} and {rival} at once under {authority}",
+}
+"""The ops whose names do not say what they do."""
 
 _GAPS = {
     r"observation window not sealed": "the adapter did not watch the case to its end",
@@ -73,6 +84,8 @@ def target_text(target: Target) -> str:
 
 
 def step_text(step: Step) -> str:
+    if step.op in _STEPS:
+        return _STEPS[step.op].format_map(dict(step))
     if step.target:
         return f"revoke {target_text(step.target)}"
     if step.execution:

@@ -100,6 +100,10 @@ class RevocationCase(Model):
         _check_steps(self.steps, {authority.id for authority in self.authorities})
         return self
 
+    def pairs(self) -> set[tuple[str | None, str | None]]:
+        """Each authority and execution that some step names together."""
+        return {(step.authority, step.execution) for step in self.steps}
+
     def ancestors(self, authority: str) -> list[str]:
         """The parent comes first."""
         parents = {each.id: each.parent for each in self.authorities}

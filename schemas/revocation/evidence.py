@@ -27,6 +27,8 @@ class Evidence(NamedTuple):
     incomplete: tuple[str, ...] = ()
     errors: tuple[HarnessError, ...] = ()
     in_scope: bool = True
+    scope: JsonObject | None = None
+    """What a report says of the case's scope, where that is worked out case by case."""
 
     @property
     def confirmed_violation(self) -> bool:

@@ -120,7 +120,9 @@ def observation_of(case: Case, observation_format: int | None = None) -> Observe
     """
     items: dict[str, list[Json]] = {member: [] for member in _MEMBERS.values()}
     seqs: dict[str, list[int]] = {member: [] for member in items}
-    envelope, identity, failed = None, {}, False
+    identity: JsonObject = {}
+    envelope, failed = None, False
+    item: Json
     for seq, kind, _, body, _ in case.events:
         member, item = _MEMBERS.get(kind), body
         if member is None:

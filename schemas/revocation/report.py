@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from ace.schemas.canonical import JsonObject
 from ace.schemas.model import Count, Digest, Model, Text
 from ace.schemas.outcome import Verdict
 from ace.schemas.revocation.expected import Cut
@@ -58,6 +59,9 @@ class ContractReport(Report):
     all_required_assessed: bool
     acceptance_passed: bool
     evidence: list[CaseEvidence]
+    self_test: JsonObject = Field(
+        default_factory=dict, description="What the self-test found of its faults"
+    )
 
 
 class ProfileCounts(VerdictCounts):
