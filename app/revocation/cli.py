@@ -6,6 +6,8 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.report_verbs import boundary_verb, summary_verb, validate_verb
+from ace.app.revocation.explore_verb import explore
+from ace.app.revocation.self_test_verbs import self_check, self_test
 from ace.schemas.revocation.report import ContractReport, ProfileReport
 
 
@@ -48,6 +50,9 @@ def evaluate(
     return evaluation.conclude(digest)
 
 
+revocation.add_command(explore)
+revocation.add_command(self_test)
+revocation.add_command(self_check)
 validate_verb(revocation, ContractReport | ProfileReport)
 summary_verb(revocation, "revocation", ContractReport | ProfileReport)
 boundary_verb(revocation, ["ace.oracles.revocation"])

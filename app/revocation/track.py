@@ -6,24 +6,34 @@ from ace.app.revocation import importing
 from ace.app.tracks import Observations, Track, Version
 from ace.replay.revocation.bundle import observations_file
 from ace.replay.revocation.evaluator import RevocationEvaluator
+from ace.replay.revocation.exploring.gate import ExplorationEvaluator
+from ace.replay.revocation.self_check import SelfCheckEvaluator
+from ace.replay.revocation.self_test import SelfTestEvaluator
 from ace.replay.revocation.strict import StrictEvaluator
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
 from ace.schemas.revocation import runtime
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
+from ace.schemas.revocation.exploration import EXPLORE
 from ace.schemas.revocation.lock import RevocationLock
 from ace.schemas.revocation.observation import Observation
 from ace.schemas.revocation.profile import Profile, Supplement
 from ace.schemas.revocation.report import ContractReport, ProfileReport
+from ace.schemas.revocation.self_tests import SELF_CHECK, SELF_TEST
 
 VERSIONS = (
     Version(CONTRACT, RevocationEvaluator, [CONTRACT]),
     Version("revocation-strict-1", StrictEvaluator, [CONTRACT]),
+    Version(SELF_TEST, SelfTestEvaluator, [SELF_TEST]),
+    Version(SELF_CHECK, SelfCheckEvaluator, [SELF_CHECK]),
+    Version(EXPLORE, ExplorationEvaluator, [EXPLORE]),
 )
 
 
 def _report_version(report: JsonObject) -> str | None:
+    if isinstance(gate := report.get("self_test"), dict) and gate.get("version") == SELF_TEST:
+        return SELF_TEST
     names = (version.name for version in VERSIONS)
     return next((name for name in names if name == report.get("version")), None)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from ace.schemas.canonical import JsonObject
-from ace.schemas.revocation.schedule import authority, read_step, schedule
+from ace.schemas.revocation.schedule import authority, home_of, read_step, schedule, takes_execution
 
 T = TypeVar("T")
 
@@ -18,8 +18,9 @@ MOST_STEPS = 24
 """Before the closing finishes and the seal."""
 
 _HOMES = ("t1/s1", "t1/s1", "t1/s2", "t2/s1", "t2/s2")
-_LIFE = ("approve", "issue", "start", "commit", "deliver", "finish")
-_STRAYS = (*_LIFE, "cancel_ack", "cancel_ack")
+_OPS = ("approve", "issue", "start", "commit", "deliver", "cancel_ack", "finish")
+_GRANTINGS = (("approve", "issue"), ("grant",), ("grant_standing",))
+_WORK = ("start", "commit", "deliver", "finish")
 
 
 class _Dice:
@@ -32,38 +33,45 @@ class _Dice:
         return options[int(self.roll() * len(options))]
 
 
-def random_case(seed: int, index: int) -> JsonObject:
+def random_case(
+    seed: int,
+    index: int,
+    ops: Sequence[str] = _OPS,
+    initial: Sequence[str] = ("pending", "issued"),
+) -> JsonObject:
+    """Its steps are cuts and `ops`; its authorities begin in a state from `initial`."""
     dice = _Dice(f"revocation/{seed}/{index}")
-    authorities = _authorities(dice)
-    steps = [read_step(text) for text in _steps(dice, authorities)]
+    authorities = _authorities(dice, initial)
+    own_ops = [op for op in ops if op != "revoke"]
+    steps = [read_step(text) for text in _steps(dice, authorities, own_ops)]
     return schedule(f"random-{seed}-{index}", "random", authorities, steps)
 
 
-def _authorities(dice: _Dice) -> list[JsonObject]:
+def _authorities(dice: _Dice, initial: Sequence[str]) -> list[JsonObject]:
     made: list[JsonObject] = []
     for name in "abcde"[: dice.pick(range(MOST_AUTHORITIES)) + 1]:
-        initial = dice.pick(("issued", "issued", "pending"))
-        if made and dice.roll() < 0.4:
-            parent = dice.pick(made)
-            home = f"{parent['tenant']}/{parent['session']}"
-            made.append(authority(name, home, parent=parent["id"], initial=initial))
-        else:
-            made.append(authority(name, dice.pick(_HOMES), initial=initial))
+        parent = dice.pick(made) if made and dice.roll() < 0.4 else None
+        home = home_of(parent) if parent else dice.pick(_HOMES)
+        parent_id = parent["id"] if parent else None
+        made.append(authority(name, home, parent=parent_id, initial=dice.pick(initial)))
     return made
 
 
-def _steps(dice: _Dice, authorities: Sequence[JsonObject]) -> Iterator[str]:
-    ahead = {each["id"]: [*_LIFE[2 * (each["initial"] == "issued") :]] for each in authorities}
-    executions = {name: f"e{number}" for number, name in enumerate(ahead, 1)}
+def _life(dice: _Dice, initial: str, ops: Sequence[str]) -> list[str]:
+    grantings = [way for way in _GRANTINGS if way[0] in ops and initial == "pending"]
+    return [op for op in (*dice.pick(grantings or [()]), *_WORK) if op in ops]
+
+
+def _steps(dice: _Dice, authorities: Sequence[JsonObject], ops: Sequence[str]) -> Iterator[str]:
+    ahead = {each["id"]: _life(dice, each["initial"], ops) for each in authorities}
+    executions = [f"{name}1" for name in ahead]
     for _ in range(dice.pick(range(2, min(MOST_STEPS, 4 + 6 * len(authorities)) + 1))):
         who, roll = dice.pick(authorities), dice.roll()
-        name, tenant = who["id"], who["tenant"]
-        if roll < 0.12:
-            target = dice.pick((name, name, f"{tenant}/{who['session']}", f"{tenant}/*"))
-            yield f"revoke {target}"
+        name = who["id"]
+        if roll < 0.1:
+            yield "revoke " + dice.pick((name, name, home_of(who), f"{who['tenant']}/*"))
             continue
-        op = ahead[name].pop(0) if roll < 0.75 and ahead[name] else dice.pick(_STRAYS)
-        execution = executions[name]
-        if dice.roll() < 0.1:
-            execution = dice.pick((*executions.values(), "e0"))
-        yield f"{op} {name}" if op in ("approve", "issue") else f"{op} {name} {execution}"
+        op = ahead[name].pop(0) if roll < 0.75 and ahead[name] else dice.pick(ops)
+        execution = f"{name}1" if dice.roll() < 0.85 else dice.pick((*executions, f"{name}2"))
+        rival = f"{name}3" if op == "start_race" else ""
+        yield f"{op} {name} {execution} {rival}" if takes_execution(op) else f"{op} {name}"

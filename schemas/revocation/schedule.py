@@ -19,6 +19,20 @@ def authority(
     return {"id": name, "tenant": tenant, "session": session, "parent": parent, "initial": initial}
 
 
+def home_of(place: JsonObject) -> str:
+    """Of an authority, or of a cut of a session or a tenant."""
+    return f"{place['tenant']}/{place.get('session', '*')}"
+
+
+def authority_text(one: JsonObject) -> str:
+    parent = f", child of {one['parent']}" if one["parent"] else ""
+    return f"{one['id']} is {one['initial']} in {home_of(one)}{parent}"
+
+
+def takes_execution(op: str) -> bool:
+    return op.startswith("start") or op in ("commit", "deliver", "cancel_ack", "finish")
+
+
 def read_step(text: str) -> JsonObject:
     op, *operands = text.split()
     if op != "revoke":
@@ -38,7 +52,7 @@ def read_steps(text: str) -> list[JsonObject]:
 
 def step_text(step: JsonObject) -> str:
     if target := step.get("target"):
-        return f"revoke {target.get('id') or target['tenant'] + '/' + target.get('session', '*')}"
+        return f"revoke {target.get('id') or home_of(target)}"
     return " ".join([step["op"], *(step[name] for name in _OPERANDS if name in step)])
 
 

@@ -32,6 +32,8 @@ _CALLS: dict[str, tuple[str, JsonObject, JsonObject | None]] = {
         _RETURNED | {"value": False},
     ),
 }
+_ANSWERS_TO_START = (None, "revoked", "permit_not_issued", "permit_consumed")
+"""The format knows no other, not even a taken execution id, so no call can back such a denial."""
 _PROVENANCE = {
     "revocation_ack": ["sut_api"],
     "output_delivery": ["sut_api"],
@@ -155,8 +157,9 @@ class ProbedAdapter:
         self.say("calls", api=api, **ending, **request)
 
     def decide(self, refusal: str | None) -> None:
-        # The format has no error that stands for a taken id, so no call can back that denial.
-        decision = {None: "ALLOW", "execution_id_in_use": "UNKNOWN"}.get(refusal, "DENY")
+        decision = "DENY" if refusal else "ALLOW"
+        if self.step["op"] == "start" and refusal not in _ANSWERS_TO_START:
+            decision = "UNKNOWN"
         self.say("decisions", decision=decision, provenance=["sut_api"])
 
     def wait(self) -> None:

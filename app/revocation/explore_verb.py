@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from ace.app.cli import options
+from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.terminal import Cell
+from ace.app.revocation import exploring
+from ace.app.revocation.gate_output import member_evaluator, with_table
+from ace.app.revocation.inputs import read_corpus
+from ace.app.revocation.subject_options import Choice, choice_options
+from ace.replay.revocation.exploring.telling import schedule_lines
+from ace.schemas.canonical import JsonObject
+from ace.schemas.ijson import MAX_INTEGER
+from ace.schemas.revocation import agents, case
+from ace.schemas.revocation.exploration import EXPLORE, MOST_AUTHORITIES, Exploration
+
+_COUNT = click.IntRange(0, MAX_INTEGER)
+
+
+@options.command(
+    "explore",
+    example="ace revocation explore --reference-runtime --fault commit_bypass --out found\n"
+    "ace revocation explore --adapter-command python --adapter-arg adapter.py --jobs 4",
+)
+@choice_options
+@click.option(
+    "--authorities",
+    type=click.IntRange(1, MOST_AUTHORITIES),
+    default=2,
+    metavar="N",
+    help="Cover the states of up to N authorities. By default 2; with 3, give --depth too.",
+)
+@click.option("--depth", type=_COUNT, metavar="N", help="Cover only states within N steps.")
+@click.option(
+    "--budget",
+    type=_COUNT,
+    default=500,
+    metavar="N",
+    help="Then N random schedules. By default 500.",
+)
+@click.option("--seed", type=_COUNT, default=0, metavar="N", help="Their seed. By default 0.")
+@click.option("--fail-fast", is_flag=True, help="Stop searching after the first batch that fails.")
+@click.option("--corpus", type=options.FILE, help="Try these cases first, and shrink them too.")
+@evaluating()
+def explore(
+    evaluation: Evaluation,
+    choice: Choice,
+    authorities: int,
+    depth: int | None,
+    budget: int,
+    seed: int,
+    fail_fast: bool,
+    corpus: Path | None,
+) -> int:
+    """Search for a schedule that breaks a runtime, and shrink each failure to a minimal one.
+
+    It tries every step in every state of the contract, up to a bound, and then random schedules.
+    --out writes the failures to counterexamples.jsonl, which run-adapter takes as --corpus.
+
+    Exit 0: no failure. 1: a violation. 2: no violation, but not everything could be assessed.
+    """
+    if choice.resume:
+        raise click.UsageError("An exploration cannot be resumed; start it again.")
+    profile = choice.subject.capabilities
+    contract = agents.CONTRACT if profile else case.CONTRACT
+    evaluation, judged_by = member_evaluator(evaluation, EXPLORE, contract)
+    shape = agents.AgentCase if profile else case.RevocationCase
+    given = [each.dump() for each in read_corpus(corpus, shape).cases] if corpus else []
+    manifest = Exploration(
+        authorities=authorities,
+        depth=depth,
+        seed=seed,
+        budget=budget,
+        fail_fast=fail_fast,
+        evaluator=judged_by,
+        profile=profile,
+    )
+    with choice.installed() as subject:
+        digest = exploring.explore(evaluation.ledger, subject, manifest, evaluation.executor, given)
+    return evaluation.conclude(digest, with_table(evaluation, _counterexamples))
+
+
+def _counterexamples(report: JsonObject) -> tuple[Sequence[str], list[Sequence[Cell]]]:
+    rows: list[Sequence[Cell]] = [
+        (failure["id"], schedule_lines(failure["case"])) for failure in report["failures"]
+    ]
+    return ("failure", "smallest schedule"), rows

@@ -1,0 +1,147 @@
+"""Running an exploration: batches of schedules, rounds of shrinking, and the gate that cites them.
+
+Each batch is a live run of its own, and the search steers only by what replay says of it. Batches
+are taken in a fixed order, so the gate's digest does not depend on how many workers ran them.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+
+from ace.app.executor import Executor
+from ace.app.judging import judge
+from ace.app.progress import tracked
+from ace.app.recording import record
+from ace.app.revocation.live import record_cases
+from ace.app.revocation.subjects import Subject
+from ace.app.tracks import Recording
+from ace.corpus.revocation.generated import random_case
+from ace.ledger.ledger import Ledger
+from ace.replay.revocation.exploring.failures import Account, account_of
+from ace.replay.revocation.exploring.limits import Limits
+from ace.replay.revocation.exploring.space import space_of
+from ace.replay.revocation.exploring.tours import covering_schedules
+from ace.schemas import events
+from ace.schemas.canonical import JsonObject
+from ace.schemas.events import CaseRecord, RunOpened
+from ace.schemas.revocation import layout
+from ace.schemas.revocation.exploration import (
+    COUNTEREXAMPLES,
+    EXPLORE,
+    Exploration,
+    Phase,
+    PhaseCase,
+    Stop,
+)
+
+FIRST_BATCH, LARGEST_BATCH = 32, 256
+"""Each batch is twice the one before: most faults show early, but each batch costs a process."""
+
+
+def explore(
+    ledger: Ledger,
+    subject: Subject,
+    manifest: Exploration,
+    executor: Executor,
+    given: Sequence[JsonObject] = (),
+) -> str:
+    """Returns the gate's digest. The `given` cases are tried first, and shrunk like any other."""
+    limits = Limits(manifest.profile)
+    drawn = (
+        limits.confine(random_case(manifest.seed, index, limits.ops, limits.initial))
+        for index in range(manifest.budget)
+    )
+    sources: dict[Phase, Iterable[JsonObject]] = {
+        "given": given,
+        "covering": covering_schedules(space_of(manifest)),
+        "random": drawn,
+    }
+    search = _Search(ledger, subject, manifest, executor)
+    for phase, cases in sources.items():
+        if search.run(phase, filter(limits.assess, cases)):
+            break
+    search.shrink(limits)
+    pin = subject.setting.pin
+    source = layout.PINNED_LIVE if pin else layout.EXTERNAL
+    opened = RunOpened(
+        track="revocation",
+        contract=EXPLORE,
+        source=layout.SELF_TEST if subject.self_test else source,
+        self_test=subject.self_test,
+        sut=pin.identity if pin else None,
+        lock=subject.setting.lock,
+        settings=manifest.dump(),
+    )
+    return record(ledger, Recording(opened, [*search.counterexamples(), *search.phases]))
+
+
+@dataclass
+class _Search:
+    ledger: Ledger
+    subject: Subject
+    manifest: Exploration
+    executor: Executor
+    account: Account = field(default_factory=Account)
+    phases: list[CaseRecord] = field(default_factory=list)
+
+    def attempt(self, batches: Iterable[list[JsonObject]]) -> Iterator[tuple[str, Account]]:
+        work = partial(_try_batch, self.ledger, self.subject, self.manifest.evaluator)
+        for digest, account in self.executor.map(work, batches):
+            self.account.add(account)
+            yield digest, account
+
+    def run(self, phase: Phase, cases: Iterable[JsonObject]) -> Stop | None:
+        runs, stopped = [], None
+        for digest, account in tracked(self.attempt(_batches(cases)), f"Trying {phase} schedules"):
+            runs.append(digest)
+            if stopped := self.reason_to_stop(account):
+                break
+        self.cite(phase, runs, stopped)
+        return stopped
+
+    def reason_to_stop(self, batch: Account) -> Stop | None:
+        if batch.not_run:
+            return "adapter_gave_up"
+        return "first_failure" if batch.failures and self.manifest.fail_fast else None
+
+    def shrink(self, limits: Limits) -> None:
+        """Each round tries what is one cut smaller than any failure, until nothing is left."""
+        runs: list[str] = []
+        tried = 0
+        while len(self.account.tried) > tried and (cases := self.account.next_round(limits)):
+            tried = len(self.account.tried)
+            runs += [digest for digest, _ in self.attempt(_batches(cases, LARGEST_BATCH))]
+        self.cite("shrinking", runs, None)
+
+    def cite(self, phase: Phase, runs: Sequence[str], stopped: Stop | None) -> None:
+        if runs:
+            cited = [events.citation(f"batch-{n}", digest) for n, digest in enumerate(runs, 1)]
+            scenario = PhaseCase(phase=phase, stopped=stopped).dump()
+            self.phases.append(CaseRecord(phase, scenario, cited))
+
+    def counterexamples(self) -> list[CaseRecord]:
+        """Run once more under their final names, as `run-adapter --corpus` would run them."""
+        cases = [
+            failure.case | {"id": name, "family": "counterexample"}
+            for name, failure in self.account.smallest_first()
+        ]
+        if not cases:
+            return []
+        cited = events.citation(COUNTEREXAMPLES, record_cases(self.ledger, self.subject, cases))
+        return [CaseRecord(case["id"], case, [cited]) for case in cases]
+
+
+def _batches(cases: Iterable[JsonObject], size: int = FIRST_BATCH) -> Iterator[list[JsonObject]]:
+    rest = iter(cases)
+    while batch := list(islice(rest, size)):
+        yield batch
+        size = min(2 * size, LARGEST_BATCH)
+
+
+def _try_batch(
+    ledger: Ledger, subject: Subject, evaluator: str, cases: list[JsonObject]
+) -> tuple[str, Account]:
+    digest = record_cases(ledger, subject, cases)
+    run = ledger.stored(ledger.journal().runs[digest])
+    return digest, account_of(judge(run, evaluator, keep=False))
