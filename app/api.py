@@ -9,38 +9,65 @@ Every refusal is an `AceError`. Warnings go to the `ace` logger.
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ace.app import recording
+from ace.app.archiving import archive, restore
+from ace.app.auditing import Audit, audit_archives, audit_history, audit_ledger
 from ace.app.bundles import write_bundle
+from ace.app.diffing import Comparison, Survey, diff, diff_judges
 from ace.app.executor import open_executor
+from ace.app.forgetting import forget
 from ace.app.judging import judge
+from ace.app.signing import keygen, read_keys, read_signer
 from ace.app.sources import open_source
 from ace.app.tracks import Inputs, track
+from ace.app.verifying import checkpoint, verify
 from ace.ledger.engines import DEFAULT_PATH
+from ace.ledger.keys import Keys, Signer, Verifier
 from ace.ledger.ledger import Ledger
+from ace.ledger.restoring import Restoration
+from ace.ledger.verifying import Verification
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.events import Event
 
 __all__ = [
     "AceError",
+    "Audit",
+    "Comparison",
     "Event",
     "Judged",
     "Ledger",
+    "Restoration",
     "RunInfo",
+    "Signer",
+    "Survey",
     "Tampered",
+    "Verification",
+    "Verifier",
+    "archive",
+    "audit",
+    "checkpoint",
+    "diff",
+    "diff_judges",
     "export_observations",
+    "forget",
     "import_observations",
     "iter_events",
+    "keygen",
     "list_runs",
     "open_ledger",
+    "read_keys",
+    "read_signer",
     "replay",
+    "restore",
     "throwaway_ledger",
+    "verify",
 ]
 
 
@@ -82,15 +109,42 @@ def replay(
     *,
     evaluator: str | None = None,
     out: str | Path | None = None,
+    keys: Keys = (),
     jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Judged[Any]:
     """Verify and evaluate a run, store the report, and write the bundle to `out` if given."""
-    run = open_source(ledger, source)
-    with open_executor(jobs) as executor:
+    run = open_source(ledger, source, keys)
+    with open_executor(jobs, scheduler) as executor:
         judged = judge(run, evaluator, executor)
         if out is not None:
             write_bundle(Path(out), run, judged)
     return judged
+
+
+def audit(
+    ledger: Ledger,
+    archives: Sequence[str | Path] = (),
+    keys: Keys = (),
+    *,
+    history: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Audit:
+    """Verify, replay and compare with the stored reports.
+
+    It audits the archives that are named, or the shipped `history`, or else the ledger.
+    """
+    if archives and history:
+        raise AceError("archives and the history are audited apart", "give one or the other")
+    if keys and not (archives or history):
+        raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
+    with open_executor(jobs, scheduler) as executor:
+        if history:
+            return audit_history(keys, executor)
+        if archives:
+            return audit_archives(archives, keys, executor)
+        return audit_ledger(ledger, executor)
 
 
 @dataclass(frozen=True)
@@ -132,15 +186,15 @@ def list_runs(ledger: Ledger) -> list[RunInfo]:
     ]
 
 
-def iter_events(ledger: Ledger, source: str | Path) -> Iterator[Event]:
+def iter_events(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Iterator[Event]:
     """Every event of a run. The whole run is verified before the first is yielded."""
-    run = open_source(ledger, source)
+    run = open_source(ledger, source, keys)
     run.verify()
     return run.events()
 
 
-def export_observations(ledger: Ledger, source: str | Path) -> Iterator[bytes]:
+def export_observations(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Iterator[bytes]:
     """A run's observations in the canonical form of their format, in pieces."""
-    run = open_source(ledger, source)
+    run = open_source(ledger, source, keys)
     opened = run.verify().opened
     return track(opened.track).observations.write(opened, run.items())

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import ClassVar, Literal
 
+from ace.ledger.merkle import Tree
 from ace.schemas.events import Entry, Event, Sut
 from ace.schemas.model import Count, Digest, OpenModel, Text, validated
 
@@ -82,9 +83,31 @@ class Reported(RunNote):
     kind = "reported"
     sha256: Digest
     evaluator: Text
+    made_by: Text | None = None
+    """For a restored report, the version of ace that made it."""
 
 
-_NOTES = {note.kind: note for note in (Created, Opened, Sealed, Named, Repeated, Reported)}
+class Restored(RunNote):
+    """The run that was just sealed came from an archive."""
+
+    kind = "restored"
+    sealed: Text | None
+    """When it was first sealed."""
+    signer: Text
+
+
+class Forgotten(RunNote):
+    """While this is a stream's last entry, the database lets its rows be deleted."""
+
+    kind = "forgotten"
+    digest: Digest | None
+    reason: Text
+
+
+_NOTES = {
+    note.kind: note
+    for note in (Created, Opened, Sealed, Named, Repeated, Reported, Restored, Forgotten)
+}
 
 
 @dataclass(frozen=True)
@@ -121,6 +144,20 @@ class Run:
         return self.digest or self.stream
 
 
+@dataclass(frozen=True)
+class Erased:
+    """What is left of a forgotten run."""
+
+    run: str
+    """Its digest, or if it had none its stream id."""
+    names: tuple[str, ...]
+    time: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"run {self.run[:12]} was forgotten on {self.time[:10]} ({self.reason})"
+
+
 class Journal:
     """The journal's entries so far, folded."""
 
@@ -130,13 +167,38 @@ class Journal:
         """By `Run.id`, the latest last."""
         self.streams: dict[str, Run] = {}
         self.names: dict[str, Run] = {}
+        self.forgotten: dict[str, Erased] = {}
+        """By `Run.id`, until the same run is recorded or restored again."""
+        self._hashes: list[bytes] = []
+
+    @property
+    def size(self) -> int:
+        return len(self._hashes)
+
+    def root(self, size: int) -> bytes:
+        """The Merkle root of the first `size` entries."""
+        tree = Tree()
+        tree.extend(self._hashes[:size])
+        return tree.root()
 
     @property
     def latest(self) -> Run | None:
         return next(reversed(self.runs.values()), None)
 
+    def erased(self, text: str) -> Erased | None:
+        """The run last forgotten that had this name, or whose id began with it."""
+        for gone in reversed(self.forgotten.values()):
+            if text in gone.names or (text and gone.run.startswith(text)):
+                return gone
+        return None
+
     def apply(self, event: Event, label: str) -> bool:
         """Fold in one entry. False if it cannot follow from those before it."""
+        if fits := self._fold(event, label):
+            self._hashes.append(bytes.fromhex(event.hash))
+        return fits
+
+    def _fold(self, event: Event, label: str) -> bool:
         if event.kind not in _NOTES:
             return event.seq > 0
         where = f"{label}, event {event.seq}"
@@ -146,8 +208,8 @@ class Journal:
             case Created() if event.seq == 0:
                 self.ledger_id = note.ledger
             case Opened() if event.seq > 0 and note.stream not in self.streams:
-                run = Run(note, stamp.time, [note.stream])
-                self.runs[note.stream] = self.streams[note.stream] = run
+                self.streams[note.stream] = Run(note, stamp.time, [note.stream])
+                self.runs.setdefault(note.stream, self.streams[note.stream])
             case RunNote() if note.stream in self.streams:
                 return self._amend(self.streams[note.stream], note, stamp)
             case _:
@@ -157,21 +219,40 @@ class Journal:
     def _amend(self, run: Run, note: RunNote, stamp: Stamp) -> bool:
         match note:
             case Sealed() if run.sealed is None:
-                del self.runs[run.id]
+                self._unlist(run)
                 run.sealed, run.time = note, stamp.time
-                if earlier := self.runs.pop(note.digest, None):
+                # An interrupted import has this digest as its id. It stays a stream of its own.
+                if (earlier := self.runs.pop(note.digest, None)) and earlier.sealed:
                     earlier.streams.append(note.stream)
                     run = self.streams[note.stream] = earlier
                 self.runs[run.id] = run
-            case Named() if run.sealed:
+                self.forgotten.pop(run.id, None)
+            case Named() if run.sealed and self.runs.get(run.id) is run:
                 if former := self.names.get(note.name):
                     former.names.remove(note.name)
                 self.names[note.name] = run
                 run.names.append(note.name)
-            case Repeated():
+            case Repeated() if run.id in self.runs:
                 self.runs[run.id] = self.runs.pop(run.id)
             case Reported() if run.sealed:
-                run.reports.append(Report(note.stream, note.sha256, note.evaluator, stamp.harness))
+                harness = note.made_by or stamp.harness
+                run.reports.append(Report(note.stream, note.sha256, note.evaluator, harness))
+            case Restored() if run.sealed:
+                run.time = note.sealed or run.time
+            case Forgotten() if note.digest == run.digest:
+                del self.streams[note.stream]
+                if self._unlist(run):
+                    self.forgotten[run.id] = Erased(
+                        run.id, tuple(run.names), stamp.time, note.reason
+                    )
+                    for name in run.names:
+                        del self.names[name]
             case _:
                 return False
         return True
+
+    def _unlist(self, run: Run) -> bool:
+        listed = self.runs.get(run.id) is run
+        if listed:
+            del self.runs[run.id]
+        return listed

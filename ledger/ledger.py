@@ -45,7 +45,16 @@ class Ledger:
 
     def journal(self) -> Journal:
         """Verified, and up to date. Empty where there is no ledger yet."""
-        return self._catch_up(self.database.read) if self.database.exists() else self._journal
+        return self.existing_journal() if self.database.exists() else self._journal
+
+    def existing_journal(self) -> Journal:
+        """The same, but a refusal where there is no ledger."""
+        return self._catch_up(self.database.read)
+
+    def journal_within(self, connection: Connection) -> Journal:
+        """The journal, which nobody else can add to until this transaction ends."""
+        self.database.backend.lock(connection, JOURNAL)
+        return self._catch_up(lambda query: query(connection))
 
     def journal_blocks(self) -> Iterator[bytes]:
         return store.unpack(f"{self.name}: the journal", store.rows(self.database.read, JOURNAL))
@@ -87,13 +96,32 @@ class Ledger:
         """Make a sealed run `latest`, and the holder of `name`."""
 
         def notes(journal: Journal) -> list[Note]:
-            run = journal.runs[digest]
+            run = journal.runs.get(digest)
+            if run is None:
+                raise self.lacks(digest)
             needed: list[Note] = [] if journal.latest is run else [Repeated(stream=run.stream)]
             if name is not None and name not in run.names:
                 needed.append(Named(stream=run.stream, name=name))
             return needed
 
         self.amend(notes)
+
+    def add_report(
+        self, digest: str, evaluator: str, report: bytes, made_by: str | None = None
+    ) -> None:
+        """Store a report, unless its run has it already or was forgotten meanwhile."""
+        key = sha256(report)
+
+        def notes(journal: Journal) -> list[Note]:
+            run = journal.runs.get(digest)
+            if run is None or not run.sealed or any(known.sha256 == key for known in run.reports):
+                return []
+            return [Reported(stream=run.stream, sha256=key, evaluator=evaluator, made_by=made_by)]
+
+        def put(connection: Connection, journal: Journal) -> None:
+            store.put_report(connection, journal.runs[digest].stream, report)
+
+        self.amend(notes, put)
 
     def amend(
         self,
@@ -103,7 +131,7 @@ class Ledger:
         """Commit the notes that the journal still needs, if any, with the change they describe."""
 
         def work(connection: Connection) -> None:
-            journal = self._catch_up(lambda query: query(connection))
+            journal = self.journal_within(connection)
             if needed := notes(journal):
                 self.note(connection, needed)
                 if change:
@@ -122,6 +150,16 @@ class Ledger:
             block, _ = chain.link([draft(None, entry)])
             index = {"kind": entry.kind, "about": entry.body.get("stream")}
             connection.execute(insert(blocks), store.row_of(JOURNAL, block) | index)
+
+    def sealed(self, digest: str) -> Run:
+        run = self.journal().runs.get(digest)
+        if run is None or run.digest is None:
+            raise self.lacks(digest)
+        return run
+
+    def lacks(self, digest: str) -> AceError:
+        gone = self._journal.forgotten.get(digest) or f"run {digest[:12]} is not in the ledger"
+        return AceError(f"{self.name}: {gone}", "restore it from an archive, or record it again")
 
     def _found(self, connection: Connection) -> None:
         self.note(connection, [Created(ledger=secrets.token_hex(16))])
@@ -149,24 +187,10 @@ class Ledger:
             return self._journal
 
     def _cited(self, digest: str) -> StoredRun:
-        run = self.journal().runs.get(digest)
-        if run is None or run.digest is None:
-            problem = f"{self.name}: the cited run {digest[:12]} is not in the ledger"
-            raise AceError(problem, "restore it from an archive, or run the gate again")
-        return self.stored(run)
+        return self.stored(self.sealed(digest))
 
     def _keep_report(self, run: Run, evaluator: str, report: bytes) -> None:
-        note = Reported(stream=run.stream, sha256=sha256(report), evaluator=evaluator)
-
-        def notes(journal: Journal) -> list[Note]:
-            held = journal.runs.get(run.id)
-            if held is None or any(known.sha256 == note.sha256 for known in held.reports):
-                return []
-            return [note]
-
         try:
-            self.amend(
-                notes, lambda connection, _: store.put_report(connection, run.stream, report)
-            )
+            self.add_report(run.id, evaluator, report)
         except ReadOnly:
             log.warning("%s is read-only, so this report was not stored in it", self.name)

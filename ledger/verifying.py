@@ -1,61 +1,222 @@
-"""Checking a whole ledger: every stream, every report, and that the journal accounts for each."""
+"""Checking a whole ledger or archive: every log, every report, and that each is accounted for."""
 
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ace.ledger import store
-from ace.ledger.journal import Run
+from ace.ledger.archive_files import TRUE_COPY
+from ace.ledger.archives import MAX_REPORT_BYTES, Archive
+from ace.ledger.attestation import (
+    ATTESTATION,
+    JOURNAL_FOLDER,
+    README,
+    RunRecord,
+    checkpoint_path,
+    events_path,
+)
+from ace.ledger.journal import Erased, Journal, Run
+from ace.ledger.kept import KeptJournal, journal_record
 from ace.ledger.ledger import Ledger
-from ace.ledger.spans import broken
+from ace.ledger.merkle import Tree
+from ace.ledger.notes import JOURNAL_ORIGIN, MAX_NOTE_BYTES, Checkpoint, open_checkpoint
+from ace.ledger.runs import Walk
+from ace.ledger.spans import broken, check, spans_of
 from ace.ledger.tables import JOURNAL
-from ace.schemas.errors import Tampered
+from ace.schemas.errors import AceError, Tampered
 
 
 @dataclass
 class Verification:
+    name: str
+    """Of the ledger or the archive."""
     runs: list[str] = field(default_factory=list)
     """The digests of the sealed runs that are intact."""
     interrupted: list[str] = field(default_factory=list)
     """The stream ids of the runs that are intact as far as they go."""
+    damaged: list[str] = field(default_factory=list)
+    """The runs that have a problem of their own."""
+    cites: dict[str, list[str]] = field(default_factory=dict)
+    """The members of each intact gate."""
     events: int = 0
     reports: int = 0
     problems: list[str] = field(default_factory=list)
+    signer: str | None = None
+    """The trusted key that signed the archive, or else the checkpoint."""
+    journal: Journal | None = None
+    """If there is one, and it is intact."""
+
+    @property
+    def intact(self) -> bool:
+        return not self.problems
+
+    @property
+    def forgotten(self) -> list[Erased]:
+        return list(self.journal.forgotten.values()) if self.journal else []
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """Tampering ends the block, and becomes one of the problems."""
+        try:
+            yield
+        except Tampered as error:
+            self.problems.append(str(error))
+
+    def count(self, walk: Walk) -> None:
+        self.events += walk.tree.size
+        if walk.cites:
+            self.cites[walk.digest] = walk.cites
 
 
 def verify_ledger(ledger: Ledger) -> Verification:
-    found = Verification()
-    try:
-        # Rows are listed before the journal is read, so that what other writers add meanwhile
-        # is never taken for something that the journal does not know.
-        streams = ledger.database.read(store.streams)
-        reports = ledger.database.read(store.report_keys)
-        journal = ledger.journal()
-    except Tampered as error:
-        found.problems.append(str(error))
-        return found
-    runs = list(journal.runs.values())
-    noted = {(report.stream, report.sha256) for run in runs for report in run.reports}
-    strays = [
-        f"run {str(stream)[:12]}, event 0" for stream in streams - {JOURNAL, *journal.streams}
-    ]
-    strays += [f"run {str(run)[:12]}, report {str(report)[:12]}" for run, report in reports - noted]
-    for stray in sorted(strays):
-        found.problems.append(f"{ledger.name}: {stray}: the journal has no entry for it")
-    for run in runs:
-        try:
-            _verify_run(ledger, run, found)
-        except Tampered as error:
-            found.problems.append(str(error))
+    found = Verification(ledger.name)
+    with found.noting():
+        # What another writer forgets meanwhile looks stray, but only once.
+        strays = _strays(ledger)
+        for stray in sorted(strays and strays & _strays(ledger)):
+            found.problems.append(f"{ledger.name}: {stray}: the journal has no entry for it")
+        found.journal = ledger.journal()
+        for run in {run.stream: run for run in found.journal.streams.values()}.values():
+            try:
+                _verify_run(ledger, run, found)
+            except Tampered as error:
+                if ledger.journal().streams.get(run.stream) is run:
+                    found.problems.append(str(error))
+                    found.damaged.append(run.id)
     return found
+
+
+def _strays(ledger: Ledger) -> set[str]:
+    # Rows are listed before the journal is read, so that what other writers add meanwhile is
+    # never taken for something that the journal does not know.
+    streams = ledger.database.read(store.streams)
+    reports = ledger.database.read(store.report_keys)
+    journal = ledger.journal()
+    noted = {(kept.stream, kept.sha256) for run in journal.runs.values() for kept in run.reports}
+    return {
+        *(f"run {str(stream)[:12]}, event 0" for stream in streams - {JOURNAL, *journal.streams}),
+        *(f"run {str(run)[:12]}, report {str(report)[:12]}" for run, report in reports - noted),
+    }
 
 
 def _verify_run(ledger: Ledger, run: Run, found: Verification) -> None:
     for stream in list(run.streams):
         stored = ledger.stored(run, stream)
         walk = stored.verify()
-        if walk.sealed and ledger.journal().streams[stream].digest != walk.digest:
+        noted = ledger.journal().streams.get(stream)
+        if walk.sealed and noted and noted.digest != walk.digest:
             raise broken(stored.label, walk.tree.size - 1, "the journal has no entry for this seal")
-        found.events += walk.tree.size
+        found.count(walk)
     for report in list(run.reports):
         ledger.report(run, report)
         found.reports += 1
     (found.runs if run.sealed else found.interrupted).append(run.id)
+
+
+def verify_archive(archive: Archive) -> Verification:
+    found = Verification(archive.name, signer=str(archive.signer) if archive.signer else None)
+    for path in sorted(set(archive.files.names) - {ATTESTATION, *archive.subjects}):
+        found.problems.append(f"{archive.label(path)}: was added after signing; {TRUE_COPY}")
+    with found.noting():
+        b"".join(archive.signed(README, MAX_NOTE_BYTES))
+    for record in archive.records.values():
+        before = len(found.problems)
+        with found.noting():
+            found.count(_verify_events(archive, record))
+        with found.noting():
+            _verify_checkpoint(archive, record.folder, record.checkpoint)
+        for report in record.reports:
+            with found.noting():
+                _verify_report(archive, record.report_path(report.sha256), report.sha256)
+                found.reports += 1
+        (found.runs if len(found.problems) == before else found.damaged).append(record.digest)
+    if journal := archive.journal:
+        with found.noting():
+            found.journal = _verify_journal(archive, journal)
+        with found.noting():
+            _verify_checkpoint(archive, JOURNAL_FOLDER, journal.record.checkpoint)
+    return found
+
+
+def require_intact(archive: Archive) -> None:
+    if problems := verify_archive(archive).problems:
+        raise Tampered(problems[0])
+
+
+def _verify_events(archive: Archive, record: RunRecord) -> Walk:
+    """The chain comes before the file's digest, because it can name the event that changed."""
+    walk, digest = Walk(archive.kept(record.digest).stored), hashlib.sha256()
+    for data in walk.copied():
+        digest.update(data)
+    archive.check_digest(events_path(record.folder), digest.hexdigest())
+    opened = walk.opened
+    seen = {
+        "events": walk.tree.size,
+        "cases": len(walk.cases),
+        "cites": sorted(set(walk.cites)),
+        "track": opened.track,
+        "contract": opened.contract,
+        "sut": opened.sut,
+        "self_test": opened.self_test,
+    }
+    for member, value in seen.items():
+        if getattr(record, member) != value:
+            problem = f"{archive.label(ATTESTATION)}: misstates {member} of {record.folder}"
+            raise Tampered(problem, TRUE_COPY)
+    return walk
+
+
+def _verify_checkpoint(archive: Archive, folder: str, expected: Checkpoint) -> None:
+    path = checkpoint_path(folder)
+    note = b"".join(archive.signed(path, MAX_NOTE_BYTES))
+    try:
+        checkpoint, _ = open_checkpoint(note, archive.keys, archive.label(path))
+    except AceError as error:
+        raise Tampered(error.problem, TRUE_COPY) from None
+    if checkpoint != expected:
+        raise Tampered(f"{archive.label(path)}: is the checkpoint of another log", TRUE_COPY)
+
+
+def _verify_report(archive: Archive, path: str, sha256: str) -> None:
+    archive.check_digest(path, sha256)
+    for _ in archive.signed(path, MAX_REPORT_BYTES):
+        pass
+
+
+def _verify_journal(archive: Archive, kept: KeptJournal) -> Journal:
+    path, signed = events_path(JOURNAL_FOLDER), kept.record
+    label, tree, digest = archive.label(path), Tree(), hashlib.sha256()
+    for span in spans_of(label, kept.lines()):
+        tree.graft(check(span).frame.subtrees)
+        digest.update(span.data)
+        if tree.size > signed.events:
+            raise broken(label, signed.events, "it was added after signing")
+    if tree.size < signed.events:
+        raise broken(label, tree.size, "it is missing: the tail is cut off")
+    if tree.root().hex() != signed.root:
+        raise broken(label, tree.size - 1, "the entries up to here are not the signed ones")
+    archive.check_digest(path, digest.hexdigest())
+    # Read only now, so that an entry that was changed is never taken for a newer ace's.
+    journal = Journal()
+    for span in spans_of(label, kept.lines()):
+        for event in check(span).events():
+            if not journal.apply(event, label):
+                raise broken(label, event.seq, "the entry does not fit the ledger")
+    if not journal.ledger_id or journal_record(journal) != signed:
+        raise broken(label, 0, "it is the journal of another ledger")
+    return journal
+
+
+def check_since(journal: Journal, checkpoint: Checkpoint, name: str) -> None:
+    """Refuse a journal that does not begin with the entries that the checkpoint covers."""
+    label, remedy = f"{name}: the journal", "restore the ledger from a backup or an archive"
+    if checkpoint.origin != JOURNAL_ORIGIN + journal.ledger_id:
+        problem = f"{label} was replaced: it is not {checkpoint.origin}, which the checkpoint names"
+        raise Tampered(problem, "check that this is the ledger that the checkpoint was taken of")
+    if journal.size < checkpoint.size:
+        counts = f"it has {journal.size} entries, and had {checkpoint.size} at the checkpoint"
+        raise Tampered(f"{label} was rolled back: {counts}", remedy)
+    if journal.root(checkpoint.size) != checkpoint.root:
+        entries = f"its first {checkpoint.size} entries are not those of the checkpoint"
+        raise Tampered(f"{label} was rewritten: {entries}", remedy)

@@ -5,9 +5,11 @@ import click
 from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.key_options import trust_option
 from ace.app.recording import bring_forward
-from ace.app.sources import find_run, open_source
+from ace.app.sources import open_source
 from ace.app.tracks import TRACK_NAMES
+from ace.ledger.keys import Keys
 
 
 @options.command(
@@ -26,6 +28,8 @@ from ace.app.tracks import TRACK_NAMES
     metavar="TRACK",
     help=f"One of {', '.join(TRACK_NAMES)}. By default told from the file.",
 )
+@trust_option()
+@options.scheduler_option
 @evaluating()
 def replay(
     evaluation: Evaluation,
@@ -35,13 +39,17 @@ def replay(
     lock: Path | None,
     profile: Path | None,
     track: str | None,
+    keys: Keys,
 ) -> int:
     """Verify a run's chain and judge it, without starting the system under test.
 
-    SOURCE is a run (its digest, a unique prefix, its name, or `latest`), an archive or a bundle.
+    SOURCE is a run (its digest, a unique prefix, its name, or `latest`), a shipped pin, a bundle,
+    or an archive; ARCHIVE::RUN picks one of several.
     The exit code is the track's, and the last line of the output says what it means.
     """
     ledger = evaluation.ledger
+    if observations and keys:
+        raise click.UsageError("Observations have no signature for --key to check.")
     if observations and not source:
         digest = api.import_observations(
             ledger,
@@ -58,6 +66,9 @@ def replay(
     if corpus or lock or profile or track:
         raise click.UsageError("A stored run holds its own corpus, lock, profile and track.")
     with api.open_ledger(options.ledger_location()) as kept:
-        if evaluation.name and (named := find_run(kept, source).digest):
-            bring_forward(kept, named, evaluation.name)
-        return evaluation.report(open_source(kept, source))
+        run = open_source(kept, source, keys)
+        if evaluation.name and not run.keep_report:
+            raise click.UsageError("Only a run of the ledger takes --name; restore it first.")
+        if evaluation.name and run.digest:
+            bring_forward(kept, run.digest, evaluation.name)
+        return evaluation.report(run)

@@ -12,8 +12,9 @@ def runs(as_json: bool) -> None:
     """List the runs in the ledger, the latest last."""
     with api.open_ledger(options.ledger_location()) as ledger:
         found = api.list_runs(ledger)
+        forgotten = list(ledger.journal().forgotten.values())
     if as_json:
-        print_json({"runs": [asdict(run) for run in found]})
+        print_json({"runs": list(map(asdict, found)), "forgotten": list(map(asdict, forgotten))})
     elif not found:
         say(f"No runs in {ledger.name} yet. Add one with `ace replay --observations FILE`.")
     else:

@@ -7,6 +7,7 @@ from ace.app.cli import options
 from ace.app.cli.terminal import print_bytes, say
 from ace.app.sources import suggest
 from ace.app.tracks import tracks
+from ace.ledger.attestation import Statement
 from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError
 from ace.schemas.events import EventLine, Failure, RunOpened
@@ -17,6 +18,7 @@ SHARED = {
     "event": EventLine,
     "run-opened": RunOpened,
     "failure": Failure,
+    "archive-statement": Statement,
     "git-lock": GitPin,
     "package-lock": PackagePin,
 }

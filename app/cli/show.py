@@ -4,12 +4,14 @@ import click
 
 from ace.app import api
 from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
 from ace.app.cli.outcome_output import as_json as outcome_json
 from ace.app.cli.outcome_output import case_json, print_cases
 from ace.app.cli.terminal import print_json, print_text, say
 from ace.app.judging import judge
 from ace.app.sources import open_source
 from ace.app.telling import tell
+from ace.ledger.keys import Keys
 from ace.replay.story_text import story_text
 
 
@@ -17,12 +19,15 @@ from ace.replay.story_text import story_text
 @click.argument("source")
 @click.option("--case", "case_id", metavar="ID", help="Tell this case step by step.")
 @options.evaluator_option
+@trust_option()
 @options.json_option
 @options.ledger_option
-def show(source: str, case_id: str | None, evaluator: str | None, as_json: bool) -> None:
+def show(
+    source: str, case_id: str | None, evaluator: str | None, keys: Keys, as_json: bool
+) -> None:
     """List a run's cases, or set what one case expected beside what was seen."""
     with api.open_ledger(options.ledger_location()) as ledger:
-        judged = judge(open_source(ledger, source), evaluator, keep=False)
+        judged = judge(open_source(ledger, source, keys), evaluator, keep=False)
         told = tell(judged, case_id) if case_id is not None else None
     if told and as_json:
         story = asdict(told.story) | {"reasons": told.outcome.reasons}

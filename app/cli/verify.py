@@ -1,30 +1,73 @@
 from dataclasses import asdict
+from pathlib import Path
+
+import click
 
 from ace.app import api
 from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
+from ace.app.cli.outcome_output import MOST_ROWS
 from ace.app.cli.terminal import print_json, say
-from ace.ledger.verifying import verify_ledger
+from ace.ledger.keys import Keys
+from ace.schemas.canonical import JsonObject
 from ace.schemas.text import plural
 
 
-@options.command("verify", example="ace verify")
+@options.command(
+    "verify",
+    example="ace verify\n"
+    "ace verify evidence.zip --key evidence.pub\n"
+    "ace verify --since today.checkpoint --key evidence.pub",
+)
+@click.argument("archive", required=False)
+@trust_option()
+@click.option(
+    "--since",
+    type=options.FILE,
+    metavar="CHECKPOINT",
+    help="The journal must have only grown since this checkpoint.",
+)
+@click.option(
+    "--expect", multiple=True, metavar="DIGEST", help="This run must be there; may be repeated."
+)
 @options.json_option
 @options.ledger_option
-def verify(as_json: bool) -> int:
-    """Check every chain and report in the ledger.
+def verify(
+    archive: str | None, keys: Keys, since: Path | None, expect: tuple[str, ...], as_json: bool
+) -> int:
+    """Check every chain and report in the ledger, or in an archive, which needs --key.
 
     Exit 0 when it is intact, 1 when it was tampered with, 2 when that could not be told.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        found = verify_ledger(ledger)
-    code = 1 if found.problems else 0
+        found = api.verify(ledger, archive, keys, since=since, expect=expect)
+    code = 0 if found.intact else 1
     if as_json:
-        print_json(asdict(found) | {"intact": not code, "exit_code": code})
-    elif found.problems:
-        say(*(f"TAMPERED {problem}" for problem in found.problems))
-    else:
+        print_json(verification_json(found) | {"exit_code": code})
+    elif found.intact:
         runs, events = plural(len(found.runs), "run"), plural(found.events, "event")
-        say(f"Intact: {ledger.name} holds {runs}, {events} and {plural(found.reports, 'report')}.")
+        say(f"Intact: {found.name} holds {runs}, {events} and {plural(found.reports, 'report')}.")
+        if since:
+            say(f"Its journal has only grown since {since}.")
+        if found.signer:
+            say(f"{'Signed' if archive else 'The checkpoint is signed'} by {found.signer}.")
         for stream in found.interrupted:
             say(f"Run {stream[:12]} is interrupted, and intact as far as it goes.")
+        for erased in found.forgotten:
+            say(f"Run {erased.run} was forgotten on {erased.time[:10]}: {erased.reason}")
+    else:
+        print_problems([f"TAMPERED {problem}" for problem in found.problems])
     return code
+
+
+def verification_json(found: api.Verification) -> JsonObject:
+    members = ("name", "intact", "signer", "runs", "interrupted", "events", "reports", "problems")
+    forgotten = [asdict(erased) for erased in found.forgotten]
+    return {member: getattr(found, member) for member in members} | {"forgotten": forgotten}
+
+
+def print_problems(problems: list[str]) -> None:
+    if problems:
+        say(*problems[:MOST_ROWS])
+    if len(problems) > MOST_ROWS:
+        say(f"... and {plural(len(problems) - MOST_ROWS, 'more problem')}; --json lists them all.")

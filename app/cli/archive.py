@@ -1,0 +1,44 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.key_options import ask_passphrase, signer_option, trust_option
+from ace.app.cli.terminal import print_json, say
+from ace.ledger.keys import Keys
+from ace.schemas.text import plural
+
+
+@options.command(
+    "archive",
+    example="ace archive latest --key evidence.key --out evidence.zip\n"
+    "ace archive old.zip --old-key old.pub --key new.key --out new.zip",
+)
+@click.argument("sources", nargs=-1, metavar="[SOURCE]...")
+@click.option("--all", "everything", is_flag=True, help="Every sealed run, and the journal.")
+@signer_option
+@click.option(
+    "--out", type=options.FILE, metavar="PATH", required=True, help="A new .zip, or a new folder."
+)
+@trust_option("--old-key", "The public key that an archive among the sources must be signed by.")
+@options.json_option
+@options.ledger_option
+def archive(
+    sources: tuple[str, ...], everything: bool, key: Path, out: Path, keys: Keys, as_json: bool
+) -> None:
+    """Write runs, their reports and the runs that they cite to a signed archive.
+
+    A SOURCE that is itself an archive is verified and signed anew, which replaces its key.
+    """
+    if bool(sources) == everything:
+        raise click.UsageError("Give either SOURCE or --all.")
+    signer = api.read_signer(key, ask_passphrase)
+    with api.open_ledger(options.ledger_location()) as ledger:
+        runs = api.archive(ledger, sources or None, signer, out, keys=keys)
+    if as_json:
+        digests = [run.digest for run in runs]
+        print_json({"archive": str(out), "signer": str(signer.verifier), "runs": digests})
+    else:
+        reports = plural(sum(len(run.reports) for run in runs), "report")
+        say(f"Wrote {out}: {plural(len(runs), 'run')} and {reports}, signed by {signer.verifier}.")

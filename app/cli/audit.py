@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import click
+
+from ace.app import api
+from ace.app.auditing import Audit, AuditedRun
+from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
+from ace.app.cli.terminal import print_json, print_table, say
+from ace.app.cli.verify import print_problems, verification_json
+from ace.app.writing import write_file
+from ace.ledger.keys import Keys
+from ace.schemas.canonical import JsonObject
+from ace.schemas.text import plural
+
+_EXITS = {
+    0: "the evidence is whole, and every stored report came out again byte for byte.",
+    1: "evidence was tampered with, or a stored report did not come out again.",
+    2: "nothing was found wrong, but not everything could be audited.",
+}
+
+
+@options.command(
+    "audit", example="ace audit\nace audit evidence.zip --key evidence.pub\nace audit --history"
+)
+@click.argument("archives", nargs=-1, metavar="[ARCHIVE]...")
+@trust_option()
+@click.option("--history", is_flag=True, help="Audit the pins that ship with ace.")
+@options.json_option
+@options.html_option
+@options.jobs_option
+@options.scheduler_option
+@options.ledger_option
+def audit(
+    archives: tuple[str, ...],
+    keys: Keys,
+    history: bool,
+    as_json: bool,
+    html: Path | None,
+    jobs: int,
+    scheduler: str | None,
+) -> int:
+    """Verify the ledger or archives, replay every run, and compare with its stored reports.
+
+    Exit 0 when all are reproduced, whatever their verdicts; 1 when anything was tampered with or
+    is not reproduced; 2 when that could not be told.
+    """
+    with api.open_ledger(options.ledger_location()) as ledger:
+        found = api.audit(ledger, archives, keys, history=history, jobs=jobs, scheduler=scheduler)
+        if html:
+            from ace.app.pages.audit import audit_page  # Jinja is slow to import.
+
+            write_file(html, [audit_page(found)])
+            say(f"Wrote {html}.", stderr=True)
+    if as_json:
+        print_json(
+            {
+                "runs": [_run_json(run) for run in found.runs],
+                "sources": [verification_json(source) for source in found.sources],
+                "problems": found.problems,
+                "exit_code": found.exit_code,
+            }
+        )
+    else:
+        _print(found)
+    return found.exit_code
+
+
+def _run_json(run: AuditedRun) -> JsonObject:
+    record = run.kept.record
+    return {
+        "run": record.digest,
+        "source": run.source,
+        "names": record.names,
+        "track": record.track,
+        "contract": record.contract,
+        "sut": record.sut and record.sut.name,
+        "version": record.sut and record.sut.version,
+        "date": record.sealed,
+        "mode": record.how,
+        "verdicts": run.counts,
+        "status": run.status,
+        "reproduced": run.status == "reproduced",
+        "reports": [
+            one.report.dump() | {"reproduced": one.status == "reproduced"} for one in run.reports
+        ],
+    }
+
+
+def _row(run: AuditedRun) -> tuple[str, ...]:
+    record = run.kept.record
+    counts = [
+        f"{count:,} {verdict.lower().replace('_', ' ')}"
+        for verdict, count in run.counts.items()
+        if count
+    ]
+    sut, version = (record.sut.name, record.sut.version) if record.sut else ("-", "-")
+    # A run's name is worth a column only where it says more than the pin does.
+    names = [name for name in record.names if name != str(record.sut)]
+    return (
+        sut,
+        version,
+        (record.sealed or "-")[:10],
+        record.how,
+        record.digest[:12],
+        ", ".join(counts) or "-",
+        run.status,
+        ", ".join(names) or ("" if record.sut else record.contract),
+    )
+
+
+def _print(found: Audit) -> None:
+    if found.runs:
+        header = ("sut", "version", "date", "mode", "run", "verdicts", "reports", "")
+        print_table(header, map(_row, found.runs))
+        say("")
+    print_problems(found.problems)
+    for signer in dict.fromkeys(source.signer for source in found.sources if source.signer):
+        say(f"Signed by {signer}.")
+    reports = [one.status == "reproduced" for run in found.runs for one in run.reports]
+    stored = plural(sum(len(run.kept.record.reports) for run in found.runs), "report")
+    say(
+        f"Reproduced {sum(reports):,} of {stored}, of {plural(len(found.runs), 'run')}.",
+        f"Exit {found.exit_code}: {_EXITS[found.exit_code]}",
+    )

@@ -1,0 +1,39 @@
+from dataclasses import asdict
+
+import click
+
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
+from ace.app.cli.terminal import print_json, say
+from ace.ledger.keys import Keys
+from ace.schemas.errors import Tampered
+from ace.schemas.text import plural
+
+
+@options.command("restore", example="ace restore evidence.zip --key evidence.pub")
+@click.argument("archive")
+@trust_option()
+@click.option("--include-forgotten", is_flag=True, help="Bring back runs that were forgotten here.")
+@options.json_option
+@options.ledger_option
+def restore(archive: str, keys: Keys, include_forgotten: bool, as_json: bool) -> int:
+    """Verify an archive, then add to the ledger the runs, reports and names that it lacks.
+
+    Exit 0 when that is done, 1 when the archive was tampered with or the key is wrong, else 2.
+    """
+    with api.open_ledger(options.ledger_location()) as ledger:
+        try:
+            done = api.restore(ledger, archive, keys, include_forgotten=include_forgotten)
+        except Tampered as error:
+            say(f"ace: {error}", stderr=True)
+            return 1
+    if as_json:
+        print_json(asdict(done))
+        return 0
+    say(f"Restored {plural(len(done.restored), 'run')} to {ledger.name}, signed by {done.signer}.")
+    if done.present:
+        say(f"It had {plural(len(done.present), 'run')} already.")
+    if done.forgotten:
+        say(f"Left out {plural(len(done.forgotten), 'forgotten run')}.")
+    return 0

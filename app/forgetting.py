@@ -1,0 +1,51 @@
+"""Erasing a run that a user names, and telling them which gates lose a member by it."""
+
+import logging
+from contextlib import suppress
+
+from ace.app.sources import find_run
+from ace.app.tracks import track
+from ace.ledger.forgetting import forget_run, scrub
+from ace.ledger.journal import Erased, Run
+from ace.ledger.ledger import Ledger
+from ace.schemas.errors import AceError
+
+log = logging.getLogger(__name__)
+
+
+def forget(ledger: Ledger, run: str, reason: str) -> Erased:
+    """Erase a run and its reports. For a run already forgotten, only the files are rewritten."""
+    if not reason.strip() or not reason.isprintable():
+        raise AceError("the reason is empty or not one line", "say in --reason why the run goes")
+    try:
+        found = find_run(ledger, run)
+    except AceError:
+        if not (erased := _already_forgotten(ledger, run)):
+            raise
+    else:
+        forget_run(ledger, found, reason)
+        erased = ledger.journal().erased(found.id)
+        for gate in _gates_citing(ledger, found.id):
+            log.warning("the gate %s cites it and may quote it, and no longer replays", gate[:12])
+    scrub(ledger)
+    if erased is None:
+        raise AceError(f"{ledger.name}: {run} was recorded again meanwhile", "repeat the command")
+    return erased
+
+
+def _already_forgotten(ledger: Ledger, text: str) -> Erased | None:
+    """Not where `text` also begins a run that is still there: that one might be meant."""
+    journal = ledger.journal()
+    ambiguous = any(key.startswith(text) for key in journal.streams | journal.runs)
+    return None if ambiguous else journal.erased(text)
+
+
+def _gates_citing(ledger: Ledger, digest: str) -> list[str]:
+    def cites(run: Run) -> bool:
+        # A run of an unknown contract, or a damaged one, must not keep a secret from going.
+        with suppress(AceError):
+            is_gate = track(run.opened.track).version(run.opened.contract).evaluator.is_gate
+            return is_gate and digest in ledger.stored(run).verify().cites
+        return False
+
+    return [run.id for run in list(ledger.journal().runs.values()) if cites(run)]

@@ -1,0 +1,90 @@
+"""Merging a verified archive into a ledger. Repeating it, or resuming it, adds only what lacks."""
+
+import io
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ace.ledger.appending import append_whole
+from ace.ledger.archives import Archive
+from ace.ledger.attestation import RunRecord
+from ace.ledger.chain import Block
+from ace.ledger.journal import Journal, Named, Note, Opened, Restored, Sealed
+from ace.ledger.kept import Kept
+from ace.ledger.ledger import Ledger
+from ace.ledger.runs import StoredRun, Walk, blocks_of
+from ace.ledger.spans import last_hash
+from ace.ledger.verifying import require_intact
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Restoration:
+    """The digests of the archive's runs, by what became of them."""
+
+    signer: str
+    restored: list[str] = field(default_factory=list)
+    present: list[str] = field(default_factory=list)
+    """The ledger had these already. It gained any names and reports that it lacked."""
+    forgotten: list[str] = field(default_factory=list)
+    """Left out, because the ledger had been told to forget them."""
+
+
+def restore_archive(ledger: Ledger, archive: Archive, *, include_forgotten: bool) -> Restoration:
+    require_intact(archive)
+    done = Restoration(str(archive.signer))
+    for digest in archive.records:
+        journal, run = ledger.journal(), archive.kept(digest)
+        if digest in journal.forgotten and not include_forgotten:
+            log.warning("%s; --include-forgotten would bring it back", journal.forgotten[digest])
+            done.forgotten.append(digest)
+            continue
+        held = journal.runs.get(digest)
+        (done.present if held and held.sealed else done.restored).append(digest)
+        _append(ledger, run, done.signer)
+        for report in run.record.reports:
+            ledger.add_report(digest, report.evaluator, run.report(report.sha256), report.harness)
+        _name(ledger, run.record)
+    return done
+
+
+def _append(ledger: Ledger, run: Kept, signer: str) -> None:
+    record, stream = run.record, run.record.digest
+    opened = Opened(
+        stream=stream,
+        track=record.track,
+        contract=record.contract,
+        mode=record.mode,
+        self_test=record.self_test,
+        sut=record.sut,
+    )
+    sealing = [
+        Sealed(stream=stream, digest=record.digest, events=record.events, cases=record.cases),
+        Restored(stream=stream, sealed=record.sealed, signer=signer),
+    ]
+    append_whole(ledger, record.digest, _blocks(run.stored), [opened], sealing)
+
+
+def _blocks(run: StoredRun) -> Iterator[Block]:
+    """Verified again, so that a file that changes after the first check is never sealed."""
+    seq = 0
+    for span in Walk(run).copied():
+        for data in blocks_of(io.BytesIO(span), run.label):
+            block = Block(seq, data.count(b"\n"), last_hash(data), data)
+            seq += block.events
+            yield block
+
+
+def _name(ledger: Ledger, record: RunRecord) -> None:
+    """A name that the ledger uses for another run stays with that run."""
+
+    def notes(journal: Journal) -> list[Note]:
+        run = journal.runs.get(record.digest)
+        free = [name for name in record.names if name not in journal.names]
+        return [Named(stream=run.stream, name=name) for name in free] if run else []
+
+    ledger.amend(notes)
+    for name in record.names:
+        if (holder := ledger.journal().names.get(name)) and holder.id != record.digest:
+            log.warning("%s still names run %s, not %s", name, holder.id[:12], record.digest[:12])
