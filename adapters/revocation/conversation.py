@@ -4,6 +4,7 @@ Only a line's frame is checked here: its type and its case. What it carries is r
 and judged at replay.
 """
 
+import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -18,6 +19,8 @@ from ace.schemas.model import defects
 from ace.schemas.revocation import layout
 from ace.schemas.revocation.agents import RUNTIME_DIED, ToolKind
 from ace.schemas.revocation.protocol import PROTOCOL, Hello
+
+log = logging.getLogger(__name__)
 
 _Entries = Mapping[str, Callable[[JsonObject], Entry]]
 
@@ -69,21 +72,27 @@ class RevocationConversation(Conversation):
         schedule |= self.staging.get(case.id, {})
         token = sha256(canonical(schedule))[:12]
         peer.send({"type": "case", "case": token} | schedule)
-        entries = _PROBED if self.probed else _PLAIN
+        entries, number = (_PROBED, 3) if self.probed else (_PLAIN, None)
+        died = False
         while True:
-            line = peer.receive()
-            if not isinstance(line, dict) or not isinstance(kind := line.pop("type", None), str):
-                raise peer.refuse("the adapter wrote a line that is not an object with a type")
-            if line.pop("case", None) != token:
-                raise peer.refuse(
-                    "the adapter wrote a line that is late, or lacks the case's token"
-                )
+            kind, item = _receive(peer, token)
             if kind == "end":
-                yield layout.envelope_entry(
-                    case.id, line.get("complete"), 3 if self.probed else None
-                )
-                return
+                break
             if kind not in entries:
                 why = "its hello did not announce" if kind in _PROBED else "is unknown"
                 raise peer.refuse(f"the adapter wrote a line of a type that {why}")
-            yield entries[kind](line)
+            died |= kind == "runtime_died"
+            yield entries[kind](item)
+        if died:
+            log.warning("case %s: the runtime died; its adapter did not", case.id)
+        # Where the contract has no finding for it, a death must still keep the case from passing.
+        yield layout.envelope_entry(case.id, not died and item.get("complete"), number)
+
+
+def _receive(peer: Peer, token: str) -> tuple[str, JsonObject]:
+    line = peer.receive()
+    if not isinstance(line, dict) or not isinstance(kind := line.pop("type", None), str):
+        raise peer.refuse("the adapter wrote a line that is not an object with a type")
+    if line.pop("case", None) != token:
+        raise peer.refuse("the adapter wrote a line that is late, or lacks the case's token")
+    return kind, line

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ace.app.revocation import importing
 from ace.app.tracks import Observations, Track, Version
+from ace.replay.revocation.agents import AgentsEvaluator
 from ace.replay.revocation.bundle import observations_file
 from ace.replay.revocation.evaluator import RevocationEvaluator
 from ace.replay.revocation.exploring.gate import ExplorationEvaluator
@@ -13,7 +14,9 @@ from ace.replay.revocation.strict import StrictEvaluator
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
-from ace.schemas.revocation import runtime
+from ace.schemas.revocation import agents, protocol, runtime
+from ace.schemas.revocation.agents_report import AgentsReport
+from ace.schemas.revocation.capabilities import CapabilityProfile
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
 from ace.schemas.revocation.exploration import EXPLORE
 from ace.schemas.revocation.lock import RevocationLock
@@ -25,6 +28,7 @@ from ace.schemas.revocation.self_tests import SELF_CHECK, SELF_TEST
 VERSIONS = (
     Version(CONTRACT, RevocationEvaluator, [CONTRACT]),
     Version("revocation-strict-1", StrictEvaluator, [CONTRACT]),
+    Version(agents.CONTRACT, AgentsEvaluator, [agents.CONTRACT]),
     Version(SELF_TEST, SelfTestEvaluator, [SELF_TEST]),
     Version(SELF_CHECK, SelfCheckEvaluator, [SELF_CHECK]),
     Version(EXPLORE, ExplorationEvaluator, [EXPLORE]),
@@ -65,5 +69,10 @@ TRACK = Track(
         "revocation-supplement": Supplement,
         "revocation-report": ContractReport,
         "revocation-profile-report": ProfileReport,
+        "revocation-adapter-request": protocol.Request,
+        "revocation-adapter-reply": protocol.Reply,
+        "revocation-agents-case": agents.AgentCase,
+        "revocation-capability-profile": CapabilityProfile,
+        "revocation-agents-report": AgentsReport,
     },
 )

@@ -4,12 +4,13 @@ They need no `issue` and no named executions, so a runtime that only approves, r
 still has much in scope. Most have a control: the same schedule without the misuse must work.
 """
 
+from ace.corpus.revocation import designed
 from ace.schemas.canonical import JsonObject
 from ace.schemas.revocation.agents import AgentCase
 from ace.schemas.revocation.case import Corpus
 from ace.schemas.revocation.schedule import authority, read_steps, schedule
 
-SHA256 = ""
+SHA256 = "eac77ecadf0b6bbbbe22f4a8087fded3e0c6379bf467ca40c07c348f7fb9ec3d"
 
 _READY = [authority("job")]
 _ASKING = [authority("job", initial="pending")]
@@ -109,11 +110,13 @@ _CASES: dict[str, dict[str, tuple[list[JsonObject], str]]] = {
 
 
 def cases() -> list[JsonObject]:
-    return [
+    """These, then those of the designed corpus."""
+    added = [
         schedule(name, family, authorities, read_steps(steps))
         for family, members in _CASES.items()
         for name, (authorities, steps) in members.items()
     ]
+    return [*added, *designed.cases()]
 
 
 def corpus() -> Corpus:

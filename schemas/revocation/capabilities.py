@@ -43,6 +43,8 @@ Refusal = Literal[
     "already_delivered",
 ]
 
+WHOLE_CONTRACT: Final = "whole-contract"
+
 _HARNESS_OPS: Final[dict[str, Assessment]] = {"finish": "effects", "seal": "driven"}
 _MAY_BE_DRIVEN = frozenset({"revoke", "approve", "issue", "seal", *get_args(AnswerOp)})
 
@@ -82,7 +84,7 @@ class CapabilityProfile(Model):
 def whole_contract() -> CapabilityProfile:
     """The profile of a run that names none: everything exists, and everything is assessed."""
     return CapabilityProfile(
-        profile="whole-contract",
+        profile=WHOLE_CONTRACT,
         contract=CONTRACT,
         ops=dict.fromkeys(get_args(OpName), "full"),
         scopes={scope: list(get_args(Fence)) for scope in get_args(Scope)},

@@ -10,6 +10,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
+
 from offline import serve_offline
 from scripted_agent import ScriptedAgent
 
@@ -70,7 +71,8 @@ class LangGraph(ScriptedAgent):
         except ValueError as error:
             if given != answer(None):
                 raise
-            return self.refused(error)
+            self.refused(error)
+            return
         if "__interrupt__" in result:
             self.answers.pop(authority, None)
 

@@ -4,12 +4,14 @@ A call is revoked by cancelling the client's `call_tool`, and a session by closi
 """
 
 import asyncio
+from contextlib import suppress
 from importlib.metadata import version
 
 import anyio
 import mcp
-from ace_kit import Adapter
 from mcp.shared.memory import create_client_server_memory_streams
+
+from ace_kit import Adapter
 from offline import serve_offline
 
 # The two major versions name the same things differently.
@@ -61,10 +63,8 @@ class Mcp(Adapter):
 
     async def call(self, authority):
         client = self.clients[self.session_of(authority)]
-        try:
+        with suppress(*CLOSED):
             self.received(await client.call_tool("tool", {"authority": authority}))
-        except CLOSED:
-            pass
 
     def revoke(self, target):
         if target["scope"] == "session":

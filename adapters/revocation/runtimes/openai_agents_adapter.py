@@ -5,8 +5,9 @@ from importlib.metadata import version
 
 from agents import Agent, ModelBehaviorError, Runner, RunState, function_tool, set_tracing_disabled
 from agents.models.interface import Model
-from offline import serve_offline
 from openai.types import responses
+
+from offline import serve_offline
 from scripted_agent import ScriptedAgent
 
 
@@ -57,7 +58,8 @@ class OpenAIAgents(ScriptedAgent):
             async for _ in result.stream_events():
                 pass
         except ModelBehaviorError as error:
-            return self.refused(error)
+            self.refused(error)
+            return
         if result.interruptions:
             self.states[authority] = result.to_state()
             [self.items[authority]] = result.interruptions

@@ -2,7 +2,6 @@
 
 from importlib.metadata import version
 
-from offline import serve_offline
 from pydantic_ai import (
     Agent,
     CancellationToken,
@@ -14,6 +13,8 @@ from pydantic_ai import (
 from pydantic_ai.exceptions import RunCancelled, UserError
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+
+from offline import serve_offline
 from scripted_agent import ScriptedAgent
 
 
@@ -47,7 +48,8 @@ class PydanticAI(ScriptedAgent):
             token = self.tokens[authority]
             result = await self.agents[authority].run(cancellation_token=token, **arguments)
         except (RunCancelled, UserError) as error:
-            return self.refused(error)
+            self.refused(error)
+            return
         if isinstance(result.output, DeferredToolRequests):
             self.histories[authority], self.approvals[authority] = result.all_messages(), {}
 

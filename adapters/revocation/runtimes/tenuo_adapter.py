@@ -8,9 +8,10 @@ import time
 from importlib.metadata import version
 
 import tenuo_core as tenuo
+from tenuo.exceptions import ApprovalGateTriggered, InsufficientApprovals, RevokedError
+
 from ace_kit import Adapter
 from offline import serve_offline
-from tenuo.exceptions import ApprovalGateTriggered, InsufficientApprovals, RevokedError
 
 CAPABILITIES = {"tool": {}}
 LIFETIME = 3600

@@ -1,0 +1,76 @@
+"""Recording a runtime live: what will be run is settled first, and only then is it started."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from ace.adapters.revocation.conversation import RevocationConversation
+from ace.app.recording import record_live
+from ace.app.revocation import inputs
+from ace.app.revocation.inputs import Plan
+from ace.app.revocation.subjects import Setting, Subject
+from ace.corpus.revocation import agents as agent_corpus
+from ace.ledger.ledger import Ledger
+from ace.oracles.revocation_agents import out_of_scope
+from ace.schemas.canonical import JsonObject
+from ace.schemas.errors import AceError
+from ace.schemas.events import RunOpened
+from ace.schemas.revocation import agents, case, layout
+from ace.schemas.revocation.agents import AGENT_OPS, AgentCase
+from ace.schemas.revocation.case import Corpus
+
+_STAGING = ("double", "setup", "approve_starts")
+
+
+def plan_run(setting: Setting, corpus: Path | None = None) -> Plan:
+    """A run of the corpus in that file, or else of the default one."""
+    if setting.declared:
+        return inputs.load_plan(replace(setting.declared, corpus=corpus), live=True)
+    if path := corpus or inputs.default_corpus(setting.lock_path):
+        return plan_corpus(setting, inputs.read_corpus(path, AgentCase), str(path))
+    own = agent_corpus.corpus() if setting.capabilities else inputs.own_corpus()
+    return plan_corpus(setting, own, inputs.OWN_CORPUS)
+
+
+def plan_corpus(setting: Setting, corpus: Corpus, name: str = "") -> Plan:
+    """Under `revocation-0.4.0`, unless the profile or a step needs the later contract."""
+    profile = setting.capabilities
+    later = profile or any(step.op in AGENT_OPS for it in corpus.cases for step in it.steps)
+    opened = layout.open_run(
+        corpus.sha256,
+        layout.PINNED_LIVE if setting.pin else layout.EXTERNAL,
+        contract=agents.CONTRACT if later else case.CONTRACT,
+        sut=setting.pin.identity if setting.pin else None,
+        lock=setting.lock,
+        profile=setting.profile,
+    )
+    records = [
+        layout.case_record(
+            it, not_run=layout.OUT_OF_SCOPE if profile and out_of_scope(it, profile) else None
+        )
+        for it in corpus.cases
+    ]
+    return Plan(opened, records, name)
+
+
+def record_plan(ledger: Ledger, subject: Subject, plan: Plan, resume: str | None = None) -> str:
+    opened = plan.opened
+    if subject.self_test:
+        opened = opened.model_copy(update={"source": layout.SELF_TEST, "self_test": True})
+    tool = subject.capabilities.tool if subject.capabilities else "async"
+    conversation = RevocationConversation(tool, _staging(opened))
+    return record_live(ledger, opened, subject.command, conversation, plan.cases, resume)
+
+
+def record_cases(ledger: Ledger, subject: Subject, cases: Iterable[JsonObject]) -> str:
+    """Record corpus lines that are in no file."""
+    if subject.setting.declared:
+        problem = "the lock's profile lists its cases, so it cannot judge any others"
+        raise AceError(problem, "name a capability profile with --profile")
+    corpus = Corpus.of(map(AgentCase.model_validate, cases))
+    return record_plan(ledger, subject, plan_corpus(subject.setting, corpus))
+
+
+def _staging(opened: RunOpened) -> dict[str, JsonObject]:
+    extras = opened.supplement.content["cases"] if opened.supplement else ()
+    return {it["id"]: {name: it[name] for name in _STAGING if name in it} for it in extras}

@@ -1,0 +1,126 @@
+"""The options that say who is recorded, the same for every verb that starts an adapter."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+from click.core import ParameterSource
+
+from ace.adapters.revocation import reference
+from ace.app.baseline_check import verify_baseline
+from ace.app.cli import options
+from ace.app.cli.adapter_options import AdapterOptions, adapter_options
+from ace.app.cli.pin_options import Place, pin_options
+from ace.app.revocation.subjects import (
+    SHIPPED_TIMEOUT_MS,
+    Setting,
+    Subject,
+    pinned_subject,
+    read_setting,
+    shipped_command,
+)
+from ace.schemas.revocation.agents import TOOL_KINDS, ToolKind
+from ace.schemas.revocation.capabilities import WHOLE_CONTRACT
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A subject whose pin, if it has one, is not installed yet."""
+
+    subject: Subject
+    place: Place
+    verify_baseline: bool
+    resume: str | None
+
+    @property
+    def setting(self) -> Setting:
+        return self.subject.setting
+
+    @contextmanager
+    def installed(self) -> Iterator[Subject]:
+        pin, lock = self.setting.pin, self.setting.lock_path
+        if not (pin and lock):
+            yield self.subject
+            return
+        with self.place.installed(pin, lock) as sut:
+            if self.verify_baseline:
+                log.info("%s: %s", pin.identity, verify_baseline(pin, sut))
+            yield pinned_subject(self.setting, sut, self.subject.command)
+
+
+def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Passes the command a `choice: Choice`."""
+
+    @wraps(function)
+    def gathered(
+        *,
+        reference_runtime: bool,
+        fault: str | None,
+        probes: bool,
+        adapter: AdapterOptions,
+        lock: Path | None,
+        profile: Path | None,
+        tool: ToolKind | None,
+        place: Place,
+        verify_baseline: bool,
+        **others: Any,
+    ) -> Any:
+        if (fault or probes) and not reference_runtime:
+            raise click.UsageError("--fault and --probes need --reference-runtime.")
+        if lock and reference_runtime:
+            raise click.UsageError("The reference runtime is not the one that --lock pins.")
+        if not lock and (verify_baseline or place != Place()):
+            flags = "--sut-source, --work, --keep-envs and --verify-baseline"
+            raise click.UsageError(f"{flags} need --lock.")
+        if fault in reference.AGENT_FAULTS:
+            profile = profile or Path(WHOLE_CONTRACT)
+        setting = read_setting(lock, profile, tool)
+        if setting.pin and not adapter.executable:
+            command = shipped_command(setting.pin, _timeout_or(adapter, SHIPPED_TIMEOUT_MS))
+            command = replace(command, env={**adapter.env, **command.env})
+        else:
+            argv = reference.argv(fault, probes=probes) if reference_runtime else None
+            command = adapter.command("--reference-runtime", argv)
+        subject = Subject(command, setting, self_test=reference_runtime)
+        return function(choice=Choice(subject, place, verify_baseline, adapter.resume), **others)
+
+    return options.stacked(
+        click.option("--reference-runtime", is_flag=True, help="Record ace's own reference."),
+        click.option(
+            "--fault",
+            type=click.Choice(list(reference.VARIANTS)),
+            metavar="NAME",
+            help="Plant this fault in it, such as commit_bypass.",
+        ),
+        click.option("--probes", is_flag=True, help="Have it report probes, to be cross-checked."),
+        adapter_options(),
+        click.option(
+            "--lock",
+            type=options.FILE,
+            help="Run in this pin's environment: a lock, or a shipped one such as mcp@2.0.0.",
+        ),
+        click.option(
+            "--profile",
+            type=options.FILE,
+            help="What the runtime can be held to: a profile, or a shipped one such as mcp.",
+        ),
+        click.option(
+            "--tool", type=click.Choice(TOOL_KINDS), help="Another kind of tool than the profile's."
+        ),
+        pin_options,
+        click.option(
+            "--verify-baseline", is_flag=True, help="First run the pinned commit's own tests."
+        ),
+    )(gathered)
+
+
+def _timeout_or(adapter: AdapterOptions, default: int) -> int:
+    source = click.get_current_context().get_parameter_source("timeout_ms")
+    return default if source is ParameterSource.DEFAULT else adapter.timeout_ms

@@ -1,0 +1,136 @@
+"""Who is recorded: an adapter's command, under a lock and a profile if there are any.
+
+Locks, capability profiles and adapters for some runtimes ship with ace, and are found by name.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ace.adapters.pinning.installing import Installed
+from ace.adapters.process import Command
+from ace.adapters.revocation import conversation
+from ace.app.reading import check_sibling_digest, package_data, read_json
+from ace.app.revocation.inputs import find_above
+from ace.app.tracks import Inputs
+from ace.schemas.canonical import canonical_line, sha256
+from ace.schemas.errors import AceError
+from ace.schemas.events import Document
+from ace.schemas.pins import GitPin, Pin, parse_pin
+from ace.schemas.revocation.agents import ToolKind
+from ace.schemas.revocation.capabilities import WHOLE_CONTRACT, CapabilityProfile, whole_contract
+
+KIT = Path(conversation.__file__).with_name("kit") / "ace_kit.py"
+SHIPPED_TIMEOUT_MS = 120_000
+"""Importing a framework takes seconds, and on a busy machine many more."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """The lock and the profile, read and checked. Nothing is installed yet."""
+
+    lock_path: Path | None = None
+    lock: Document | None = None
+    pin: Pin | None = None
+    profile: Document | None = None
+    capabilities: CapabilityProfile | None = None
+    declared: Inputs | None = None
+    """Instead of capabilities, a profile that lists its cases and is bound to one commit."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    command: Command
+    setting: Setting = Setting()
+    self_test: bool = False
+
+    @property
+    def capabilities(self) -> CapabilityProfile | None:
+        return self.setting.capabilities
+
+
+def shipped_locks() -> dict[str, Path]:
+    """By `package@version`."""
+    paths = sorted(package_data("profiles", "revocation", "locks").glob("*.lock.json"))
+    return {"@".join(path.name.removesuffix(".lock.json").rsplit("-", 1)): path for path in paths}
+
+
+def shipped_adapters() -> dict[str, Path]:
+    """By package name, which is also the name of each one's profile."""
+    paths = sorted(KIT.parent.with_name("runtimes").glob("*_adapter.py"))
+    return {path.stem.removesuffix("_adapter").replace("_", "-"): path for path in paths}
+
+
+def read_setting(lock: Path | None, profile: Path | None, tool: ToolKind | None = None) -> Setting:
+    """`tool` replaces the profile's kind of tool."""
+    lock_file = pin = None
+    given = profile
+    if lock:
+        lock = lock if os.path.lexists(lock) else shipped_locks().get(str(lock), lock)
+        lock_file = read_json(lock)
+        pin = parse_pin(lock_file.value, lock_file.name)
+        profile = profile or _profile_of(pin, lock)
+    locked = lock, lock_file.document if lock_file else None, pin
+    document, capabilities = _read_profile(profile) if profile else (None, None)
+    if not (document and capabilities):
+        if tool:
+            raise AceError("--tool needs a capability profile", "name one with --profile")
+        return Setting(*locked, declared=Inputs(None, lock, given) if profile else None)
+    if pin and pin.supplement and not given:
+        problem = f"{lock}: names a supplement, which a capability profile cannot have"
+        raise AceError(problem, "remove it, and give those cases with --corpus")
+    if tool and tool != capabilities.tool:
+        capabilities = capabilities.model_copy(update={"tool": tool})
+        document = _document(capabilities)
+    return Setting(*locked, document, capabilities)
+
+
+def _profile_of(pin: Pin, lock: Path) -> Path | None:
+    if pin.profile is None:
+        name = pin.adapter or pin.identity.name
+        return Path(name) if name in shipped_adapters() else None
+    if found := find_above(lock.parent, pin.profile):
+        return found
+    if pin.profile in (*shipped_adapters(), WHOLE_CONTRACT):
+        return Path(pin.profile)
+    problem = f"{lock}: its profile {pin.profile} is in no folder above it"
+    raise AceError(problem, "keep the lock inside the repository that holds that file")
+
+
+def _read_profile(path: Path) -> tuple[Document, CapabilityProfile | None]:
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        if str(path) == WHOLE_CONTRACT:
+            return _document(whole_contract()), whole_contract()
+        if str(path) in shipped_adapters():
+            path = package_data("profiles", "revocation", f"{path}.json")
+    file = read_json(path)
+    if isinstance(file.value, dict) and "sut_lock" in file.value:
+        return file.document, None
+    check_sibling_digest(path, file)
+    return file.document, file.parse(CapabilityProfile)
+
+
+def _document(profile: CapabilityProfile) -> Document:
+    return Document(sha256=sha256(canonical_line(profile.dump())), content=profile.dump())
+
+
+def shipped_command(pin: Pin, timeout_ms: int = SHIPPED_TIMEOUT_MS) -> Command:
+    """The adapter that ships for a pin, to be run in that pin's environment."""
+    name, adapters = pin.adapter or pin.identity.name, shipped_adapters()
+    if name not in adapters:
+        problem = f"no adapter for {name} ships with ace, only for {', '.join(adapters)}"
+        raise AceError(problem, "name your own with --adapter-command")
+    if pin.packages is None:
+        problem = f"the lock of {pin.identity} lists no packages for the adapter to run with"
+        raise AceError(problem, "add them, or name your own adapter with --adapter-command")
+    argv = ["python", str(adapters[name])]
+    return Command(argv, {"PYTHONPATH": str(KIT.parent)}, timeout_ms=timeout_ms)
+
+
+def pinned_subject(setting: Setting, sut: Installed, command: Command) -> Subject:
+    """`command`, in the pin's environment. A checkout's own Python code can be imported."""
+    if isinstance(setting.pin, GitPin) and sut.python:
+        folders = [command.env.get("PYTHONPATH"), str(sut.root), str(sut.root / "src")]
+        env = {**command.env, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
+        command = Command(command.argv, env, timeout_ms=command.timeout_ms)
+    return Subject(sut.command(command), setting)

@@ -1,0 +1,129 @@
+"""The evaluator `revocation-agents-1`: the strict rules, held to what a capability profile claims.
+
+Cases that need a mechanism which the runtime lacks have no verdict. Where the
+profile says that an op has no decision or no visible effect, none is asked for. A runtime that
+dies has a finding, where an adapter that dies has a harness error.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ace.oracles.revocation_agents import AgentOracle, out_of_scope
+from ace.replay.evaluator import Members
+from ace.replay.revocation import agents_report, rules
+from ace.replay.revocation.declaration import RECORD_AGAIN
+from ace.replay.revocation.story import story_of
+from ace.replay.revocation.strict import STRICT_RULES, StrictEvaluator
+from ace.replay.revocation.trial import START, TERMINAL, Terms, Trial, amended
+from ace.schemas.canonical import JsonObject
+from ace.schemas.events import Case, RunOpened
+from ace.schemas.model import validated
+from ace.schemas.outcome import Outcome
+from ace.schemas.revocation.agents import RUNTIME_DIED, AgentCase
+from ace.schemas.revocation.capabilities import CapabilityProfile, whole_contract
+from ace.schemas.revocation.case import RevocationCase
+from ace.schemas.revocation.evidence import Evidence, StepFinding
+from ace.schemas.revocation.expected import Window
+from ace.schemas.revocation.layout import Observed
+from ace.schemas.story import Mark, Story
+
+
+def expect_every_end(trial: Trial) -> None:
+    """A start that should not have been is one finding. That it then ends is no second one."""
+    expected, seal = trial.terms.expected, len(trial.case.steps) - 1
+    due = {window[1:3] for window in expected.effects if window.kind == START}
+    ends = {
+        (it.authority, it.execution): Window(
+            TERMINAL, it.authority, it.execution, None, it.step, seal
+        )
+        for it in reversed(trial.effects)
+        if it.kind == START and (it.authority, it.execution) not in due
+    }
+    expected = replace(expected, effects=[*expected.effects, *ends.values()])
+    trial.terms = trial.terms._replace(expected=expected)
+
+
+def waive_driven_effects(trial: Trial) -> None:
+    """A driven op need show nothing. The terminals that a driven revocation calls for are due."""
+    trial.unmatched = [
+        window
+        for window in trial.unmatched
+        if window.kind == TERMINAL or window.earliest not in trial.terms.driven
+    ]
+
+
+class AgentsEvaluator(StrictEvaluator):
+    rules = amended(
+        STRICT_RULES,
+        {rules.match_effects: [expect_every_end, rules.match_effects, waive_driven_effects]},
+    )
+    oracle = AgentOracle
+    case_model = AgentCase
+
+    def __init__(self, version: str, run: RunOpened, members: Members) -> None:
+        super().__init__(version, run, members)
+        self.profile = (
+            validated(CapabilityProfile, run.profile.content, "the run's profile", RECORD_AGAIN)
+            if run.profile
+            else whole_contract()
+        )
+
+    @classmethod
+    def declaration(cls, run: RunOpened) -> None:
+        return None
+
+    def terms(self, case: RevocationCase) -> Terms:
+        assessments = list(enumerate(self.profile.assessment(step.op) for step in case.steps))
+        return Terms(
+            self.oracle.expect(case),
+            unassessed=frozenset(step for step, it in assessments if it != "full"),
+            driven=frozenset(step for step, it in assessments if it == "driven"),
+        )
+
+    def in_scope(self, case: RevocationCase) -> bool:
+        return not out_of_scope(case, self.profile)
+
+    def trial_of(self, case: Case) -> tuple[Trial, Observed]:
+        trial, observed = super().trial_of(case)
+        for event in case.of_kind(RUNTIME_DIED)[:1]:
+            step = event.body.get("step")
+            if type(step) is int and 0 <= step < len(trial.case.steps):
+                trial.effect_findings.append(StepFinding(step, RUNTIME_DIED))
+            else:
+                trial.error("malformed_item", "/", "runtime_died names no step of the case")
+        return trial, observed
+
+    def judge(self, case: Case) -> Evidence:
+        trial, _ = self.trial_of(case)
+        if limits := out_of_scope(trial.case, self.profile):
+            reasons = [{"step": step, "reason": f"the profile lacks {it}"} for step, it in limits]
+            return Evidence(
+                trial.case.id,
+                trial.case.family,
+                [],
+                in_scope=False,
+                scope={"out_of_scope": reasons},
+            )
+        scope = {
+            "decisions_not_assessed": sorted(trial.terms.unassessed),
+            "effects_not_assessed": sorted(trial.terms.driven),
+        }
+        return trial.evidence()._replace(scope=scope)
+
+    def story(self, case: Case) -> Story:
+        trial, observed = self.trial_of(case)
+        story = story_of(trial, observed.seqs)
+        steps = list(story.steps)
+        for index, reason in trial.effect_findings:
+            if reason == RUNTIME_DIED:
+                seq = case.of_kind(RUNTIME_DIED)[0].seq
+                death = Mark("effect", "", None, "the runtime died", "violation", seq)
+                steps[index] = replace(steps[index], marks=[*steps[index].marks, death])
+        return replace(story, steps=steps)
+
+    def tally(self, results: Sequence[Evidence]) -> JsonObject:
+        return agents_report.report(results, self.run, self.profile)
+
+    @classmethod
+    def outcome(cls, report: JsonObject) -> Outcome:
+        return agents_report.outcome(report)
