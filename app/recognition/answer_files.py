@@ -22,8 +22,9 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         problem = "the recognition track has no lock and no profile"
         raise AceError(problem, "leave them out; thresholds go in the file itself")
     given = file.parse(Answers)
-    corpus = load_corpus(inputs.corpus) if inputs.corpus or not given.corpus else given.corpus
-    if given.corpus and given.corpus.sha256 != corpus.sha256:
+    held = given.labelled_corpus
+    corpus = load_corpus(inputs.corpus) if inputs.corpus or not held else held
+    if held and held.sha256 != corpus.sha256:
         raise AceError(f"{file.name}: holds another corpus than --corpus", "leave out --corpus")
     plan = Plan(corpus, given.thresholds or load_thresholds(None, extended=corpus.extended))
     cases = {
@@ -66,7 +67,7 @@ def write(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:
         {
             "schema_version": ANSWERS_SCHEMA,
             "source": opened.source,
-            "corpus": opened.settings["corpus"] | {"samples": samples},
+            "labelled_corpus": opened.settings["corpus"] | {"samples": samples},
             "thresholds": opened.settings["thresholds"],
             **greeting,
             "answers": answers,

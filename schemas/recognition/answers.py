@@ -133,7 +133,7 @@ class Answers(Model):
 
     schema_version: Literal["ace.recognition_answers.1"]
     source: Text = "adapter"
-    corpus: Corpus | None = None
+    labelled_corpus: Corpus | None = None
     thresholds: Thresholds | None = None
     hello: JsonObject | None = None
     failure: Failure | None = Field(default=None, description="Why there is no hello")

@@ -99,7 +99,9 @@ class Sample(GoModel):
     input: Names = Field(default_factory=Names)
     content_fingerprint: Content | None = None
     expected: Expected
-    near_miss_for: Annotated[list[Identifier], AfterValidator(_sorted_distinct)] = Field(default_factory=list)
+    near_miss_for: Annotated[list[Identifier], AfterValidator(_sorted_distinct)] = Field(
+        default_factory=list
+    )
     provenance: Provenance
 
     @model_validator(mode="after")
