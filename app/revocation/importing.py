@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ace.app.reading import InputFile
-from ace.app.revocation.inputs import OWN_CORPUS, Plan, contract_plan, load_plan, own_corpus
+from ace.app.revocation.inputs import OWN_CORPUS, Plan, contract_plan, load_plan
 from ace.app.tracks import Inputs, Recording
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.errors import AceError
@@ -52,8 +52,8 @@ def _fitting(plan: Plan, found: dict[str, JsonObject]) -> Plan:
     """Our own corpus, where the observations are of that one rather than of the checkout's."""
     if plan.corpus_name == OWN_CORPUS or found.keys() == {case.id for case in plan.cases}:
         return plan
-    own = own_corpus()
-    return contract_plan(own, OWN_CORPUS) if found.keys() == {it.id for it in own.cases} else plan
+    own = contract_plan(None)
+    return own if found.keys() == {it.id for it in own.cases} else plan
 
 
 def _read_sets(file: InputFile, plan: Plan) -> dict[str, JsonObject]:

@@ -11,8 +11,10 @@ from ace.app.reading import InputFile, check_sibling_digest, read_json
 from ace.app.tracks import Inputs
 from ace.oracles.revocation import expect
 from ace.replay.revocation.scope import control_steps, shortfalls
+from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, RunOpened
+from ace.schemas.model import validated
 from ace.schemas.revocation import layout
 from ace.schemas.revocation.case import Corpus, RevocationCase
 from ace.schemas.revocation.lock import RevocationLock
@@ -59,16 +61,23 @@ def own_corpus() -> Corpus:
 
 def read_corpus(path: Path, shape: type[RevocationCase] = RevocationCase) -> Corpus:
     file = read_json(path)
+    return Corpus(file.sha256, [case for case, _ in _checked_cases(path, file, shape)])
+
+
+def _checked_cases(
+    path: Path, file: InputFile, shape: type[RevocationCase]
+) -> Iterator[tuple[RevocationCase, JsonObject]]:
+    """Each case of a corpus, parsed and as it was written."""
     check_sibling_digest(path, file)
-    cases = file.parse_items(shape)
-    if not cases:
-        raise AceError(f"{file.name}: holds no case", "give a corpus with at least one")
     seen: set[str] = set()
-    for (place, _), case in zip(file.items, cases, strict=True):
+    for place, item in file.items:
+        case = validated(shape, item, place)
         if case.id in seen:
             raise AceError(f"{place}: the case id {case.id} is repeated", "give each its own")
         seen.add(case.id)
-    return Corpus(file.sha256, cases)
+        yield case, item
+    if not seen:
+        raise AceError(f"{file.name}: holds no case", "give a corpus with at least one")
 
 
 def load_corpus(path: Path | None, lock: Path | None = None) -> Corpus:
@@ -76,18 +85,25 @@ def load_corpus(path: Path | None, lock: Path | None = None) -> Corpus:
     return read_corpus(path) if path else own_corpus()
 
 
-def contract_plan(corpus: Corpus, name: str) -> Plan:
-    opened = layout.open_run(corpus.sha256, layout.EXTERNAL)
-    return Plan(opened, [layout.case_record(case) for case in corpus.cases], name)
+def contract_plan(path: Path | None) -> Plan:
+    """A run against the whole contract, over the corpus at `path` or else our own."""
+    if path is None:
+        own = own_corpus()
+        digest, cases = own.sha256, [layout.case_record(case) for case in own.cases]
+    else:
+        # Parsed cases are not kept, because a large corpus would then take twice the memory.
+        file = read_json(path)
+        checked = _checked_cases(path, file, RevocationCase)
+        digest, cases = file.sha256, [CaseRecord(case.id, item) for case, item in checked]
+    return Plan(layout.open_run(digest, layout.EXTERNAL), cases, str(path or OWN_CORPUS))
 
 
 def load_plan(inputs: Inputs, *, live: bool = False) -> Plan:
     path = inputs.corpus or default_corpus(inputs.lock)
-    name = str(path or OWN_CORPUS)
     if inputs.lock is None:
         if inputs.profile:
             raise AceError(f"{inputs.profile}: a profile needs its lock", "name it with --lock")
-        return contract_plan(load_corpus(path), name)
+        return contract_plan(path)
 
     lock_file = read_json(inputs.lock)
     lock = lock_file.parse(RevocationLock)
@@ -99,7 +115,7 @@ def load_plan(inputs: Inputs, *, live: bool = False) -> Plan:
             problem = f"{file.name}, at /sut_lock/sut_commit: not the commit of {lock_file.name}"
             raise AceError(problem, "use the files that were made for this pin")
 
-    corpus = load_corpus(path)
+    corpus, name = load_corpus(path), str(path or OWN_CORPUS)
     if corpus.sha256 != profile.corpus_sha256:
         problem = f"{profile_file.name}: is for the corpus {profile.corpus_sha256[:12]}, not {name}"
         raise AceError(problem, "name that corpus with --corpus")
@@ -111,7 +127,7 @@ def load_plan(inputs: Inputs, *, live: bool = False) -> Plan:
     opened = layout.open_run(
         corpus.sha256,
         layout.PINNED_LIVE if live else layout.PINNED_RECORDING,
-        sut=lock.pin,
+        sut=lock.identity,
         lock=lock_file.document,
         profile=profile_file.document,
         supplement=supplement_file.document,

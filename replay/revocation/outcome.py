@@ -1,5 +1,6 @@
 """Reading a report, ours or upstream's: its exit code, its outcome in plain words, its summary."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,12 +9,14 @@ from ace.replay.revocation.reports import DECLARED_PROFILE
 from ace.replay.revocation.words import finding_text, gap_text
 from ace.schemas.canonical import JsonObject
 from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
-from ace.schemas.revocation.lock import repository_name
+from ace.schemas.pins import GitPin
 from ace.schemas.text import markdown as escaped
 from ace.schemas.text import plural
 
 MOST_SUMMARY_ROWS = 500
 
+_PLAIN = re.compile(r"[\w @:/=,.\[\]-]*", re.ASCII)
+"""Text that is safe inside backticks as it is."""
 _EXITS = {
     0: "every case passed, with every decision and effect assessed.",
     1: "the runtime broke the contract in at least one case.",
@@ -112,6 +115,9 @@ def _tally_sentence(counts: JsonObject, total: int, which: str) -> str:
 def _under_profile(outcome: Outcome, report: JsonObject) -> Outcome:
     counts, sut, extras = report["counts"], report["sut"], report["supplement"]["counts"]
     unassessed = counts["not_assessed_requirements"]
+    pin = GitPin(
+        sut_repository=sut["repository"], sut_commit=sut["commit"], sut_version=sut["version"]
+    )
     violated = extras["confirmed_violation_cases"]
     return replace(
         outcome,
@@ -123,7 +129,7 @@ def _under_profile(outcome: Outcome, report: JsonObject) -> Outcome:
             replace(case_outcome(case["evidence"]), as_declared=case["matches_declaration"])
             for case in report["supplement"]["cases"]
         ],
-        sut=f"{repository_name(sut['repository'])}@{sut['version']}",
+        sut=str(pin.identity),
         tallies=[
             Tally("In the profile", counts["in_profile"], counts["corpus_total"]),
             *outcome.tallies,
@@ -147,24 +153,26 @@ def _under_profile(outcome: Outcome, report: JsonObject) -> Outcome:
 def summary_of(report: JsonObject, outcome: Outcome) -> str:
     """Under a profile, it opens with the statement that this is no pass of the contract."""
     evidence = report["evidence"]
-    rows = [
-        (
-            it["case_id"],
-            it["family"],
-            it["verdict"] or "out of scope",
-            "; ".join(map(cut_text, it["state_at_cut"])),
-        )
-        for it in evidence[:MOST_SUMMARY_ROWS]
-    ]
+    rows = [_case_line(it) for it in evidence[:MOST_SUMMARY_ROWS]]
     more = len(evidence) - len(rows)
     cuts = markdown.section(
         "State at each cut",
-        markdown.table(("Case", "Family", "Verdict", "Cuts"), rows),
+        "\n".join(rows),
         f"{plural(more, 'more case')} can be found in evidence.jsonl." if more else "",
     )
     title = f"Revocation, judged by {report['version']}"
     body = markdown.summary(title, outcome, report["limitations"], cuts)
     return f"{escaped(report['statement'])}\n\n{body}" if _is_declared(report) else body
+
+
+def _case_line(evidence: JsonObject) -> str:
+    verdict = evidence["verdict"] or "out of scope"
+    cuts = [
+        f"`{text}`" if _PLAIN.fullmatch(text) else escaped(text)
+        for text in map(cut_text, evidence["state_at_cut"])
+    ]
+    label = escaped(f"{verdict}, {evidence['case_id']} ({evidence['family']})")
+    return f"- {label}: {'; '.join(cuts) or 'no cut'}"
 
 
 def cut_text(cut: JsonObject) -> str:

@@ -1,37 +1,25 @@
-"""A lock on one commit of a runtime. Unknown members are ignored."""
+"""A git pin that also binds a revocation profile and supplement. Unknown members are ignored."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ace.schemas.canonical import Json, JsonObject
-from ace.schemas.events import Sut
-from ace.schemas.model import Digest, OpenModel, Text
-
-GitId = Annotated[str, Field(pattern=r"^[0-9a-f]{40}$")]
+from ace.schemas.canonical import JsonObject
+from ace.schemas.model import Digest, Text
+from ace.schemas.pins import GitId, GitPin
 
 _GATES = {"tenant", "ancestor", "regressions"}
 _PERMIT_GATES = {"lifecycle", "lifecycle_regressions", "lifecycle_determinism"}
 
 
-class Tag(OpenModel):
-    name: Text
-    object: GitId
-
-
-class RevocationLock(OpenModel):
+class RevocationLock(GitPin):
     """`profile` and `supplement` are paths from the root of the repository that holds the lock."""
 
     track: Literal["revocation"]
     contract: Literal["revocation-0.4.0"]
-    follow_upstream: bool
-    sut: Json = None
-    sut_repository: Text
-    sut_version: Text
-    sut_commit: GitId
+    follow_upstream: Literal[False]
     sut_tree: GitId
     sut_package_lock_sha256: Digest
-    sut_tag: Tag | None = None
     sut_runtime_mode: Literal["legacy", "tenancy"] = "legacy"
     sut_lifecycle_mode: Literal["legacy", "permit"] = "legacy"
     max_chain_length: Annotated[int, Field(ge=1)] | None = None
@@ -42,8 +30,6 @@ class RevocationLock(OpenModel):
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         tenancy, permit = self.sut_runtime_mode == "tenancy", self.sut_lifecycle_mode == "permit"
-        if self.follow_upstream:
-            raise ValueError("follow_upstream must be false")
         if self.sut_tag and self.sut_tag.name != f"v{self.sut_version}":
             raise ValueError(f"sut_tag must be named v{self.sut_version}")
         if self.sut_tag and self.sut_tag.object == self.sut_commit:
@@ -56,12 +42,3 @@ class RevocationLock(OpenModel):
         if gates is not None and gates.keys() & (_GATES | _PERMIT_GATES) != needed:
             raise ValueError(f"runtime_test_gates must have {', '.join(sorted(needed))}")
         return self
-
-    @property
-    def pin(self) -> Sut:
-        name = self.sut if isinstance(self.sut, str) and self.sut else None
-        return Sut(name=name or repository_name(self.sut_repository), version=self.sut_version)
-
-
-def repository_name(repository: str) -> str:
-    return repository.rstrip("/").rpartition("/")[2].removesuffix(".git") or repository

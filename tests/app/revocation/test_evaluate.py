@@ -127,7 +127,7 @@ def test_the_bundle_lists_its_files_and_replays_alone(ledger):
     assert listed == {name: sha256(Path("out", name).read_bytes()) for name in names}
     assert listed["corpus.jsonl"] == designed.SHA256
     assert api.replay(ledger, "out").report_bytes == judged.report_bytes
-    assert "@1 authority:agent: agent=consumed revoked" in Path("out/summary.md").read_text()
+    assert "`@1 authority:agent: agent=consumed revoked [x:running]`" in Path("out/summary.md").read_text()
 
 
 def test_digests_do_not_depend_on_how_the_file_was_saved(ledger):
