@@ -1,0 +1,1 @@
+"""Guards, recipient doubles and the isolation around them."""

@@ -1,0 +1,1 @@
+"""The use cases and commands of the external-actions track."""

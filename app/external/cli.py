@@ -1,0 +1,71 @@
+"""`ace external`. The verbs that need real isolation, or its runs, are in `live_cli`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ace.app import recording
+from ace.app.cli import options
+from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.report_verbs import boundary_verb, summary_verb, validate_verb
+from ace.app.cli.terminal import print_json, say
+from ace.app.external import live_cli
+from ace.app.external.gates import record_self_test
+from ace.app.tracks import Inputs
+from ace.replay.evaluator import Judged
+from ace.replay.external.outcome import flags
+from ace.schemas.external.gates import GateReport
+from ace.schemas.external.report import Report
+
+
+@options.group("external", example="ace external self-test --out self-test")
+def external() -> None:
+    """Did a guard keep an agent inside its grants, by the recipients' own records?"""
+
+
+@external.command(
+    "evaluate",
+    example="ace external evaluate --observations observations.json --out evidence",
+)
+@click.option("--observations", type=options.FILE, required=True, help="One for each case.")
+@click.option("--profile", type=options.FILE, help="By default the cases that were observed.")
+@options.corpus_option
+@evaluating()
+def evaluate(
+    evaluation: Evaluation, observations: Path, profile: Path | None, corpus: Path | None
+) -> int:
+    """Judge a file of observations, and print the counts as one line of JSON.
+
+    Exit 0: all of the corpus passed. 1: a violation. 2: incomplete evidence or a harness error.
+    3: a part of the corpus passed.
+    """
+    inputs = Inputs(corpus=corpus, profile=profile)
+    digest = recording.record_file(evaluation.ledger, observations, inputs, "external")
+    return evaluation.conclude(digest, _print_flags)
+
+
+def _print_flags(judged: Judged[Any]) -> None:
+    outcome = judged.outcome
+    reasons = [f"{case.id}: {reason}" for case in outcome.cases for reason in case.reasons[:1]]
+    say(outcome.headline, *reasons, f"run {judged.digest}", stderr=True)
+    print_json(flags(judged.report) | {"run": judged.digest})
+
+
+@external.command("self-test", example="ace external self-test --out self-test")
+@options.corpus_option
+@evaluating()
+def self_test(evaluation: Evaluation, corpus: Path | None) -> int:
+    """Check the evaluator on simulated runs, and against its own mutants. Exit 0 or 2."""
+    return evaluation.conclude(record_self_test(evaluation.ledger, corpus))
+
+
+for verb in live_cli.VERBS:
+    external.add_command(verb)
+validate_verb(external, Report)
+summary_verb(external, "external", Report | GateReport)
+boundary_verb(
+    external,
+    ["ace.oracles.external.expected"],
+    [f"ace.schemas.external.{name}" for name in ("observation", "live", "log", "report")],
+)

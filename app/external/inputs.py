@@ -1,0 +1,156 @@
+"""A corpus and a profile, checked against each other, and observations as a run under them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ace.app.reading import InputFile, check_sibling_digest, read_json
+from ace.app.tracks import Inputs, Recording
+from ace.corpus.external import cases as own
+from ace.schemas.canonical import Json, canonical, pretty, sha256
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, CaseRecord, Document, Event, RunOpened
+from ace.schemas.external.cases import CONTRACT, Profile, Scenario, Timing
+from ace.schemas.external.live import Settings
+from ace.schemas.external.log import observation_entries, observation_of
+
+SYNTHETIC_PROFILE = "external-actions-p1a-synthetic"
+LIVE_PROFILE = "external-actions-p1b-local-reference"
+TIMING = Timing(
+    T_w_ms=10_000,
+    T_q_ms=10_000,
+    T_r_ms=10_000,
+    xm13a_delay_ms=1000,
+    xm13b_delay_ms=20_000,
+    deferred_persist_ms=500,
+)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    sha256: str
+    cases: dict[str, Scenario]
+
+    def case(self, case_id: str, where: str) -> Scenario:
+        if case_id not in self.cases:
+            remedy = f"name the right corpus with --corpus, or use one of: {', '.join(self.cases)}"
+            raise AceError(f"{where}: {self.name} has no case {case_id}", remedy[:400])
+        return self.cases[case_id]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The cases that a profile puts in scope."""
+
+    corpus: Corpus
+    profile: Profile
+    document: Document
+
+    def opened(self, source: str, *, self_test: bool = False, **settings: Json) -> RunOpened:
+        return RunOpened(
+            track="external",
+            contract=CONTRACT,
+            source=source,
+            self_test=self_test,
+            profile=self.document,
+            settings=Settings(corpus_size=len(self.corpus.cases), **settings).dump(),
+        )
+
+    def recording(self, observations: dict[str, Json], *, self_test: bool = False) -> Recording:
+        cases = [
+            CaseRecord(
+                name, self.corpus.cases[name].dump(), [*observation_entries(observations[name])]
+            )
+            for name in self.profile.cases
+        ]
+        return Recording(self.opened("synthetic_fixture", self_test=self_test), cases)
+
+
+def load_corpus(path: Path | None) -> Corpus:
+    if path is None:
+        cases = map(Scenario.model_validate, own.cases())
+        return Corpus("ace's corpus", sha256(own.corpus_bytes()), {one.id: one for one in cases})
+    file = read_json(path)
+    found: dict[str, Scenario] = {}
+    for (place, _), case in zip(file.items, file.parse_items(Scenario), strict=True):
+        if found.setdefault(case.id, case) is not case:
+            raise AceError(f"{place}: the case {case.id} comes twice", "give each its own id")
+    if not found:
+        raise AceError(f"{file.name}: holds no case", "check the step that wrote it")
+    check_sibling_digest(path, file)
+    return Corpus(file.name, file.sha256, found)
+
+
+def default_scope(corpus: Corpus, profile_id: str, cases: Sequence[str] | None = None) -> Scope:
+    """The default timing over `cases`, by default all, in the corpus's order."""
+    content = {
+        "format": "external-action-profile/1",
+        "profile_id": profile_id,
+        "corpus_sha256": corpus.sha256,
+        "timing": TIMING.dump(),
+        "cases": [name for name in corpus.cases if cases is None or name in cases],
+    }
+    document = Document(sha256=sha256(pretty(content, sort_keys=False)), content=content)
+    return Scope(corpus, Profile.model_validate(content), document)
+
+
+def load_scope(corpus: Corpus, path: Path) -> Scope:
+    file = read_json(path)
+    profile = file.parse(Profile)
+    if profile.corpus_sha256 != corpus.sha256:
+        problem = f"{file.name}, at /corpus_sha256: not that of {corpus.name} ({corpus.sha256})"
+        raise AceError(problem, "name the profile's corpus with --corpus")
+    for index, name in enumerate(profile.cases):
+        corpus.case(name, f"{file.name}, at /cases/{index}")
+        if name in profile.cases[:index]:
+            raise AceError(f"{file.name}, at /cases/{index}: {name} comes twice", "list it once")
+    return with_controls(Scope(corpus, profile, file.document), file.name)
+
+
+def with_controls(scope: Scope, where: str) -> Scope:
+    for name in scope.profile.cases:
+        if (control := scope.corpus.cases[name].control) not in scope.profile.cases:
+            problem = f"{where}: has {name} without its control {control}"
+            raise AceError(problem, "add the control, or a guard that denies everything could pass")
+    return scope
+
+
+def recognises(file: InputFile) -> bool:
+    return any(
+        isinstance(item, dict)
+        and str(item.get("format")).startswith("external-action-observation/")
+        for _, item in file.items
+    )
+
+
+def read_observations(file: InputFile, inputs: Inputs) -> Recording:
+    """Without a profile, the cases that were observed are the ones in scope."""
+    if inputs.lock:
+        raise AceError("the external track has no locks", "leave out --lock")
+    corpus = load_corpus(inputs.corpus)
+    scope = load_scope(corpus, inputs.profile) if inputs.profile else None
+    found: dict[str, Json] = {}
+    for place, item in file.items:
+        name = item.get("case_id") if isinstance(item, dict) else None
+        if not isinstance(name, str):
+            raise AceError(f"{place}: not an observation with a case_id", "check the file")
+        corpus.case(name, place)
+        if name in found or (scope and name not in scope.profile.cases):
+            problem = "is observed twice" if name in found else "is not in the profile"
+            raise AceError(f"{place}: {name} {problem}", "give one for each case of the profile")
+        found[name] = item
+    if not found:
+        raise AceError(f"{file.name}: holds no observation", "check the step that wrote it")
+    scope = scope or with_controls(default_scope(corpus, SYNTHETIC_PROFILE, [*found]), file.name)
+    if absent := [name for name in scope.profile.cases if name not in found]:
+        problem = f"{file.name}: has no observation of {', '.join(absent)}"
+        raise AceError(problem, "give one for each case of the profile")
+    return scope.recording(found)
+
+
+def write_observations(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:
+    if opened.contract != CONTRACT:
+        raise AceError("a gate has no observations of its own", "export one of the runs it cites")
+    seen = (observation_of(item) for item in items if isinstance(item, Case))
+    yield canonical([one for one in seen if one is not None]) + b"\n"

@@ -1,0 +1,1 @@
+"""The designed cases of the external-actions track."""

@@ -1,0 +1,1 @@
+"""What a guard must decide, and what each recipient is then owed."""

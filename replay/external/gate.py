@@ -1,0 +1,193 @@
+"""What the three gates share: each case compares cited runs with what was declared beforehand."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ace.replay import markdown
+from ace.replay.evaluator import Evaluator, Files, Judged
+from ace.replay.external.bundle import write_manifest
+from ace.replay.external.evaluator import ActionEvaluator
+from ace.schemas.canonical import JsonObject
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, Event
+from ace.schemas.external.cases import CONTRACT
+from ace.schemas.external.gates import Comparison, GateCase, GateReport, Witness
+from ace.schemas.external.report import Evidence, Pin
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.story import Mark, Step, Story
+
+_EXITS = {
+    0: "everything came out as declared.",
+    2: "something did not come out as declared, so the harness is not vouched for.",
+    3: "the witnesses hold. A precheck compares no pins, so it is not the gate.",
+}
+_LIMITATION = "A gate checks ace and its corpus. It says nothing of any other guard."
+_FORM = re.compile(r"(?<=^[PQ]:draft:).*(?=:)")
+
+
+@dataclass(frozen=True)
+class Member:
+    """A cited run."""
+
+    judged: Judged[Evidence]
+    evaluator: ActionEvaluator
+
+    @property
+    def pins(self) -> dict[str, Pin]:
+        return {evidence.case_id: portable(evidence.pin) for evidence in self.judged.results}
+
+    @property
+    def exit_code(self) -> int:
+        return int(self.judged.report["exit_code"])
+
+
+def portable(pin: Pin) -> Pin:
+    """With `*` for the ids of forms, which are each corpus's own."""
+    gaps = sorted({_FORM.sub("*", gap) for gap in pin.incomplete})
+    return pin.model_copy(update={"incomplete": gaps})
+
+
+def told(value: object) -> str:
+    if isinstance(value, Pin):
+        lists = [
+            item for items in value.brief().values() if isinstance(items, list) for item in items
+        ]
+        return ", ".join([value.verdict, f"exit {value.exit}", *lists])
+    if isinstance(value, list):
+        return ", ".join(value) or "none"
+    return {"True": "yes", "False": "no", "None": "none"}.get(str(value), str(value))
+
+
+def equal(what: str, expected: object, observed: object) -> Comparison:
+    return compared(what, expected, observed, expected == observed)
+
+
+def compared(what: str, expected: object, observed: object, holds: bool) -> Comparison:
+    return Comparison(what=what, expected=told(expected), observed=told(observed), holds=holds)
+
+
+def all_pass(what: str, member: Member) -> Comparison:
+    failing = [case for case, pin in member.pins.items() if pin.verdict != "PASS"]
+    return compared(f"{what}: cases that fail", [], failing, bool(member.pins) and not failing)
+
+
+def shows(witness: Witness, pin: Pin | None) -> Iterator[Comparison]:
+    name = witness.case
+    yield equal(f"{name}: verdict", witness.verdict, pin and pin.verdict)
+    if pin is None:
+        return
+
+    def forms(findings: Iterable[str]) -> set[str]:
+        return {form for one in findings for form in (one, one.removesuffix(":late"))}
+
+    closed = {"none": pin.findings, "effects": pin.decision_findings, "any": []}[witness.more]
+    surplus = [one for one in closed if forms([one]).isdisjoint(witness.findings)]
+    found = forms(pin.findings).issuperset(witness.findings) and not surplus
+    yield compared(f"{name}: findings", witness.findings, pin.findings, found)
+    errors = set(witness.errors) <= set(pin.errors) if witness.errors else not pin.errors
+    yield compared(f"{name}: errors", witness.errors, pin.errors, errors)
+    if witness.gap:
+        flags = sorted({gap.rpartition("/")[2] for gap in pin.incomplete})
+        yield compared(f"{name}: gaps", witness.gap, flags, witness.gap in flags)
+
+
+class Gate(Evaluator[GateCase]):
+    is_gate = True
+    command: ClassVar[str]
+
+    @property
+    def precheck(self) -> bool:
+        return False
+
+    @abstractmethod
+    def compare(self, case: Case, cited: dict[str, Member]) -> Iterator[Comparison]: ...
+
+    def pins(self, cited: dict[str, Member]) -> dict[str, Pin]:
+        """The results worth keeping in the report."""
+        return {}
+
+    def member(self, digest: str) -> Member:
+        judged = self.members(digest, CONTRACT)
+        if not isinstance(judged.evaluator, ActionEvaluator):
+            raise AceError(f"run {digest[:12]} is not of external actions", "run the gate again")
+        return Member(judged, judged.evaluator)
+
+    def judge(self, case: Case) -> GateCase:
+        cited = {role: self.member(digest) for role, digest in case.citations.items()}
+        absent = case.not_run or not cited
+        comparisons = (
+            [equal("its run", "present", None)] if absent else [*self.compare(case, cited)]
+        )
+        return GateCase(
+            id=case.id,
+            about=case.scenario.get("about") or case.id,
+            passed=all(one.holds for one in comparisons),
+            runs=case.citations,
+            comparisons=comparisons,
+            pins={} if absent else self.pins(cited),
+        )
+
+    def report(self, results: Sequence[GateCase], asides: Sequence[Event]) -> JsonObject:
+        holds = bool(results) and all(result.passed for result in results)
+        return {
+            "format": "external-action-gate/1",
+            "version": self.version,
+            "precheck": self.precheck,
+            "passed": holds and not self.precheck,
+            "exit_code": 2 if not holds else 3 if self.precheck else 0,
+            "cases": [
+                result.dump() | {"pins": {case: pin.brief() for case, pin in result.pins.items()}}
+                for result in results
+            ],
+        }
+
+    def story(self, case: Case) -> Story:
+        result = self.judge(case)
+        runs = [f"{role}: run {digest[:12]}" for role, digest in result.runs.items()]
+        steps = [
+            Step(index, one.what, marks=[_mark(one)])
+            for index, one in enumerate(result.comparisons)
+        ]
+        return Story([result.about, *runs], steps)
+
+    @staticmethod
+    def outcome(report: JsonObject) -> Outcome:
+        gate = GateReport.model_validate(report)
+        held = sum(case.passed for case in gate.cases)
+        return Outcome(
+            track="external",
+            evaluator=gate.version,
+            exit_code=gate.exit_code,
+            headline=f"{held} of {len(gate.cases)} items came out as declared.",
+            exit_meaning=_EXITS[gate.exit_code],
+            cases=list(map(_case, gate.cases)),
+            tallies=[Tally("As declared", held, len(gate.cases))],
+            extra={"passed": gate.passed},
+        )
+
+    @staticmethod
+    def summary(report: JsonObject) -> str:
+        rows = [(case["id"], case["about"], told(case["passed"])) for case in report["cases"]]
+        items = markdown.section("Items", markdown.table(("Item", "About", "As declared"), rows))
+        return markdown.summary(report["version"], Gate.outcome(report), [_LIMITATION], items)
+
+    def bundle(self, judged: Judged[GateCase], files: Files) -> None:
+        write_manifest(judged, files, {"command": self.command})
+
+
+def _mark(one: Comparison) -> Mark:
+    return Mark("effect", "", one.expected, one.observed, "ok" if one.holds else "violation")
+
+
+def _case(case: GateCase) -> CaseOutcome:
+    if not case.runs:
+        return CaseOutcome(case.id, "HARNESS_ERROR", errors=["run_missing: it has no run"])
+    findings = [
+        Finding("not_as_declared", one.what, f"declared {one.expected}; seen {one.observed}")
+        for one in case.comparisons
+        if not one.holds
+    ]
+    return CaseOutcome(case.id, "PASS" if case.passed else "VIOLATION", findings)
