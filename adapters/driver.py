@@ -27,6 +27,8 @@ class Conversation(ABC):
     patience = 1
     """The run stops after this many failed cases in a row."""
     farewell: JsonObject | None = None
+    ends_in_silence = False
+    """Whether output after the last answer is a failure of the run. If not, it is ignored."""
     grace_seconds = 2
     """How long the adapter has to end by itself after the last case."""
 
@@ -75,7 +77,10 @@ def drive(
                 entries.append(session.fail(f"case {case.id}", failed))
             yield replace(case, entries=entries)
         if session.peer:
-            session.peer.finish(conversation.farewell, conversation.grace_seconds)
+            late = session.peer.finish(conversation.farewell, conversation.grace_seconds)
+            if late and conversation.ends_in_silence:
+                detail = "the adapter wrote a line late, after its last answer"
+                yield session.fail("at the end", ExchangeFailed("protocol_error", detail, late))
     finally:
         session.stop()
 

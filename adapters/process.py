@@ -147,17 +147,20 @@ class Peer:
         """The failure to raise when the last line breaks the track's protocol."""
         return ExchangeFailed("protocol_error", detail, self.line)
 
-    def finish(self, farewell: Json | None, grace_seconds: float) -> None:
-        """Let the adapter end by itself, briefly."""
+    def finish(self, farewell: Json | None, grace_seconds: float) -> bytes:
+        """Let the adapter end by itself. Returns the start of what it wrote after its last answer."""
         if farewell is not None:
             self.send(farewell)
         self._unsent.clear()
         self._write()
         self._in.close()
         self._deadline = time.monotonic() + grace_seconds
-        while self._child.poll() is None and time.monotonic() < self._deadline:
-            self._unread.clear()
+        while time.monotonic() < self._deadline and not (
+            self._ended and self._child.poll() is not None
+        ):
             self._pump(0.005)
+            del self._unread[events.EXCERPT_BYTES :]
+        return bytes(self._unread).strip()
 
     def kill(self) -> None:
         if self._out.closed:

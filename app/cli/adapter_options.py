@@ -30,7 +30,7 @@ class AdapterOptions:
 
 
 def adapter_options(
-    timeout_ms: int = 10_000, role: str = "adapter"
+    timeout_ms: int = 10_000, role: str = "adapter", *, resumable: bool = True
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Passes the command an `adapter: AdapterOptions`."""
 
@@ -42,7 +42,7 @@ def adapter_options(
             arguments: tuple[str, ...],
             variables: tuple[str, ...],
             timeout_ms: int,
-            resume: str | None,
+            resume: str | None = None,
             **others: Any,
         ) -> Any:
             if arguments and executable is None:
@@ -80,7 +80,9 @@ def adapter_options(
                 metavar="N",
                 help=f"The time allowed for the hello and for each case. By default {timeout_ms}.",
             ),
-            click.option("--resume", metavar="RUN", help="Finish this interrupted run."),
+            click.option("--resume", metavar="RUN", help="Finish this interrupted run.")
+            if resumable
+            else stacked(),
         )(gathered)
 
     return decorate
