@@ -1,0 +1,181 @@
+from pathlib import Path
+
+import click
+
+from ace.adapters.acs.conversation import TIMEOUT_MS
+from ace.app.acs import corpora
+from ace.app.acs.evaluating import Recorder, record_evaluation
+from ace.app.acs.mutants import load_mutants
+from ace.app.acs.suts import REFERENCE_ADAPTER, Guard, read_lock
+from ace.app.acs.track import TRACK
+from ace.app.boundary import check_boundary
+from ace.app.cli import options, report_verbs
+from ace.app.cli.adapter_options import AdapterOptions, adapter_options
+from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.pin_options import Place, pin_options
+from ace.app.cli.terminal import print_json, say
+from ace.corpus.acs.generator import PROFILES
+from ace.schemas.acs.report import Report
+from ace.schemas.acs.runs import Selection, Settings
+from ace.schemas.acs.vocabulary import BOUNDARIES
+
+profile_option = click.option(
+    "--profile",
+    type=click.Choice(list(PROFILES)),
+    default="smoke",
+    help="smoke (500 cases, the default), full (10,000) or extended (1,000, of more kinds).",
+)
+guard_options = options.stacked(
+    click.option("--reference-guard", is_flag=True, help="Test ace's own guard, as a self-test."),
+    click.option("--lock", type=options.FILE, help="The lock that pins your guard's git commit."),
+    pin_options,
+)
+manifest_option = click.option(
+    "--mutation-manifest", "manifest", type=options.FILE, help="Your mutants, beside their patches."
+)
+
+
+def _guard(reference: bool, lock: Path | None, place: Place, *, pinned: bool) -> Guard:
+    if (reference and lock) or (pinned and not (reference or lock)):
+        raise click.UsageError("Give exactly one of --reference-guard and --lock.")
+    if place.source and not lock:
+        raise click.UsageError("--sut-source needs --lock.")
+    return Guard(reference, read_lock(lock) if lock else None, place)
+
+
+@options.group("acs", example="ace acs evaluate --reference-guard --mutations all")
+def acs() -> None:
+    """Test a guard's capabilities, approvals, replay protection, permits and result gating."""
+
+
+@acs.command(
+    "evaluate",
+    example="ace acs evaluate --reference-guard --mutations all\n"
+    "ace acs evaluate --adapter-command node --adapter-arg adapter.js --profile extended",
+)
+@profile_option
+@options.corpus_option
+@click.option(
+    "--boundary",
+    type=click.Choice(["all", *BOUNDARIES]),
+    default="all",
+    help="Which cases to run. By default all.",
+)
+@click.option(
+    "--mutations",
+    type=click.Choice(["none", "all", *BOUNDARIES]),
+    default="none",
+    help="Which mutants to run too. By default none.",
+)
+@manifest_option
+@click.option(
+    "--check-observation-determinism", "repeat", is_flag=True, help="Run twice, and compare."
+)
+@click.option("--run-sut-tests", is_flag=True, help="First run the lock's verify_command.")
+@guard_options
+@adapter_options(TIMEOUT_MS)
+@evaluating(replacing=True)
+def evaluate(
+    evaluation: Evaluation,
+    adapter: AdapterOptions,
+    place: Place,
+    profile: str,
+    corpus: Path | None,
+    boundary: Selection,
+    mutations: str,
+    manifest: Path | None,
+    repeat: bool,
+    run_sut_tests: bool,
+    reference_guard: bool,
+    lock: Path | None,
+) -> int:
+    """Record a guard's answers to a corpus, and judge them.
+
+    The bundle goes to out/PROFILE-BOUNDARY unless --out says otherwise. Exit 0: no finding.
+    1: findings. 2: the run is invalid. 3: a mutant was not killed. The highest that applies wins.
+    """
+    command = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
+    source = click.get_current_context().get_parameter_source("profile")
+    if corpus and source is not click.core.ParameterSource.DEFAULT:
+        raise click.UsageError("Give only one of --profile and --corpus.")
+    guard = _guard(reference_guard, lock, place, pinned=False)
+    cases = corpora.read_corpus(corpus) if corpus else corpora.generate(profile, twice=True)
+    evaluation = evaluation.with_out(Path("out", f"{cases.facts.profile}-{boundary}"))
+    TRACK.version(cases.contract, evaluation.evaluator)
+    mutated = manifest or mutations != "none"
+    mutation_set = load_mutants(guard, manifest, cases.families) if mutated else None
+    independence = check_boundary(corpora.ORACLE_ROOTS, corpora.OBSERVATION_MODULES)
+    settings = Settings(
+        corpus=cases.facts,
+        boundary=boundary,
+        oracle_violations=list(independence.violations),
+        pinned_commit=guard.commit,
+        sut_tests=guard.run_own_tests() if run_sut_tests else None,
+    )
+    recorder = Recorder(evaluation.ledger, guard, command, cases, settings, adapter.resume)
+    return evaluation.conclude(
+        record_evaluation(recorder, evaluation.executor, mutation_set, mutations, repeat=repeat)
+    )
+
+
+@acs.command("generate", example="ace acs generate --profile full --out corpus")
+@profile_option
+@click.option("--out", type=options.FILE, metavar="DIR", help="By default out/PROFILE.")
+def generate(profile: str, out: Path | None) -> None:
+    """Write a profile's corpus.jsonl and corpus-manifest.json."""
+    out = out or Path("out", profile)
+    manifest = corpora.write_corpus(corpora.generate(profile), out)
+    shown = ("profile", "cases", "corpus_sha256", "corpus_bytes")
+    print_json({name: manifest[name] for name in shown} | {"out": str(out)})
+
+
+@acs.command("golden", example="ace acs golden")
+@profile_option
+@click.option(
+    "--dir",
+    "folder",
+    type=options.FILE,
+    default="corpus",
+    metavar="DIR",
+    help="Where you keep PROFILE.jsonl and PROFILE.sha256, if you do. By default corpus.",
+)
+@click.option("--update", is_flag=True, help="Write those two files first.")
+def golden(profile: str, folder: Path, update: bool) -> int:
+    """Generate a corpus twice, and compare it with its known digest. Exit 0 or 2."""
+    found = corpora.check_golden(profile, folder, update=update)
+    print_json(found)
+    if found["committed_file_identical"] is False:
+        say(f"ace: {folder}: its {profile} files differ; --update writes them again", stderr=True)
+    return 0 if found["ok"] else 2
+
+
+@acs.command("sut-verify", example="ace acs sut-verify --lock sut.lock.json --run-sut-tests")
+@click.option("--run-sut-tests", is_flag=True, help="Run the lock's verify_command too.")
+@guard_options
+def sut_verify(place: Place, reference_guard: bool, lock: Path | None, run_sut_tests: bool) -> None:
+    """Check that the pinned commit can be checked out clean, and built. Exit 0 or 2."""
+    guard = _guard(reference_guard, lock, place, pinned=True)
+    with guard.fresh("baseline"):
+        tests = guard.run_own_tests() if run_sut_tests else None
+    print_json({"ok": True, "commit": guard.commit, "self_test": reference_guard, "tests": tests})
+
+
+@acs.command("reachability", example="ace acs reachability --reference-guard")
+@profile_option
+@manifest_option
+@guard_options
+def reachability(
+    place: Place, reference_guard: bool, lock: Path | None, manifest: Path | None, profile: str
+) -> int:
+    """Check, without running them, that mutants are what their manifest says. Exit 0 or 3."""
+    guard = _guard(reference_guard, lock, place, pinned=True)
+    mutants = load_mutants(guard, manifest, PROFILES[profile].families).mutants
+    all_ok = all(planted.reachability.ok for planted in mutants)
+    checks = [planted.reachability.dump() for planted in mutants]
+    print_json({"all_ok": all_ok, "self_test": reference_guard, "mutants": checks})
+    return 0 if all_ok else 3
+
+
+report_verbs.boundary_verb(acs, corpora.ORACLE_ROOTS, corpora.OBSERVATION_MODULES)
+report_verbs.validate_verb(acs, Report)
+report_verbs.summary_verb(acs, "acs", Report)

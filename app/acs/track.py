@@ -1,0 +1,41 @@
+from ace.app.acs import observations
+from ace.app.tracks import Observations, Track, Version
+from ace.replay.acs.evaluator import RunEvaluator
+from ace.replay.acs.gate import GateEvaluator
+from ace.schemas.acs.cases import CorpusCase
+from ace.schemas.acs.mutants import MutationManifest
+from ace.schemas.acs.protocol import CaseResult, Hello
+from ace.schemas.acs.report import Manifest, Report
+from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, GATES, STRICT
+from ace.schemas.canonical import JsonObject
+
+_CONTRACTS = {COMPATIBLE: [COMPATIBLE], EXTENDED: [EXTENDED], STRICT: [COMPATIBLE, EXTENDED]}
+"""Those that each version judges: their runs, and gates over such runs."""
+
+
+def _report_version(report: JsonObject) -> str | None:
+    ours = "control_matrix" in report and "runtime_metrics" in report
+    return report.get("evaluator", COMPATIBLE) if ours else None
+
+
+TRACK = Track(
+    name="acs",
+    versions=[
+        version
+        for name, contracts in _CONTRACTS.items()
+        for version in (
+            Version(name, RunEvaluator, contracts),
+            Version(name, GateEvaluator, [GATES[contract] for contract in contracts]),
+        )
+    ],
+    report_version=_report_version,
+    observations=Observations(observations.recognises, observations.read, observations.write),
+    schemas={
+        "acs-case": CorpusCase,
+        "acs-hello": Hello,
+        "acs-case-result": CaseResult,
+        "acs-corpus-manifest": Manifest,
+        "acs-mutation-manifest": MutationManifest,
+        "acs-report": Report,
+    },
+)

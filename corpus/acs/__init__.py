@@ -1,0 +1,1 @@
+"""Seeded ACS scenarios. The oracle adds what is expected of them."""

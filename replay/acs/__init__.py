@@ -1,0 +1,1 @@
+"""Judging ACS runs, and mutation gates over them."""

@@ -1,0 +1,19 @@
+"""What each evaluator version checks beyond upstream's rules."""
+
+from typing import NamedTuple
+
+from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, STRICT
+
+
+class Rules(NamedTuple):
+    per_request: bool = False
+    """In a concurrent step, only calls for one and the same request may trade outcomes."""
+    distrustful: bool = False
+    """The adapter's counts are recomputed and reconciled, and its flags excuse no reason."""
+
+
+RULES = {
+    COMPATIBLE: Rules(),
+    EXTENDED: Rules(per_request=True),
+    STRICT: Rules(per_request=True, distrustful=True),
+}
