@@ -148,7 +148,7 @@ class Peer:
         return ExchangeFailed("protocol_error", detail, self.line)
 
     def finish(self, farewell: Json | None, grace_seconds: float) -> bytes:
-        """Let the adapter end by itself. Returns the start of what it wrote after its last answer."""
+        """Let the adapter end by itself. Returns the start of anything that it still wrote."""
         if farewell is not None:
             self.send(farewell)
         self._unsent.clear()

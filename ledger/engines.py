@@ -1,6 +1,7 @@
 """What differs between SQLite and PostgreSQL: connecting, locking, and naming a failure."""
 
 import os
+import re
 import sqlite3
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -52,9 +53,12 @@ class Backend(ABC):
 
 def backend_for(location: str | Path) -> Backend:
     text = str(location)
-    if isinstance(location, Path) or "://" not in text:
-        return Sqlite(Path(text))
     remedy = "give a path, or postgresql://USER@HOST/DATABASE"
+    if "://" not in text:
+        # Taken for a file's name, a mistyped address would show its password in every message.
+        if re.search(r"\bpassword=|^postgres(ql)?\b.*:.*@", text):
+            raise AceError("the ledger is named by neither a path nor a URL", remedy)
+        return Sqlite(Path(text))
     try:
         url = make_url(text)
     except (ArgumentError, ValueError):

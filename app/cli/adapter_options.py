@@ -29,6 +29,9 @@ class AdapterOptions:
         return Command(argv or (), self.env, timeout_ms=self.timeout_ms)
 
 
+_RESUME = click.option("--resume", metavar="RUN", help="Finish this interrupted run.")
+
+
 def adapter_options(
     timeout_ms: int = 10_000, role: str = "adapter", *, resumable: bool = True
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -80,9 +83,7 @@ def adapter_options(
                 metavar="N",
                 help=f"The time allowed for the hello and for each case. By default {timeout_ms}.",
             ),
-            click.option("--resume", metavar="RUN", help="Finish this interrupted run.")
-            if resumable
-            else stacked(),
+            *([_RESUME] if resumable else []),
         )(gathered)
 
     return decorate

@@ -92,6 +92,8 @@ def main() -> None:
     # Replay makes millions of short-lived values and no cycles; looking for some took a third
     # of its time.
     gc.set_threshold(200_000, 50, 50)
+    # What a library logs on its way to an error would be a second line beside our own.
+    logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("ace").addHandler(_Warnings())
     logging.getLogger("ace").setLevel(logging.INFO)
     for stream in (sys.stdout, sys.stderr):

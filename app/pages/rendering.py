@@ -109,7 +109,7 @@ class CaseList:
         if self._pending:
             self._pack()
         rows = sorted(self._rows, key=lambda row: list(SIGNS).index(row["status"]))
-        data = canonical({"rows": rows, "chunks": self._chunks, "signs": SIGNS}).decode()
+        data = canonical({"rows": rows, "chunks": self._chunks, "signs": [*SIGNS.items()]}).decode()
         style, script = ((TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
         environment = Environment(
             loader=FileSystemLoader(TEMPLATES),

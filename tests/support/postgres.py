@@ -36,6 +36,8 @@ class Server:
         with (self.folder / "data" / "postgresql.conf").open("a") as settings:
             settings.write(f"port={self.port}\nlisten_addresses='127.0.0.1'\n")
             settings.write("unix_socket_directories=''\nshared_buffers=16MB\n")
+            # Tests crash the server but never the machine, so what it wrote need not be synced.
+            settings.write("fsync=off\n")
         self.control("start")
 
     def own(self, path):

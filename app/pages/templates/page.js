@@ -1,7 +1,9 @@
 "use strict";
 // Users' text only ever goes into text nodes and attribute values: there is no innerHTML here.
 
-const { rows, chunks, signs } = JSON.parse(document.getElementById("data").textContent);
+const data = JSON.parse(document.getElementById("data").textContent);
+const { rows, chunks } = data;
+const signs = Object.fromEntries(data.signs);
 const PAGE_ROWS = 100;
 const MARKS = {
   ok: "✓",
@@ -34,10 +36,12 @@ function drawMark(mark) {
   if (mark.status === "not_assessed") {
     return make("div", attributes, `${sign} ${mark.observed ?? "not assessed"}`);
   }
-  if (mark.status === "ok" && (!mark.expected || mark.expected === mark.observed)) {
-    return make("div", attributes, `${sign} ${mark.observed ?? "nothing"}`);
+  if (mark.status === "ok") {
+    const worded = mark.expected && mark.expected !== mark.observed;
+    const expected = worded && make("small", {}, `expected ${mark.expected}`);
+    return make("div", attributes, `${sign}\u00a0${mark.observed ?? "nothing"}`, expected);
   }
-  if (mark.status !== "ok") attributes.class += " notable";
+  attributes.class += " notable";
   const pair = (name, text) => [make("dt", {}, name), make("dd", {}, text ?? "nothing")];
   const [seq, hash] = mark.event ?? [];
   return make(
@@ -54,12 +58,17 @@ function drawTimeline(steps) {
   const column = (step, at) => ({
     class: `${step.cut ? "cut" : ""} ${firstCut >= 0 && at >= firstCut ? "after" : ""}`,
   });
+  // On a narrow screen the cut may be out of sight, so a step that went wrong says where it is.
+  const relation = (step, at) => {
+    if (step.cut) return make("span", { class: "cut-label" }, "the cut");
+    const wrong = step.marks.some((mark) => mark.status === "violation");
+    return wrong && firstCut >= 0 && at > firstCut && "· after the cut";
+  };
   const headings = steps.map((step, at) =>
     make(
       "th",
       { scope: "col", ...column(step, at) },
-      step.cut && make("span", { class: "cut-label" }, "the cut"),
-      make("small", {}, `step ${step.index}`),
+      make("small", {}, `step ${step.index} `, relation(step, at)),
       step.action,
     ),
   );
