@@ -1,12 +1,15 @@
 """Writing a stream: entries become hash-chained lines, and lines become blocks."""
 
+from binascii import hexlify
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from hashlib import sha256
 from typing import NamedTuple
 
-from ace.ledger.merkle import Tree, leaf_hash
+import orjson
+
+from ace.ledger.merkle import Tree
 from ace.schemas import events
-from ace.schemas.canonical import canonical
+from ace.schemas.canonical import canonical, canonical_each
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, Entry, RunOpened
 from ace.schemas.ijson import MAX_DEPTH, too_deep
@@ -41,8 +44,8 @@ class Chain:
         lines, hashes, head = [], [], self.head.encode()
         for seq, start in enumerate(drafts, self.seq):
             line = b'%b,"prev":"%b","seq":%d}' % (start, head, seq)
-            digest = leaf_hash(line)
-            head = digest.hex().encode()
+            digest = sha256(b"\x00" + line).digest()
+            head = hexlify(digest)
             lines.append(line)
             hashes.append(digest)
         block = Block(self.seq, len(lines), head.decode(), b"\n".join(lines) + b"\n")
@@ -55,15 +58,14 @@ def draft(case: str | None, entry: Entry) -> bytes:
     return b'{"body":' + canonical(entry.body) + _middle(case, entry.kind)
 
 
-@lru_cache(maxsize=64)
 def _middle(case: str | None, kind: str) -> bytes:
-    return b',"case":%b,"kind":%b' % (canonical(case), canonical(kind))
+    return b',"case":%b,"kind":%b' % (orjson.dumps(case), orjson.dumps(kind))
 
 
 def _excess(entry: Entry, line: bytes) -> str | None:
     if len(line) + _LINK_BYTES > events.MAX_EVENT_BYTES:
         return f"an event is larger than {events.MAX_EVENT_BYTES >> 20} MiB"
-    if len(line) > 2 * MAX_DEPTH and too_deep(entry.body, MAX_DEPTH - 1):
+    if line.count(b"[") + line.count(b"{") > MAX_DEPTH and too_deep(entry.body, MAX_DEPTH - 1):
         return f"an event is nested more than {MAX_DEPTH} levels deep"
     return None
 
@@ -111,22 +113,24 @@ class RunWriter:
         return line
 
     def _drafts(self, case: str | None, entries: Sequence[Entry], size: int) -> list[bytes]:
-        drafts: list[bytes] = []
-        room = events.MAX_CASE_BYTES - _CLOSING_BYTES - 2 * len(canonical(case)) - size
-        for entry in entries:
-            if entry.kind in events.FRAMING:
-                raise ValueError(f"{entry.kind} is the ledger's to write")
-            line = draft(case, entry)
+        """Lines for all `entries`, in a case of which `size` bytes are taken."""
+        kinds, bodies = zip(*entries, strict=True) if entries else ((), ())
+        if not events.FRAMING.isdisjoint(kinds):
+            raise ValueError("the framing events are the ledger's to write")
+        middles = {kind: _middle(case, kind) for kind in set(kinds)}
+        texts = zip(canonical_each(bodies), kinds, strict=True)
+        drafts = [b'{"body":' + text + middles[kind] for text, kind in texts]
+        room = events.MAX_CASE_BYTES - _CLOSING_BYTES - 2 * size
+        for index, line in enumerate(drafts):
             room -= len(line) + _LINK_BYTES
-            excess = _excess(entry, line)
+            excess = _excess(entries[index], line) if len(line) > 2 * MAX_DEPTH else None
             if room < 0:
                 excess = f"the case is larger than {events.MAX_CASE_BYTES >> 20} MiB"
             if excess and not self.live:
                 raise _refusal(case, excess)
             if excess:
-                cut = events.failure("too_large", excess, canonical(entry.body))
-                return [*drafts, draft(case, cut)]
-            drafts.append(line)
+                cut = events.failure("too_large", excess, canonical(bodies[index]))
+                return [*drafts[:index], draft(case, cut)]
         return drafts
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import orjson
@@ -44,19 +45,32 @@ def canonical(value: Json) -> bytes:
         raise AceError(f"a value has no canonical JSON form: {error}") from None
 
 
+def canonical_each(values: Sequence[Json]) -> list[bytes]:
+    """`canonical` of each value, at less cost for many small ones."""
+    with suppress(orjson.JSONEncodeError):
+        fast = [orjson.dumps(value, option=_FAST) for value in values]
+        text = b"[" + b",".join(fast) + b"]"
+        # orjson writes NaN as null, which shows only on reading it back.
+        if _is_plain(text) and (b"null" not in text or orjson.loads(text) == list(values)):
+            return fast
+    return list(map(canonical, values))
+
+
 def surely_canonical(values: Sequence[Json], text: bytes) -> bool:
-    """A quick proof that `text` is the RFC 8785 form of some parsed `values`. False proves nothing.
+    """A quick proof that `text` is the RFC 8785 form of parsed `values`. False proves nothing."""
+    with suppress(orjson.JSONEncodeError):
+        return _is_plain(text) and orjson.dumps(values, option=_FAST) == text
+    return False
+
+
+def _is_plain(array: bytes) -> bool:
+    """No float, and no character beyond U+FFFF.
 
     With its digits and sign taken out, a float leaves a point or an exponent right after a colon,
     a comma or a bracket. A string can do so too, which only sends the caller the slow way.
     """
-    if b":e" in text.translate(_FLOAT_MARKS, b"-0123456789"):
-        return False
-    try:
-        same = orjson.dumps(values, option=_FAST) == text
-    except orjson.JSONEncodeError:
-        return False
-    return same and (text.isascii() or not _ASTRAL.search(text))
+    has_float = b":e" in array.translate(_FLOAT_MARKS, b"-0123456789")
+    return not has_float and (array.isascii() or not _ASTRAL.search(array))
 
 
 def _holds_float(values: Iterable[Json]) -> bool:

@@ -7,7 +7,7 @@ import rfc8785
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from ace.schemas.canonical import canonical, pretty, surely_canonical
+from ace.schemas.canonical import canonical, canonical_each, pretty, surely_canonical
 from ace.schemas.errors import AceError
 
 tricky_text = st.text('a:,[.e1"\\\n\x00\x7f\u2028\ue000\uffff\U0001f600', max_size=4) | st.text()
@@ -44,6 +44,7 @@ def test_the_standards_numbers(conformance):
 @example([1.0, -0.0, 1e21, 1e-7, 1e16])
 def test_the_fast_paths_agree_with_rfc8785(value):
     assert canonical(value) == rfc8785.dumps(value)
+    assert canonical_each([value, {"a": None}]) == [rfc8785.dumps(value), b'{"a":null}']
     sorted_json = orjson.dumps([value], option=orjson.OPT_SORT_KEYS)
     if surely_canonical([value], sorted_json):
         assert sorted_json == rfc8785.dumps([value])
@@ -61,6 +62,8 @@ def test_sorted_key_json_does_not_pass_for_canonical():
 def test_what_has_no_canonical_form_is_refused(value):
     with pytest.raises(AceError):
         canonical({"a": value})
+    with pytest.raises(AceError):
+        canonical_each([{"a": value}])
 
 
 def test_pretty_is_laid_out_as_javascript_does_it():
