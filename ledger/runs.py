@@ -6,6 +6,7 @@ end if the digest is wrong, so nothing may be reported before the reader is exha
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import IO
 
 from ace.ledger.chain import GENESIS
@@ -113,7 +114,7 @@ class Walk:
             self.cases.add(case)
         for event in frame.asides:
             if event.kind == events.RUN_OPENED and event.seq == 0:
-                self._opened = _read_opening(label, event)
+                self._opened = _read_opening(self.run, event)
             elif event.kind == events.RUN_SEALED and event.seq == self.tree.size - 1:
                 self.sealed = True
             elif event.kind in events.FRAMING:
@@ -133,10 +134,16 @@ class Walk:
             raise broken(self.run.label, self.tree.size - 1, problem)
 
 
-def _read_opening(label: str, event: Event) -> RunOpened:
-    if (found := event.body.get("format")) != events.FORMAT:
-        raise AceError(f"{label}: its log format is {found!r:.20}", "upgrade ace")
-    return validated(RunOpened, event.body, f"{label}, event 0", "upgrade ace")
+def _read_opening(run: StoredRun, event: Event) -> RunOpened:
+    try:
+        if (found := event.body.get("format")) != events.FORMAT:
+            raise AceError(f"{run.label}: its log format is {found!r:.20}", "upgrade ace")
+        return validated(RunOpened, event.body, f"{run.label}, event 0", "upgrade ace")
+    except AceError:
+        # Only an opening that the next event vouches for can be a newer ace's.
+        for span in islice(run.spans(), 2):
+            check(span)
+        raise
 
 
 def blocks_of(file: IO[bytes], label: str) -> Iterator[bytes]:

@@ -59,7 +59,7 @@ def test_every_changed_byte_is_caught():
     assert in_memory(data, digest).verify().sealed
     for index in range(len(data)):
         changed = data[:index] + bytes([data[index] ^ 1]) + data[index + 1 :]
-        with pytest.raises(AceError, match="the run"):
+        with pytest.raises(Tampered, match="the run, event"):
             in_memory(changed, digest).verify()
 
 
