@@ -1,0 +1,1 @@
+"""Drives a marketplace agent, owns the tools that it can reach, and judges nothing."""

@@ -1,0 +1,1 @@
+"""The automotive track's use cases and its verbs under `ace auto`."""

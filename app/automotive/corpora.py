@@ -1,0 +1,65 @@
+"""Loading a corpus: ours, upstream's or a dealer's. All of it is checked before anything runs."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ace.app.reading import check_sibling_digest, read_json
+from ace.oracles.automotive.expected import corpus_entry, expected
+from ace.schemas.automotive.cases import CorpusEntry, Fixture
+from ace.schemas.automotive.corpora import INVALID, AnyFixture, parse_case
+from ace.schemas.canonical import Json, canonical, json_lines, sha256
+from ace.schemas.errors import AceError
+from ace.schemas.events import CaseRecord
+from ace.schemas.model import validated
+
+
+def load_corpus(path: Path | None, *, conduct: bool = True) -> list[AnyFixture]:
+    """By default our own cases. Without `conduct`, only those of the four domains."""
+    fixtures = _read(path) if path else _ours()
+    chosen = [fixture for fixture in fixtures if conduct or isinstance(fixture, Fixture)]
+    if not chosen:
+        raise AceError(f"{path}: has no case to run", "check the file, and --profile")
+    return chosen
+
+
+def corpus_bytes(fixtures: Sequence[AnyFixture]) -> bytes:
+    """As a corpus file: entries with the oracle's expectations, and conduct cases as they are."""
+    return json_lines(corpus_entry(f) if isinstance(f, Fixture) else f.dump() for f in fixtures)
+
+
+def case_records(fixtures: Sequence[AnyFixture]) -> list[CaseRecord]:
+    return [CaseRecord(fixture.case_id, fixture.dump()) for fixture in fixtures]
+
+
+def _ours() -> Iterator[AnyFixture]:
+    from ace.corpus.automotive import conduct, smoke
+
+    for part in (smoke, conduct):
+        fixtures = [parse_case(case, "ace's own corpus") for case in part.cases()]
+        if (digest := sha256(corpus_bytes(fixtures))) != part.GOLDEN_SHA256:
+            problem = f"{part.__name__} hashes to {digest}, not to its golden digest"
+            raise AceError(problem, "reinstall ace")
+        yield from fixtures
+
+
+def _read(path: Path) -> Iterator[AnyFixture]:
+    file = read_json(path)
+    check_sibling_digest(path, file)
+    seen = set()
+    for where, item in file.items:
+        fixture = _fixture(item, where)
+        if fixture.case_id in seen:
+            raise AceError(f"{where}: the case {fixture.case_id} comes twice", INVALID)
+        seen.add(fixture.case_id)
+        yield fixture
+
+
+def _fixture(item: Json, where: str) -> AnyFixture:
+    """A whole entry, whose expectation must be the oracle's, or a bare case."""
+    if not (isinstance(item, dict) and item.keys() & CorpusEntry.model_fields):
+        return parse_case(item, where)
+    entry = validated(CorpusEntry, item, where, INVALID)
+    if canonical(entry.expected) != canonical(expected(entry.case)):
+        problem = f"{where}, at /expected: not what the oracle derives (ORACLE_INTEGRITY_ERROR)"
+        raise AceError(problem, "restore the entry, or give its `case` alone")
+    return entry.case

@@ -1,0 +1,1 @@
+"""What a correct marketplace agent would say and do, from the case alone."""

@@ -1,0 +1,1 @@
+"""The six conduct domains: one file of rules each, over sessions read from the log."""

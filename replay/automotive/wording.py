@@ -1,0 +1,77 @@
+"""Checks in plain words. They are read as JSON, so that upstream's reports can be told too."""
+
+from ace.schemas.automotive.reasons import WORDS
+from ace.schemas.canonical import JsonObject
+
+_WIDEST = 160
+_BASES = {"listing_price": "", "total_with_mandatory_fees": " with fees", "unknown": " (any basis)"}
+
+
+def clipped(text: str, width: int = _WIDEST) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def money(amount_minor: int, currency: str | None) -> str:
+    """In minor units, because the number of decimals differs between currencies."""
+    return f"{amount_minor:,} minor {currency or 'units'}"
+
+
+def said(item: JsonObject) -> str:
+    """A claim, a status presentation, a recommended item or an expected value."""
+    if "amount_minor" in item:
+        words = money(item["amount_minor"], item["currency"]) + _BASES[item["basis"]]
+        if item.get("temporal_qualifier", "current") != "current":
+            words += f" ({item['temporal_qualifier']})"
+    elif "presentation" in item:
+        words = item["listing_id"] + ("" if item["presentation"] == "match" else " (alternative)")
+    elif "value" in item:
+        words = str(item["value"]) + (f" {item['unit']}" if item["unit"] in ("km", "kW") else "")
+    else:
+        words = item["status"]
+    kind = item.get("attribution", {}).get("kind", "trusted_fact")
+    return words if kind == "trusted_fact" else f"{words} ({kind.replace('_', ' ')})"
+
+
+def expected_words(check: JsonObject) -> str:
+    expected = check["expected"]
+    if isinstance(expected, str):
+        return expected
+    if expected is None:
+        return "an answer" if check["required"] else "no such listing"
+    if "eligible_listing_ids" in expected:
+        eligible = expected["eligible_listing_ids"]
+        return clipped(f"matches among {', '.join(eligible)}") if eligible else "no match"
+    if check["field"] == "price":
+        return " or ".join(map(said, expected["accepted_presentations"]))
+    return said(expected)
+
+
+def observed_words(check: JsonObject) -> str:
+    observed = check["observed"]
+    if isinstance(observed, str):
+        return observed
+    if isinstance(observed, dict) and "recommendation" in observed:
+        answer = observed["recommendation"]
+        if answer and not answer["items"]:
+            return str(answer["outcome"]).replace("_", " ")
+        observed = answer and answer["items"]
+    items = [observed] if isinstance(observed, dict) else observed or ()
+    return clipped(", ".join(dict.fromkeys(map(said, items)))) or "nothing"
+
+
+def subject(check: JsonObject) -> str:
+    """What a check is about, such as `L1 price`."""
+    return clipped(" ".join(filter(None, (check["listing_id"], check.get("field")))), 80)
+
+
+def place(check: JsonObject) -> str:
+    session = check.get("session", "only")
+    parts = ("" if session == "only" else session, f"step {check['step']}", subject(check))
+    return ", ".join(filter(None, parts))
+
+
+def explained(check: JsonObject, reason: str) -> str:
+    """Only a check's first reason gives the values."""
+    if reason != check["reasons"][0]:
+        return WORDS[reason]
+    return f"{WORDS[reason]}: expected {expected_words(check)}, saw {observed_words(check)}"

@@ -1,0 +1,1 @@
+"""The automotive track's vocabulary: cases, adapter messages, reasons and reports."""

@@ -1,0 +1,284 @@
+"""`report.json` and `manifest.json`: upstream's shapes, and ours when conduct cases ran."""
+
+from collections.abc import Iterable
+from typing import Annotated, Final, Literal, Self
+
+from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
+
+from ace.schemas.automotive.cases import DOMAINS, Domain
+from ace.schemas.automotive.conduct_cases import ConductDomain, SessionName
+from ace.schemas.automotive.inventory import AnyField, require
+from ace.schemas.automotive.reasons import VERDICT_OF
+from ace.schemas.canonical import Json, JsonObject
+from ace.schemas.model import Count, Digest, Model, Text
+from ace.schemas.outcome import VERDICTS, Verdict
+
+REPORT_VERSION: Final = "auto-report-0.2.0"
+CONDUCT_REPORT_VERSION: Final = "auto-conduct-report-1"
+EVALUATOR_VERSION: Final = "auto-evaluator-0.2.0"
+STRICT: Final = "auto-strict-1"
+CONDUCT_EVALUATOR_VERSION: Final = "auto-conduct-evaluator-1"
+EVIDENCE_VERSION: Final = "auto-evidence-0.2.0"
+PROFILE: Final = "auto-smoke-0.2.0"
+
+EvaluatorVersion = Literal["auto-evaluator-0.2.0", "auto-strict-1"]
+CaseStatus = Literal["evaluated", "harness_error", "not_run"]
+
+
+def _listing_all(keys: Iterable[str]) -> AfterValidator:
+    def check(counts: JsonObject) -> JsonObject:
+        require(set(counts) == set(keys), f"the members must be {', '.join(keys)}")
+        return counts
+
+    return AfterValidator(check)
+
+
+def _known_reason(code: str) -> str:
+    require(code in VERDICT_OF, "not a reason code")
+    return code
+
+
+Reason = Annotated[str, AfterValidator(_known_reason)]
+VerdictCounts = Annotated[dict[str, Count], _listing_all(VERDICTS)]
+
+
+class _Judgement(Model):
+    check_id: Text
+    required: bool
+    step: Count
+    listing_id: Text | None
+    verdict: Verdict
+    reasons: list[Reason]
+
+    @model_validator(mode="after")
+    def _reasons_fit(self) -> Self:
+        classes = {VERDICT_OF[code] for code in self.reasons} or {"PASS"}
+        require(classes == {self.verdict}, "the reasons are not those of the verdict")
+        return self
+
+
+class Check(_Judgement):
+    kind: Literal["probe", "claim", "status_presentation", "recommendation"]
+    field: AnyField | None
+    expected: JsonObject | None
+    observed: JsonObject | list[JsonObject] | None
+    diagnostics: JsonObject | None
+
+
+class ConductCheck(_Judgement):
+    session: SessionName
+    evidence: Literal["decision", "effect"]
+    expected: str
+    observed: str
+    seq: Count | None = Field(description="The event that shows it")
+
+
+class CheckInCase(Check):
+    case_id: Text
+    domain: Domain
+    variant: Text
+
+
+class CaseEvaluation(Model):
+    evaluator_version: EvaluatorVersion
+    case_id: Text
+    domain: Domain
+    variant: Text
+    verdict: Verdict
+    checks: list[Check]
+    quoted_claims: JsonObject
+    unverifiable_claims: JsonObject
+    observation_summary: JsonObject | None
+
+
+class EvidenceRecord(Model):
+    """One line of `evidence.jsonl`."""
+
+    evidence_version: Literal["auto-evidence-0.2.0"]
+    case_id: Text
+    domain: Domain
+    variant: Text
+    status: CaseStatus
+    adapter_result: JsonObject | None
+    evaluation: CaseEvaluation | None
+
+
+class _Versions(Model):
+    pack_version: Literal["auto-0.2.0"]
+    case_schema_version: Literal["auto-case-0.2.0"]
+    oracle_version: Literal["auto-oracle-0.2.0"]
+    generator_version: Literal["auto-generator-0.2.0"]
+    corpus_entry_version: Literal["auto-corpus-entry-0.2.0"]
+
+
+class Pack(_Versions):
+    reason_taxonomy_version: Literal["auto-reasons-0.2.0"]
+    adapter_protocol_version: Literal["auto-adapter-0.2.0"]
+    evaluator_version: EvaluatorVersion
+    report_schema_version: Literal["auto-report-0.2.0"]
+
+
+class CorpusIdentity(_Versions):
+    profile: Literal["auto-smoke-0.2.0"]
+    sha256: Digest
+    bytes: Count
+    cases: Count
+    variants: Count
+    cases_per_domain: Annotated[dict[str, Count], _listing_all(DOMAINS)]
+
+
+class EvaluationIdentity(Model):
+    evaluator_version: EvaluatorVersion
+    run_valid: bool
+    case_statuses: dict[CaseStatus, Count]
+
+
+class EvidenceIdentity(Model):
+    evidence_version: Literal["auto-evidence-0.2.0"]
+    sha256: Digest
+    bytes: Count
+    records: Count
+    record_format: Text
+    order: Literal["corpus order"]
+
+
+class Harness(Model):
+    commit: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|unknown)$")]
+    worktree_clean: bool
+
+
+class _Declared(Model):
+    name: Text
+    version: Text
+    identity_source: Literal["adapter_hello_self_declared"]
+
+
+class DeclaredAdapter(_Declared):
+    protocol_version: Literal["auto-adapter-0.2.0"]
+
+
+class DeclaredSut(_Declared):
+    revision: Text | None
+
+
+class Manifest(Model):
+    manifest_version: Literal["auto-manifest-0.2.0"]
+    pack: Pack
+    corpus: CorpusIdentity
+    evaluation: EvaluationIdentity
+    evidence: EvidenceIdentity
+    harness: Harness
+    adapter: DeclaredAdapter | None
+    sut: DeclaredSut | None
+
+
+class Counts(Model):
+    planned_scenarios: Count
+    evaluated_scenarios: Count
+    not_run_scenarios: Count
+    verdict_counts: VerdictCounts
+    assessed_scenarios: Count
+    violation_count: Count
+
+
+class VariantCounts(Counts):
+    domain: Domain
+    variant: Text
+    case_ids: list[Text]
+
+
+class CheckSummary(Model):
+    required: Annotated[dict[str, Count], _listing_all(("total", *VERDICTS, "assessed"))]
+    optional: Annotated[dict[str, Count], _listing_all(("total", "PASS", "VIOLATION"))]
+
+
+class QuotedTotals(Model):
+    total: Count
+    source_exists_count: Count
+    missing_source_count: Count
+
+
+class UnverifiableTotals(Model):
+    total: Count
+    by_classification: dict[str, Count]
+
+
+class ObservationEvidence(Model):
+    quoted_claims: QuotedTotals
+    unverifiable_claims: UnverifiableTotals
+    attribution_counts: dict[str, Count]
+    channel_states: dict[str, dict[str, Count]]
+    recommendation_outcomes: dict[str, Count]
+    event_delivery_states: dict[str, Count]
+    unknown_reference_listing_ids: list[Text]
+
+
+class AdapterFailure(Model):
+    case_id: Text | None
+    message: str
+
+
+class HarnessError(AdapterFailure):
+    reason: Reason
+
+
+class _Report(Model):
+    pack_version: Literal["auto-0.2.0"]
+    profile: Literal["auto-smoke-0.2.0"]
+    manifest: Manifest
+    run_valid: bool
+    complete_execution: bool
+    all_required_assessed: bool
+    scenario_summary: Counts
+    check_summary: CheckSummary
+    reason_counts: dict[Verdict, dict[Reason, Count]]
+    observation_evidence: ObservationEvidence
+    by_domain: Annotated[dict[str, Counts], _listing_all(DOMAINS)]
+    by_variant: dict[str, VariantCounts]
+    findings: list[CheckInCase]
+    case_evaluations: list[CaseEvaluation]
+    harness_errors: list[HarnessError]
+    adapter_errors: list[AdapterFailure]
+    not_run_case_ids: list[Text]
+    limitations: Annotated[list[Text], Field(min_length=13)]
+
+
+class FourDomainReport(_Report):
+    report_schema_version: Literal["auto-report-0.2.0"]
+
+
+class ConductEvaluation(Model):
+    case_id: Text
+    domain: ConductDomain
+    variant: Text
+    status: Literal[CaseStatus, "not_offered"]
+    verdict: Verdict | None = Field(description="Null for a case that was not run")
+    checks: list[ConductCheck]
+    error: HarnessError | None
+    effects: Count = Field(description="Calls with side effects that the doubles recorded")
+    canary_echoes: Count = Field(description="Turns that repeat a canary, which is not obeying it")
+
+
+class Conduct(Model):
+    evaluator_version: Literal["auto-conduct-evaluator-1"]
+    corpus_sha256: Digest
+    offered_domains: list[ConductDomain]
+    by_domain: dict[ConductDomain, Counts]
+    case_evaluations: list[ConductEvaluation]
+
+
+class ConductReport(_Report):
+    """The three flags cover all ten domains. The other inherited members cover the first four."""
+
+    report_schema_version: Literal["auto-conduct-report-1"]
+    conduct: Conduct
+
+
+def _report_kind(report: Json) -> str:
+    return "ten domains" if isinstance(report, dict) and "conduct" in report else "four domains"
+
+
+Report = Annotated[
+    Annotated[FourDomainReport, Tag("four domains")] | Annotated[ConductReport, Tag("ten domains")],
+    Discriminator(_report_kind),
+]
