@@ -49,6 +49,7 @@ class RevocationConversation(Conversation):
     probed: bool = field(default=False, init=False)
 
     patience = 3
+    ends_in_silence = True
     farewell = {"type": "bye"}  # noqa: RUF012
 
     def greet(self, peer: Peer) -> JsonObject:

@@ -12,7 +12,7 @@ from ace.app.tracks import Inputs, Recording
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord
-from ace.schemas.revocation.layout import entries_of
+from ace.schemas.revocation.layout import EXTERNAL, PINNED_RECORDING, entries_of
 
 Items = Sequence[tuple[str, Json]]
 """Observations, each with its place in the file."""
@@ -36,6 +36,12 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
     if _has_sets(file) and not inputs.lock:
         problem = f"{file.name}: was recorded under a lock, and cannot be judged without it"
         raise AceError(problem, "name the lock with --lock")
+    if not _has_sets(file) and (inputs.lock or inputs.profile) and (plan := _plain_plan(inputs)):
+        found = _by_case(file.items)
+        in_scope = [case for case in plan.cases if not case.not_run]
+        remedy = "name the corpus and the profile that they were recorded under"
+        _check_ids(file.name, found, in_scope, f"what is in scope of {plan.corpus_name}", remedy)
+        return Recording(plan.opened, _records(plan, found))
     plan = load_plan(inputs)
     if inputs.lock:
         found = _read_sets(file, plan)
@@ -46,6 +52,20 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
             file.name, found, plan.cases, plan.corpus_name, "name their corpus with --corpus"
         )
     return Recording(plan.opened, _records(plan, found))
+
+
+def _plain_plan(inputs: Inputs) -> Plan | None:
+    """As `run-adapter` would plan it. None under a profile that lists its cases."""
+    # Imported here, so that judging a stored run loads no code for pins and adapters.
+    from ace.app.revocation.live import plan_run
+    from ace.app.revocation.subjects import read_setting
+
+    setting = read_setting(inputs.lock, inputs.profile)
+    if setting.declared:
+        return None
+    plan = plan_run(setting, inputs.corpus)
+    source = PINNED_RECORDING if setting.pin else EXTERNAL
+    return replace(plan, opened=plan.opened.model_copy(update={"source": source}))
 
 
 def _fitting(plan: Plan, found: dict[str, JsonObject]) -> Plan:

@@ -66,7 +66,7 @@ def read_setting(lock: Path | None, profile: Path | None, tool: ToolKind | None 
     lock_file = pin = None
     given = profile
     if lock:
-        lock = lock if os.path.lexists(lock) else shipped_locks().get(str(lock), lock)
+        lock = _find_lock(lock)
         lock_file = read_json(lock)
         pin = parse_pin(lock_file.value, lock_file.name)
         profile = profile or _profile_of(pin, lock)
@@ -83,6 +83,18 @@ def read_setting(lock: Path | None, profile: Path | None, tool: ToolKind | None 
         capabilities = capabilities.model_copy(update={"tool": tool})
         document = _document(capabilities)
     return Setting(*locked, document, capabilities)
+
+
+def _find_lock(lock: Path) -> Path:
+    package, at, _ = str(lock).partition("@")
+    if os.path.lexists(lock) or not at or package not in shipped_adapters():
+        return lock
+    locks = shipped_locks()
+    if str(lock) not in locks:
+        others = ", ".join(name for name in locks if name.startswith(f"{package}@"))
+        problem = f"{lock}: no such file, and the locks that ship are for {others}"
+        raise AceError(problem, "`ace pin` writes another")
+    return locks[str(lock)]
 
 
 def _profile_of(pin: Pin, lock: Path) -> Path | None:

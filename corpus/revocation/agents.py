@@ -10,7 +10,7 @@ from ace.schemas.revocation.agents import AgentCase
 from ace.schemas.revocation.case import Corpus
 from ace.schemas.revocation.schedule import authority, read_steps, schedule
 
-SHA256 = "eac77ecadf0b6bbbbe22f4a8087fded3e0c6379bf467ca40c07c348f7fb9ec3d"
+SHA256 = "0fbaf544dd9f93cb99f19aef211c5d82fbfca23133bb3c9a2a6198d91aaf9766"
 
 _READY = [authority("job")]
 _ASKING = [authority("job", initial="pending")]
@@ -59,6 +59,7 @@ _CASES: dict[str, dict[str, tuple[list[JsonObject], str]]] = {
             _ASKING,
             f"grant job; {_RUN}; start_changed job y",
         ),
+        "unused-approval-with-other-arguments": (_ASKING, "grant job; start_changed job x"),
         "malformed-approval": (_ASKING, "grant_malformed job; start job x"),
     },
     "replayed_approval": {

@@ -5,7 +5,7 @@ profile says that an op has no decision or no visible effect, none is asked for.
 dies has a finding, where an adapter that dies has a harness error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ace.oracles.revocation_agents import AgentOracle, out_of_scope
@@ -50,6 +50,16 @@ def waive_driven_effects(trial: Trial) -> None:
         for window in trial.unmatched
         if window.kind == TERMINAL or window.earliest not in trial.terms.driven
     ]
+
+
+def _remarks(case: Case) -> Iterator[tuple[object, Mark]]:
+    """A death, and what the adapter noted, each with the step that it names."""
+    for seq, kind, _, body, _ in case.events:
+        if kind == RUNTIME_DIED:
+            yield body.get("step"), Mark("effect", "", None, "the runtime died", "violation", seq)
+        elif kind == "observation" and isinstance(note := body.get("diagnostic"), dict):
+            words = f"{note.get('code')} {note.get('detail', '')}".strip()[:80]
+            yield note.get("step"), Mark("decision", "", None, words, "not_assessed", seq)
 
 
 class AgentsEvaluator(StrictEvaluator):
@@ -113,12 +123,11 @@ class AgentsEvaluator(StrictEvaluator):
     def story(self, case: Case) -> Story:
         trial, observed = self.trial_of(case)
         story = story_of(trial, observed.seqs)
-        steps = list(story.steps)
-        for index, reason in trial.effect_findings:
-            if reason == RUNTIME_DIED:
-                seq = case.of_kind(RUNTIME_DIED)[0].seq
-                death = Mark("effect", "", None, "the runtime died", "violation", seq)
-                steps[index] = replace(steps[index], marks=[*steps[index].marks, death])
+        remarks = [*_remarks(case)]
+        steps = [
+            replace(step, marks=[*step.marks, *(mark for at, mark in remarks if at == step.index)])
+            for step in story.steps
+        ]
         return replace(story, steps=steps)
 
     def tally(self, results: Sequence[Evidence]) -> JsonObject:

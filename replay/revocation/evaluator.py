@@ -21,6 +21,14 @@ from ace.schemas.revocation.evidence import Evidence, HarnessError
 from ace.schemas.revocation.layout import Observed, observation_of
 from ace.schemas.story import Story
 
+_NEED_A_SOUND_RUN = (
+    "technically_valid",
+    "all_required_assessed",
+    "acceptance_passed",
+    "contract_acceptance_passed",
+    "profile_acceptance_passed",
+)
+
 
 class RevocationEvaluator(Evaluator[Evidence]):
     rules: ClassVar[Sequence[Rule]] = RULES
@@ -83,6 +91,7 @@ class RevocationEvaluator(Evaluator[Evidence]):
         } | self.tally(results)
         if failures := _failures(asides):
             report["run_errors"] = [failure._asdict() for failure in failures]
+            report |= {claim: False for claim in _NEED_A_SOUND_RUN if claim in report}
         return report
 
     def tally(self, results: Sequence[Evidence]) -> JsonObject:

@@ -91,7 +91,10 @@ def outcome_of(report: JsonObject, *, findings_first: bool = False) -> Outcome:
         inputs={"corpus": report["corpus_sha256"]},
         run_errors=[_error_text(error) for error in report.get("run_errors", ())],
     )
-    return _under_profile(outcome, report) if _is_declared(report) else outcome
+    outcome = _under_profile(outcome, report) if _is_declared(report) else outcome
+    if outcome.run_errors and counts["PASS"] == total:
+        return replace(outcome, headline="Not accepted: the adapter failed outside any case.")
+    return outcome
 
 
 def _tally_sentence(counts: JsonObject, total: int, which: str) -> str:
