@@ -102,6 +102,13 @@ class Baseline(OpenModel):
     tests: Count | None = None
 
 
+class GateFile(OpenModel):
+    """Of one of a runtime's own checks, the part that a checkout is verified against."""
+
+    manifest: InnerPath | None = None
+    manifest_sha256: Digest | None = None
+
+
 class GitPin(_Lock):
     """One commit. What else the lock states about it must agree, but identifies nothing."""
 
@@ -113,6 +120,7 @@ class GitPin(_Lock):
     sut_package_lock_sha256: Digest | None = Field(default=None, description="package-lock.json")
     follow_upstream: Literal[False] = False
     baseline_at_pin: Json = None
+    runtime_test_gates: dict[str, GateFile] | None = None
     packages: Packages | None = Field(default=None, description="Its Python dependencies")
     build_command: Argv | None = Field(default=None, description="Run in each fresh checkout")
 

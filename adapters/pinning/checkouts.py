@@ -90,6 +90,10 @@ def changes(checkout: Path, *, untracked: bool = False) -> list[str]:
     return [line[3:] for line in done.out.split("\0") if line]
 
 
+def file_sha256(path: Path) -> str | None:
+    return sha256(path.read_bytes()) if path.is_file() else None
+
+
 def install_node_modules(pin: GitPin, checkout: Path) -> None:
     if not (checkout / "package-lock.json").is_file():
         return
@@ -125,12 +129,16 @@ def _repository(pin: GitPin, source: str | None, base: Path) -> Path:
 
 def _facts(pin: GitPin, checkout: Path) -> list[tuple[str, str | None, str | None]]:
     """What the lock may state, what it states, and what the checkout has."""
-    package_lock = checkout / "package-lock.json"
-    digest = sha256(package_lock.read_bytes()) if package_lock.is_file() else None
+    gates = (pin.runtime_test_gates or {}).values()
+    files = [(gate.manifest, gate.manifest_sha256) for gate in gates if gate.manifest]
+    files.append(("package-lock.json", pin.sut_package_lock_sha256))
     facts = [
         ("the commit", pin.sut_commit, resolve(checkout, "HEAD")),
         ("the tree", pin.sut_tree, resolve(checkout, "HEAD^{tree}")),
-        ("the SHA-256 of package-lock.json", pin.sut_package_lock_sha256, digest),
+        *(
+            (f"the SHA-256 of {name}", digest, file_sha256(checkout / name))
+            for name, digest in files
+        ),
     ]
     if tag := pin.sut_tag:
         ref = f"refs/tags/{tag.name}"

@@ -60,7 +60,10 @@ class Environment:
         return run_tool([*pip, *arguments], holding=[lock])
 
     def copy_to(self, folder: Path) -> "Environment":
-        shutil.copytree(self.folder, folder, symlinks=True)
+        # Bytecode comes along, but not what another process is half way through writing.
+        shutil.copytree(
+            self.folder, folder, symlinks=True, ignore=shutil.ignore_patterns("*.pyc.*")
+        )
         # Left alone, the copy's scripts would start the original's interpreter.
         for script in (folder / "bin").iterdir():
             if script.is_file() and not script.is_symlink():

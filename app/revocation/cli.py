@@ -7,6 +7,7 @@ from ace.app.cli import options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.report_verbs import boundary_verb, summary_verb, validate_verb
 from ace.app.revocation.explore_verb import explore
+from ace.app.revocation.pin_verbs import mutants, runtime_gates, seal_mutants
 from ace.app.revocation.run_adapter import kit, run_adapter
 from ace.app.revocation.self_test_verbs import self_check, self_test
 from ace.schemas.revocation.agents_report import AgentsReport
@@ -55,6 +56,9 @@ def evaluate(
 revocation.add_command(explore)
 revocation.add_command(run_adapter)
 revocation.add_command(kit)
+revocation.add_command(mutants)
+revocation.add_command(seal_mutants)
+revocation.add_command(runtime_gates)
 revocation.add_command(self_test)
 revocation.add_command(self_check)
 validate_verb(revocation, ContractReport | ProfileReport | AgentsReport)

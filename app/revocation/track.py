@@ -8,6 +8,8 @@ from ace.replay.revocation.agents import AgentsEvaluator
 from ace.replay.revocation.bundle import observations_file
 from ace.replay.revocation.evaluator import RevocationEvaluator
 from ace.replay.revocation.exploring.gate import ExplorationEvaluator
+from ace.replay.revocation.mutating.gate import MutantGate
+from ace.replay.revocation.runtime_gates import RuntimeGates
 from ace.replay.revocation.self_check import SelfCheckEvaluator
 from ace.replay.revocation.self_test import SelfTestEvaluator
 from ace.replay.revocation.strict import StrictEvaluator
@@ -20,9 +22,11 @@ from ace.schemas.revocation.capabilities import CapabilityProfile
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
 from ace.schemas.revocation.exploration import EXPLORE
 from ace.schemas.revocation.lock import RevocationLock
+from ace.schemas.revocation.mutants import MUTANTS, Manifest
 from ace.schemas.revocation.observation import Observation
 from ace.schemas.revocation.profile import Profile, Supplement
 from ace.schemas.revocation.report import ContractReport, ProfileReport
+from ace.schemas.revocation.runtime_gates import RUNTIME_GATES, GatedLock
 from ace.schemas.revocation.self_tests import SELF_CHECK, SELF_TEST
 
 VERSIONS = (
@@ -32,6 +36,8 @@ VERSIONS = (
     Version(SELF_TEST, SelfTestEvaluator, [SELF_TEST]),
     Version(SELF_CHECK, SelfCheckEvaluator, [SELF_CHECK]),
     Version(EXPLORE, ExplorationEvaluator, [EXPLORE]),
+    Version(MUTANTS, MutantGate, [MUTANTS]),
+    Version(RUNTIME_GATES, RuntimeGates, [RUNTIME_GATES]),
 )
 
 
@@ -65,6 +71,8 @@ TRACK = Track(
         "revocation-runtime-observation-3": runtime.RuntimeObservation3,
         "revocation-recording": runtime.RuntimeRecording,
         "revocation-lock": RevocationLock,
+        "revocation-mutants": Manifest,
+        "revocation-runtime-gates": GatedLock,
         "revocation-profile": Profile,
         "revocation-supplement": Supplement,
         "revocation-report": ContractReport,

@@ -4,7 +4,6 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ace.schemas.canonical import JsonObject
 from ace.schemas.model import Digest, Text
 from ace.schemas.pins import GitId, GitPin
 
@@ -23,7 +22,6 @@ class RevocationLock(GitPin):
     sut_runtime_mode: Literal["legacy", "tenancy"] = "legacy"
     sut_lifecycle_mode: Literal["legacy", "permit"] = "legacy"
     max_chain_length: Annotated[int, Field(ge=1)] | None = None
-    runtime_test_gates: dict[str, JsonObject] | None = None
     profile: Text
     supplement: Text
 

@@ -1,0 +1,1 @@
+"""The gate over faults that are planted in a pinned runtime."""
