@@ -18,11 +18,10 @@ from typing import Any
 from ace.app import recording
 from ace.app.archiving import archive, restore
 from ace.app.auditing import Audit, audit_archives, audit_history, audit_ledger
-from ace.app.bundles import write_bundle
+from ace.app.bundles import judge_into
 from ace.app.diffing import Comparison, Survey, diff, diff_judges
 from ace.app.executor import open_executor
 from ace.app.forgetting import forget
-from ace.app.judging import judge
 from ace.app.signing import keygen, read_keys, read_signer
 from ace.app.sources import open_source
 from ace.app.tracks import Inputs, track
@@ -116,10 +115,7 @@ def replay(
     """Verify and evaluate a run, store the report, and write the bundle to `out` if given."""
     run = open_source(ledger, source, keys)
     with open_executor(jobs, scheduler) as executor:
-        judged = judge(run, evaluator, executor)
-        if out is not None:
-            write_bundle(Path(out), run, judged)
-    return judged
+        return judge_into(None if out is None else Path(out), run, evaluator, executor)
 
 
 def audit(

@@ -2,12 +2,15 @@
 
 import hashlib
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
+from ace.app.executor import Executor
+from ace.app.judging import Copy, judge
 from ace.app.writing import staged
 from ace.ledger.runs import StoredRun, Walk, blocks_of
 from ace.replay.evaluator import Judged
@@ -25,17 +28,30 @@ def check_target(out: Path, *, replacing: bool) -> None:
     raise AceError(f"{out}: already exists", "give --out a new folder, or remove that one")
 
 
-def write_bundle(
-    out: Path, run: StoredRun, judged: Judged[Any], *, replacing: bool = False
-) -> None:
+def judge_into(
+    out: Path | None,
+    run: StoredRun,
+    version: str | None,
+    executor: Executor,
+    *,
+    replacing: bool = False,
+) -> Judged[Any]:
+    """Judge a run, and if there is an `out`, write its bundle there: all of it, or nothing."""
+    if out is None:
+        return judge(run, version, executor)
     check_target(out, replacing=replacing)
     with staged(out) as stage:
-        with ExitStack() as open_files:
-            files = _Folder(stage, "", open_files)
-            judged.write_bundle(files)
-        copy_log(replace(run, digest=judged.digest), stage)
+        stage.mkdir()
+        with ExitStack() as opened:
+            log = opened.enter_context((stage / EVENTS).open("xb"))
+            spool = opened.enter_context(tempfile.TemporaryFile(dir=stage))
+            judged = judge(run, version, executor, copy=Copy(log, spool))
+            judged.write_bundle(_Folder(stage, "", opened))
+        if judged.evaluator.is_gate:
+            _copy_cited(run, replace(run, digest=judged.digest).verify().cites, stage)
         if out.exists():
             _carry_over(out, stage)
+    return judged
 
 
 def _carry_over(old: Path, new: Path) -> None:
@@ -53,7 +69,11 @@ def copy_log(run: StoredRun, root: Path, target: Path | None = None) -> None:
     walk = Walk(run)
     with target.open("xb") as file:
         file.writelines(walk.copied())
-    for digest in walk.cites:
+    _copy_cited(run, walk.cites, root)
+
+
+def _copy_cited(run: StoredRun, digests: Iterable[str], root: Path) -> None:
+    for digest in digests:
         member = run.cited(digest)
         if not _member_path(root, digest).exists():
             copy_log(member, root, _member_path(root, digest))

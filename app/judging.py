@@ -1,12 +1,16 @@
 """Replay: verify a run's chain, and give an evaluator only what was verified."""
 
-from dataclasses import replace
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from typing import Any, NoReturn
+from itertools import chain
+from typing import IO, Any, NoReturn
 
 from ace.app.executor import INLINE, Executor, unless_small
 from ace.app.progress import tracked
 from ace.app.tracks import track
+from ace.ledger.appending import unspool
 from ace.ledger.runs import StoredRun, Walk
 from ace.ledger.spans import Frame, Span, check
 from ace.replay.evaluator import Evaluator, Judged, Members
@@ -15,6 +19,26 @@ from ace.schemas.errors import AceError
 from ace.schemas.events import Case, RunOpened
 
 _FEW_SPANS = 4
+_Judgements = tuple[Frame, list[Any], bytes]
+
+
+@dataclass(frozen=True)
+class Copy:
+    """Keeps what a bundle needs of a run as it is judged, so that the run is read only once.
+
+    Nothing in it is verified until `judge` has returned.
+    """
+
+    log: IO[bytes]
+    spool: IO[bytes]
+
+    def passing(self, spans: Iterator[Span]) -> Iterator[Span]:
+        for span in spans:
+            self.log.write(span.data)
+            yield span
+
+    def excerpts(self) -> Iterator[Any]:
+        return chain.from_iterable(unspool(self.spool))
 
 
 def evaluator_for(
@@ -31,22 +55,29 @@ def evaluator_for(
 
 
 def judge(
-    run: StoredRun, version: str | None = None, executor: Executor = INLINE, *, keep: bool = True
+    run: StoredRun,
+    version: str | None = None,
+    executor: Executor = INLINE,
+    *,
+    keep: bool = True,
+    copy: Copy | None = None,
 ) -> Judged[Any]:
     """Evaluate a sealed run. With `keep`, the report is stored beside it where that can be."""
     evaluator = evaluator_for(run, version, executor, keep=keep)
-    executor, spans = unless_small(
-        INLINE if evaluator.is_gate else executor, run.spans(), _FEW_SPANS
-    )
+    spans = copy.passing(run.spans()) if copy else run.spans()
+    executor, spans = unless_small(INLINE if evaluator.is_gate else executor, spans, _FEW_SPANS)
     if executor is INLINE:
-        work = partial(_judge_span, evaluator)
+        work = partial(_judge_span, evaluator, bool(copy))
     else:
-        work = partial(_judge_elsewhere, evaluator.run.model_dump_json(), evaluator.version)
+        opened = evaluator.run.model_dump_json()
+        work = partial(_judge_elsewhere, opened, evaluator.version, bool(copy))
     walk = Walk(run)
     results: list[Any] = []
-    for frame, judged in tracked(executor.map(work, spans), "Judging"):
+    for frame, judged, excerpts in tracked(executor.map(work, spans), "Judging"):
         walk.take(frame)
         results += judged
+        if copy:
+            copy.spool.write(excerpts)
     walk.finish()
     if walk.opened != evaluator.run:
         raise AceError(f"{run.label}: changed while it was being read", "repeat the command")
@@ -57,8 +88,9 @@ def judge(
     report_bytes = canonical_line(report)
     if keep and run.keep_report:
         run.keep_report(evaluator.version, report_bytes)
-    again = replace(run, digest=walk.digest).cases
-    return Judged(walk.digest, evaluator, results, walk.asides, report, report_bytes, again)
+    cases = replace(run, digest=walk.digest).cases
+    taken = copy.excerpts if copy else lambda: map(evaluator.excerpt, cases())
+    return Judged(walk.digest, evaluator, results, walk.asides, report, report_bytes, cases, taken)
 
 
 def _build(opened: RunOpened, version: str | None, members: Members) -> Evaluator[Any]:
@@ -66,14 +98,15 @@ def _build(opened: RunOpened, version: str | None, members: Members) -> Evaluato
     return chosen.evaluator(chosen.name, opened, members)
 
 
-def _judge_span(evaluator: Evaluator[Any], span: Span) -> tuple[Frame, list[Any]]:
+def _judge_span(evaluator: Evaluator[Any], excerpting: bool, span: Span) -> _Judgements:
     checked = check(span)
-    cases = (item for item in checked.items() if isinstance(item, Case))
-    return checked.frame, [evaluator.judge(case) for case in cases]
+    cases = [item for item in checked.items() if isinstance(item, Case)]
+    excerpts = pickle.dumps([evaluator.excerpt(case) for case in cases]) if excerpting else b""
+    return checked.frame, [evaluator.judge(case) for case in cases], excerpts
 
 
-def _judge_elsewhere(opened: str, version: str, span: Span) -> tuple[Frame, list[Any]]:
-    return _judge_span(_worker_evaluator(opened, version), span)
+def _judge_elsewhere(opened: str, version: str, excerpting: bool, span: Span) -> _Judgements:
+    return _judge_span(_worker_evaluator(opened, version), excerpting, span)
 
 
 @lru_cache(maxsize=4)

@@ -1,5 +1,6 @@
 """The two ways that a run gets into a ledger: imported whole, or recorded live."""
 
+import os
 import pickle
 import queue
 import secrets
@@ -7,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO
+from typing import IO, Any
 
 from ace.ledger.chain import Block, Chain, RunWriter
 from ace.ledger.journal import Mode, Note, Opened, Run, Sealed
@@ -35,15 +36,16 @@ def import_run(
             pickle.dump(writer.seal(), spool)
             digest = writer.digest
             opening = _opening(digest, opened, "imported", input_sha256)
-            append_whole(ledger, digest, _unspool(spool), [opening], [_sealing(digest, writer)])
+            append_whole(ledger, digest, unspool(spool), [opening], [_sealing(digest, writer)])
     except OSError as error:
         problem = f"{error.filename or tempfile.gettempdir()}: {error.strerror}"
         raise AceError(problem, "free some space, or set TMPDIR to another folder") from None
     return digest
 
 
-def _unspool(spool: IO[bytes]) -> Iterator[Block]:
-    end = spool.tell()
+def unspool(spool: IO[bytes]) -> Iterator[Any]:
+    """What this process pickled into a temporary file of its own."""
+    end = spool.seek(0, os.SEEK_END)
     spool.seek(0)
     while spool.tell() < end:
         yield pickle.load(spool)

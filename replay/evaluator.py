@@ -7,6 +7,7 @@ class with more rules, under a version of its own.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from ace.schemas.canonical import JsonObject
@@ -43,8 +44,10 @@ class Judged(Generic[R]):
     """`report.json`: the report's canonical form and a newline."""
     cases: Callable[[], Iterator[Case]]
     """Reads and verifies the run once more."""
+    excerpts: Callable[[], Iterator[Any]]
+    """`Evaluator.excerpt` of each case, which for a bundle needs no second reading."""
 
-    @property
+    @cached_property
     def outcome(self) -> Outcome:
         return self.evaluator.outcome(self.report)
 
@@ -93,6 +96,9 @@ class Evaluator(ABC, Generic[R]):
     @abstractmethod
     def summary(report: JsonObject) -> str:
         """`summary.md`."""
+
+    def excerpt(self, case: Case) -> Any:
+        """What `bundle` needs of a case, if it is worth taking out while the case is judged."""
 
     def bundle(self, judged: Judged[R], files: Files) -> None:
         """Write the contract's files other than the report and its summary, if it has any."""

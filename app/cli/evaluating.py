@@ -14,11 +14,10 @@ import click
 
 from ace.app import api, recording
 from ace.app.baselines import against_baseline, load_outcome
-from ace.app.bundles import check_target, write_bundle
+from ace.app.bundles import check_target, judge_into
 from ace.app.cli import options, outcome_output
 from ace.app.cli.terminal import print_json
 from ace.app.executor import Executor, open_executor
-from ace.app.judging import judge
 from ace.app.tracks import check_version
 from ace.app.writing import write_file
 from ace.ledger.ledger import Ledger
@@ -55,11 +54,9 @@ class Evaluation:
 
     def report(self, run: StoredRun, printer: Printer | None = None) -> int:
         """Replay a run and write what was asked for. `printer` replaces the text for people."""
-        judged = judge(run, self.evaluator, self.executor)
+        judged = judge_into(self.out, run, self.evaluator, self.executor, replacing=self.replacing)
         outcome = judged.outcome
         diff, code = None, outcome.exit_code
-        if self.out:
-            write_bundle(self.out, run, judged, replacing=self.replacing)
         if self.junit:
             write_file(self.junit, [junit(outcome, judged.digest)])
         if self.baseline:

@@ -1,26 +1,45 @@
 """The files that a revocation run is given back as: its observations, and the whole bundle."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from ace.replay.evaluator import Files, Judged
 from ace.replay.revocation.declaration import Declaration
-from ace.schemas.canonical import JsonObject, canonical, canonical_line, pretty, sha256
+from ace.schemas.canonical import JsonObject, canonical, canonical_each, pretty, sha256
 from ace.schemas.events import Case
 from ace.schemas.revocation.layout import OUT_OF_SCOPE, observation_of
 
 
+class Excerpt(NamedTuple):
+    """A case's part of the files, in canonical form."""
+
+    in_supplement: bool
+    schedule: bytes
+    observation: bytes | None
+    """None for a case out of scope."""
+
+
+def excerpt(declared: Declaration | None, case: Case) -> Excerpt:
+    number = declared.profile.observation_format if declared else None
+    schedule, observed = canonical_each([case.scenario, observation_of(case, number).observation])
+    in_supplement = declared is not None and case.id in declared.extras
+    return Excerpt(in_supplement, schedule, None if case.not_run == OUT_OF_SCOPE else observed)
+
+
 def observations_file(declared: Declaration | None, cases: Iterable[Case]) -> Iterator[bytes]:
     """In canonical form and in pieces: an array, or under a profile one for each set of cases."""
+    return _observations(declared, (excerpt(declared, case) for case in cases))
+
+
+def _observations(declared: Declaration | None, excerpts: Iterable[Excerpt]) -> Iterator[bytes]:
     yield b'{"corpus":[' if declared else b"["
     separator, in_corpus = b"", True
-    for case in cases:
-        if case.not_run == OUT_OF_SCOPE:
+    for in_supplement, _, observation in excerpts:
+        if observation is None:
             continue
-        if declared and in_corpus and case.id in declared.extras:
+        if in_corpus and in_supplement:
             separator, in_corpus = b'],"supplement":[', False
-        number = declared.profile.observation_format if declared else None
-        yield separator + canonical(observation_of(case, number).observation)
+        yield separator + observation
         separator = b","
     if declared:
         yield b'],"supplement":[]}\n' if in_corpus else b"]}\n"
@@ -29,25 +48,25 @@ def observations_file(declared: Declaration | None, cases: Iterable[Case]) -> It
 
 
 def write_evidence(judged: Judged[Any], declared: Declaration | None, files: Files) -> None:
-    """The corpus, the observations and each case's evidence, in one pass over the run."""
+    """The corpus, the observations and each case's evidence."""
 
-    def copying_the_corpus() -> Iterator[Case]:
-        for case in judged.cases():
-            if not declared or case.id not in declared.extras:
-                files.append("corpus.jsonl", canonical_line(case.scenario))
-            yield case
+    def copying_the_corpus() -> Iterator[Excerpt]:
+        for part in judged.excerpts():
+            if not part.in_supplement:
+                files.append("corpus.jsonl", part.schedule + b"\n")
+            yield part
 
-    for piece in observations_file(declared, copying_the_corpus()):
+    for piece in _observations(declared, copying_the_corpus()):
         files.append("observations.json", piece)
     _write_lines(files, "evidence.jsonl", judged.report["evidence"])
     if "supplement" in judged.report:
         _write_lines(files, "supplement-evidence.jsonl", judged.report["supplement"]["cases"])
 
 
-def _write_lines(files: Files, name: str, values: Iterable[JsonObject]) -> None:
+def _write_lines(files: Files, name: str, values: Sequence[JsonObject]) -> None:
     files.append(name, b"")
-    for value in values:
-        files.append(name, canonical_line(value))
+    for start in range(0, len(values), 100):
+        files.append(name, b"\n".join(canonical_each(values[start : start + 100])) + b"\n")
 
 
 def write_manifest(judged: Judged[Any], files: Files, members: JsonObject | None = None) -> None:

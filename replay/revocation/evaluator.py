@@ -108,6 +108,9 @@ class RevocationEvaluator(Evaluator[Evidence]):
     def summary(cls, report: JsonObject) -> str:
         return summary_of(report, cls.outcome(report))
 
+    def excerpt(self, case: Case) -> bundle.Excerpt:
+        return bundle.excerpt(self.declared, case)
+
     def bundle(self, judged: Judged[Evidence], files: Files) -> None:
         bundle.write_evidence(judged, self.declared, files)
         members = bundle.declared_members(self.declared, judged.report) if self.declared else {}
