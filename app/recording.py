@@ -46,8 +46,13 @@ def record_live(
     conversation: Conversation,
     cases: Iterable[CaseRecord],
     resume: str | None = None,
+    *,
+    resumable: bool = True,
 ) -> str:
-    """Drive an adapter through `cases`. `resume` names an interrupted run to go on with."""
+    """Drive an adapter through `cases`. `resume` names an interrupted run to go on with.
+
+    A gate's member is not `resumable`: the gate is simply run again.
+    """
     earlier = find_run(ledger, resume) if resume else None
     if earlier and earlier.digest:
         problem = f"run {earlier.digest[:12]} is sealed, so there is nothing to resume"
@@ -60,7 +65,8 @@ def record_live(
         with closing(drive(command, conversation, tracked(cases, "Running"), done)) as items:
             return run.record(items)
     except KeyboardInterrupt:
-        log.warning("the finished cases are kept; go on with --resume %s", run.stream[:12])
+        if resumable:
+            log.warning("the finished cases are kept; go on with --resume %s", run.stream[:12])
         raise
 
 

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 from ace.schemas.errors import AceError
 
@@ -30,11 +31,20 @@ def staged(target: Path) -> Iterator[Path]:
             stage.unlink()
 
 
+def write_stream(stream: TextIO, pieces: Iterable[bytes]) -> None:
+    """If the reader has gone, as `head` does, the command still ends with its own exit code."""
+    try:
+        stream.flush()
+        stream.buffer.writelines(pieces)
+        stream.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def write_file(target: Path, pieces: Iterable[bytes]) -> None:
     """`-` is standard output."""
     if str(target) == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(pieces)
+        write_stream(sys.stdout, pieces)
     elif target.is_char_device() or target.is_fifo():
         with target.open("wb") as stream:
             stream.writelines(pieces)

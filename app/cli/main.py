@@ -11,6 +11,7 @@ import click
 
 from ace.app.cli.options import Group, ledger_option
 from ace.app.progress import showing_progress
+from ace.app.writing import write_stream
 from ace.schemas.errors import AceError
 from ace.schemas.text import printable
 
@@ -84,7 +85,9 @@ class _Warnings(logging.Handler):
 
 
 def _complain(message: str) -> None:
-    print(f"ace: {printable(message)}", file=sys.stderr, flush=True)
+    write_stream(
+        sys.stderr, [f"ace: {printable(message)}\n".encode(sys.stderr.encoding, "backslashreplace")]
+    )
 
 
 def main() -> None:
@@ -96,9 +99,6 @@ def main() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("ace").addHandler(_Warnings())
     logging.getLogger("ace").setLevel(logging.INFO)
-    for stream in (sys.stdout, sys.stderr):
-        if reconfigure := getattr(stream, "reconfigure", None):
-            reconfigure(errors="backslashreplace")
     # Unwind as on Ctrl-C, so that no adapter is left running.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
@@ -111,6 +111,11 @@ def _run() -> int:
         with showing_progress():
             code = ace.main(prog_name="ace", standalone_mode=False)
         return code if isinstance(code, int) else 0
+    except SystemExit as ending:
+        # click exits 1 when the reader of a help text has gone.
+        if isinstance(ending.__context__, BrokenPipeError):
+            return 0
+        raise
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.UsageError as error:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
+from ace.app.writing import write_stream
 from ace.schemas.canonical import Json, canonical_line
 from ace.schemas.text import printable
 
@@ -21,14 +22,7 @@ Cell = str | Sequence[str]
 
 
 def print_bytes(data: bytes, *, stderr: bool = False) -> None:
-    """If the reader has gone, as `head` does, the command still ends with its own exit code."""
-    stream = sys.stderr if stderr else sys.stdout
-    try:
-        stream.flush()
-        stream.buffer.write(data)
-        stream.buffer.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    write_stream(sys.stderr if stderr else sys.stdout, [data])
 
 
 def print_json(value: Json) -> None:

@@ -1,0 +1,71 @@
+"""The bytes are the same however the work was spread."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from distributed import Client
+
+from support.archives import files_of
+from support.databases import edit_block, unguarded
+from support.recordings import write_recording
+
+
+@pytest.fixture(scope="module")
+def alone(module_ace):
+    """A run of many spans, judged in one process."""
+    files = write_recording(module_ace.cwd, 1500, "commit_bypass")
+    assert module_ace("replay", *files, "--out", "alone").code == 1
+    return files_of(module_ace.cwd / "alone")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A scheduler and two worker processes, all on the loopback address."""
+    dask, contact = Path(sys.executable).with_name("dask"), tmp_path / "scheduler.json"
+    local = ["--host", "127.0.0.1", "--scheduler-file", contact, "--no-dashboard"]
+    local += ["--dashboard-address", "127.0.0.1:0"]
+    quiet = {"cwd": tmp_path, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    scheduler = subprocess.Popen([dask, "scheduler", *local, "--port", "0"], **quiet)
+    worker = [dask, "worker", *local, "--no-nanny", "--nthreads", "1"]
+    workers = {name: subprocess.Popen([*worker, "--name", name], **quiet) for name in "ab"}
+    try:
+        with Client(scheduler_file=str(contact), timeout=120, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+            yield client, json.loads(contact.read_text())["address"], workers
+    finally:
+        for process in (scheduler, *workers.values()):
+            process.kill()
+            process.wait()
+
+
+def test_two_jobs_give_the_same_bundle(module_ace, alone):
+    assert module_ace("replay", "latest", "--jobs", "2", "--out", "jobs").code == 1
+    assert files_of(module_ace.cwd / "jobs") == alone
+
+
+def test_tampering_that_a_worker_finds_is_named(ace):
+    digest = ace("replay", *write_recording(ace.cwd, 400), "--json").json["run"]
+    with unguarded(ace.cwd / ".ace/ledger.db") as sql:
+        edit_block(sql, digest, 1, lambda lines: [lines[1], lines[0], *lines[2:]])
+    assert ace("replay", "latest", "--jobs", "2").refused("event 1:")
+
+
+def test_a_cluster_that_loses_a_worker_gives_the_same_bundle(module_ace, alone, cluster):
+    client, address, workers = cluster
+
+    def busy(dask_scheduler):
+        return [worker.name for worker in dask_scheduler.workers.values() if worker.processing]
+
+    process = module_ace.start("replay", "latest", "--scheduler", address, "--out", "cluster")
+    while not (working := client.run_on_scheduler(busy)):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.005)
+    workers[working[0]].kill()
+    assert (process.communicate()[1], process.returncode) == (b"", 1)
+    assert files_of(module_ace.cwd / "cluster") == alone
+    assert len(client.nthreads()) == 1
+    assert module_ace("audit", "--scheduler", address).code == 0
