@@ -9,6 +9,7 @@ from ace.app import sources
 from ace.app.progress import tracked
 from ace.app.writing import staged
 from ace.ledger.archive_files import is_archive
+from ace.ledger.archives import Archive
 from ace.ledger.archiving import write_archive
 from ace.ledger.attestation import RunRecord
 from ace.ledger.journal import Run
@@ -63,9 +64,10 @@ def _gather(
     journal = None
     for source in runs:
         if is_archive(Path(source)):
-            old = sources.read_archive(Path(source), keys)
+            old = Archive(Path(source), keys)
             if not keys:
                 require_intact(old)
+            sources.vouch_for(old)
             kept += map(old.kept, old.records)
             journal = old.journal if len(runs) == 1 else None
         elif isinstance(found := sources.locate(ledger, source, keys), Run) and not found.sealed:

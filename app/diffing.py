@@ -144,6 +144,8 @@ def diff_judges(
     ours = [name for name in (before, None if harness else after) if name]
     for name in ours:
         check_version(name)
+    if keys and source is None:
+        raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
     survey = Survey()
     if source is None:
         runs = []

@@ -66,7 +66,10 @@ def locate(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Run | Path | 
     text = str(source)
     path, _, wanted = text.partition(WITHIN) if not os.path.lexists(text) else (text, "", "")
     if text and is_archive(Path(path)):
-        return _pick(read_archive(Path(path), keys), wanted)
+        opened = Archive(Path(path), keys)
+        picked = _pick(opened, wanted)
+        vouch_for(opened)
+        return picked
     if folder := bundle_at(text):
         if keys:
             problem = f"{text}: is a bundle, so it has no signature to check"
@@ -79,7 +82,7 @@ def locate(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Run | Path | 
             log.warning("%s: no signature was checked, because it is a run of the ledger", text)
         return run
     if archive := history.holding(name, keys):
-        require_intact(archive)
+        vouch_for(archive)
         named = any(name in record.names for record in archive.records.values())
         return _pick(archive, name if named else "")
     raise _unknown(ledger, text)
@@ -90,14 +93,12 @@ def bundle_at(text: str) -> Path | None:
     return log_file.parent if text and os.path.isfile(log_file) else None  # noqa: PTH113
 
 
-def read_archive(path: Path, keys: Keys) -> Archive:
-    """To read in place. With keys, all of it is verified first; without, only what is read."""
-    archive = Archive(path, keys)
-    if keys:
+def vouch_for(archive: Archive) -> None:
+    """With a trusted key, verify all of it. Without, only what is read from it gets checked."""
+    if archive.signer:
         require_intact(archive)
     else:
-        log.warning("%s: no signature was checked, because no public key was named", path)
-    return archive
+        log.warning("%s: no signature was checked, because no public key was named", archive.name)
 
 
 def trusted_archive(source: str | Path, keys: Keys) -> Archive:

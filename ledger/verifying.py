@@ -147,8 +147,14 @@ def require_intact(archive: Archive) -> None:
 def _verify_events(archive: Archive, record: RunRecord) -> Walk:
     """The chain comes before the file's digest, because it can name the event that changed."""
     walk, digest = Walk(archive.kept(record.digest).stored), hashlib.sha256()
-    for data in walk.copied():
-        digest.update(data)
+    try:
+        for data in walk.copied():
+            digest.update(data)
+    except Tampered:
+        # To the chain alone, a seal that was changed looks like a tail that was cut off.
+        if walk.tree.size == record.events and not walk.sealed:
+            raise broken(walk.run.label, record.events - 1, "it is no longer the seal") from None
+        raise
     archive.check_digest(events_path(record.folder), digest.hexdigest())
     opened = walk.opened
     seen = {

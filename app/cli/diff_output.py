@@ -28,8 +28,10 @@ def comparison_json(comparison: Comparison) -> JsonObject:
         "after": _side_json(comparison.after),
         "inputs": {name: {"before": old, "after": new} for name, (old, new) in diff.inputs.items()},
         "cases": [_change_json(one, comparison.partings.get(one.id)) for one in diff.cases],
-        "came_into_scope": [change.id for change in diff.cases if change.came_into_scope],
-        "left_scope": [change.id for change in diff.cases if change.left_scope],
+        **{
+            move.replace(" ", "_"): [one.id for one in diff.cases if _move(one) == move]
+            for move in ("came into scope", "left scope", "added", "removed")
+        },
         "run_findings": {
             "gained": list(map(asdict, diff.run_gained)),
             "lost": list(map(asdict, diff.run_lost)),
@@ -37,6 +39,15 @@ def comparison_json(comparison: Comparison) -> JsonObject:
         "totals": _totals([comparison]),
         "exit_code": int(comparison.different),
     }
+
+
+def _move(change: CaseChange) -> str | None:
+    """A case comes into scope or leaves it only if both sides know it."""
+    if change.before is None or change.after is None:
+        return "added" if change.after else "removed"
+    if change.came_into_scope:
+        return "came into scope"
+    return "left scope" if change.left_scope else None
 
 
 def _side_json(side: Side) -> JsonObject:
@@ -138,7 +149,7 @@ def _print_changes(comparison: Comparison) -> None:
 
 
 def _print_case(change: CaseChange, parting: Parting | None) -> None:
-    scope = ", came into scope" * change.came_into_scope + ", left scope" * change.left_scope
+    scope = f", {move}" if (move := _move(change)) else ""
     lines = change.details
     if len(lines) > MOST_REASONS + 1:
         lines = [*lines[:MOST_REASONS], f"... and {len(lines) - MOST_REASONS} more"]
