@@ -1,3 +1,5 @@
+import os
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -14,10 +16,13 @@ from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.pin_options import Place, pin_options
 from ace.app.cli.terminal import print_json, say
+from ace.app.executor import open_executor
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.acs.report import Report
 from ace.schemas.acs.runs import Selection, Settings
 from ace.schemas.acs.vocabulary import BOUNDARIES
+
+MOST_JOBS = 4
 
 profile_option = click.option(
     "--profile",
@@ -41,6 +46,11 @@ def _guard(reference: bool, lock: Path | None, place: Place, *, pinned: bool) ->
     if place.source and not lock:
         raise click.UsageError("--sut-source needs --lock.")
     return Guard(reference, read_lock(lock) if lock else None, place)
+
+
+def _given(option: str) -> bool:
+    source = click.get_current_context().get_parameter_source(option)
+    return source is click.core.ParameterSource.COMMANDLINE
 
 
 @options.group("acs", example="ace acs evaluate --reference-guard --mutations all")
@@ -95,8 +105,7 @@ def evaluate(
     1: findings. 2: the run is invalid. 3: a mutant was not killed. The highest that applies wins.
     """
     command = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
-    source = click.get_current_context().get_parameter_source("profile")
-    if corpus and source is not click.core.ParameterSource.DEFAULT:
+    if corpus and _given("profile"):
         raise click.UsageError("Give only one of --profile and --corpus.")
     guard = _guard(reference_guard, lock, place, pinned=False)
     cases = corpora.read_corpus(corpus) if corpus else corpora.generate(profile, twice=True)
@@ -113,9 +122,13 @@ def evaluate(
         sut_tests=guard.run_own_tests() if run_sut_tests else None,
     )
     recorder = Recorder(evaluation.ledger, guard, command, cases, settings, adapter.resume)
-    return evaluation.conclude(
-        record_evaluation(recorder, evaluation.executor, mutation_set, mutations, repeat=repeat)
-    )
+    # Our guard's mutants can run side by side. Of a user's adapter that is not known.
+    spread = reference_guard and mutations != "none" and not (_given("jobs") or _given("scheduler"))
+    with open_executor(min(os.cpu_count() or 1, MOST_JOBS) if spread else 1) as pool:
+        evaluation = replace(evaluation, executor=pool) if spread else evaluation
+        return evaluation.conclude(
+            record_evaluation(recorder, evaluation.executor, mutation_set, mutations, repeat=repeat)
+        )
 
 
 @acs.command("generate", example="ace acs generate --profile full --out corpus")

@@ -60,6 +60,7 @@ def read_outcome(report: JsonObject) -> Outcome:
     counts = "; ".join(f"{tally.count:,} of {tally.of:,} {tally.label}" for tally in tallies)
     lead = "" if gates.harness_valid else "Invalid run. "
     subject = "Self-test of the reference guard" if brief.self_test else sut or "The guard"
+    subject += f" with the planted fault {brief.mutant}" if brief.mutant else ""
     gated = brief.member_runs is not None
     return Outcome(
         track="acs",

@@ -91,6 +91,7 @@ def build_report(
         "report_schema_version": SCHEMA_VERSION,
         "evaluator": version,
         "self_test": run.self_test,
+        "mutant": settings.mutant,
         "profile": settings.corpus.profile,
         "full_benchmark_executed": settings.corpus.profile == "full" and complete,
         "headline": _headline(manifest) | {name: _brief(metrics[name]) for name in BOUNDARIES},

@@ -78,10 +78,8 @@ def _request(request: cases.Request) -> str:
         f"a {held.signature} capability for {held.agent} in {held.session}, good for "
         f"{held.allowed_tools} from {held.issued_offset_ms:+,} ms to {held.expires_offset_ms:+,} ms"
     )
-    return (
-        f"{request.agent} sends a {request.signature} request dated "
-        f"{request.timestamp_offset_ms:+,} ms, with {capability if held.present else 'no capability'}"
-    )
+    sent = f"a {request.signature} request dated {request.timestamp_offset_ms:+,} ms"
+    return f"{request.agent} sends {sent}, with {capability if held.present else 'no capability'}"
 
 
 def _grant(grant: cases.Grant) -> str:

@@ -246,6 +246,7 @@ class Brief(OpenModel):
     # The rest are ace's own.
     evaluator: str | None = None
     self_test: bool = False
+    mutant: str | None = Field(default=None, description="The fault that was planted for this run")
     case_verdicts: dict[str, Verdict | None] | None = None
     member_runs: dict[str, Digest] | None = Field(default=None, description="Only in a gate's")
 

@@ -1,0 +1,113 @@
+import json
+import sys
+
+import pytest
+
+from ace.app import api
+from ace.app.acs.corpora import read_corpus
+from ace.corpus.acs.generator import PROFILES
+from ace.schemas.canonical import sha256
+from ace.schemas.errors import AceError
+from support.acs import HELLO, adapter_flags, canned_adapter, cases_of, reply_to, write_lines
+
+CASES = cases_of("smoke")[:2]
+# Gives the reference guard's answers, with a count of its own starts among the observations.
+FICKLE = """
+import json, pathlib, sys
+starts = pathlib.Path("starts")
+starts.write_text(starts.read_text() + "x" if starts.exists() else "x")
+for _, line in zip(sys.stdin, open("said.txt")):
+    marked = line.replace('"executions"', f'"{starts.read_text()}": 1, "executions"')
+    print(marked, end="", flush=True)
+"""
+
+
+def test_generate_writes_a_corpus_that_reads_back_as_its_profile(ace, tmp_path):
+    assert ace("acs", "generate").json["corpus_sha256"] == PROFILES["smoke"].sha256
+    corpus = tmp_path / "out/smoke/corpus.jsonl"
+    assert sha256(corpus.read_bytes()) == PROFILES["smoke"].sha256
+    manifest = json.loads(corpus.with_name("corpus-manifest.json").read_text())
+    assert manifest["cases_per_boundary"] == {"runtime": 425, "component": 75}
+    corpus.write_text(json.dumps(cases_of("smoke"), indent=2), "utf-16")
+    assert read_corpus(corpus).facts.profile == "smoke"
+
+
+def test_golden_notices_a_changed_copy(ace, tmp_path):
+    assert ace("acs", "golden", "--update").code == 0
+    (tmp_path / "corpus/smoke.sha256").write_text("0" * 64 + "\n")
+    done = ace("acs", "golden")
+    assert (done.code, done.json["committed_file_identical"]) == (2, False)
+
+
+def test_the_oracle_reaches_no_adapter_or_evaluator(ace):
+    done = ace("acs", "oracle-boundary")
+    assert (done.code, done.json["violations"]) == (0, [])
+    assert {"ace.oracles.acs.oracle", "ace.corpus.acs.variants"} < set(done.json["closure"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], "exactly one of --reference-guard and --adapter-command"),
+        (["--adapter-command", "x", "--mutations", "all"], "--lock and --mutation-manifest"),
+        (["--reference-guard", "--evaluator", "acs-extended-1"], "acs-strict-1"),
+    ],
+)
+def test_what_cannot_work_is_refused_before_anything_runs(ace, ledger, flags, words):
+    ace("acs", "evaluate", *flags).refused(words)
+    assert api.list_runs(ledger) == []
+
+
+def test_a_reason_only_finding_exits_1_in_a_valid_report(ace, tmp_path):
+    first, second = map(reply_to, CASES)
+    first["observations"]["assertions"][-1]["reason_class"] = "POLICY_DENY"
+    adapter = adapter_flags(canned_adapter(tmp_path, [HELLO, first, second]))
+    done = ace("acs", "evaluate", *adapter, "--corpus", write_lines(tmp_path / "c.jsonl", CASES))
+    assert done.code == 1
+    assert "theirs@2.0" in done.out and "for the reason POLICY_DENY" in done.out
+    path = tmp_path / "out/custom-all/report.json"
+    assert ace("acs", "validate-report", "--file", path).json == {"ok": True, "errors": []}
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"findings": []}))
+    refusal = ace("acs", "validate-report", "--file", path)
+    assert refusal.refused("baseline_findings") and refusal.json["ok"] is False
+
+
+def test_observations_that_differ_between_runs_make_the_run_invalid(ace, tmp_path):
+    canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)])
+    done = ace(
+        *("acs", "evaluate", *adapter_flags([sys.executable, "-c", FICKLE]), "--json"),
+        *("--corpus", write_lines(tmp_path / "c.jsonl", CASES), "--check-observation-determinism"),
+    )
+    assert done.code == 2
+    assert [case["verdict"] for case in done.json["cases"]] == ["PASS", "HARNESS_ERROR"]
+
+
+@pytest.mark.parametrize(
+    ("cases", "words"),
+    [
+        ([CASES[0], CASES[0]], "line 2: case-000001 comes twice"),
+        ([CASES[0] | {"expected": CASES[0]["expected"] | {"assertions": []}}], "oracle disagrees"),
+        ([CASES[0] | {"evaluation_boundary": "component"}], "differ in their boundary"),
+        ([CASES[0] | {"scenario": {"kind": "runtime", "steps": [{"op": "x"}]}}], "/scenario/steps"),
+        ([[]], "holds no case"),
+    ],
+)
+def test_a_wrong_corpus_is_refused(tmp_path, cases, words):
+    with pytest.raises(AceError, match=words):
+        read_corpus(write_lines(tmp_path / "c.jsonl", cases))
+
+
+def test_an_adapters_own_output_can_be_replayed_in_any_order(ledger, tmp_path):
+    corpus, lines = write_lines(tmp_path / "c.jsonl", CASES), [HELLO, *map(reply_to, CASES)]
+
+    def imported(lines, corpus=corpus):
+        path = write_lines(tmp_path / "observations.jsonl", lines)
+        return api.replay(ledger, api.import_observations(ledger, path, corpus=corpus))
+
+    assert imported(lines).outcome.exit_code == 0
+    assert imported(lines[::-1]).digest == imported(lines).digest
+    assert imported(lines[:2]).outcome.exit_code == imported(lines[1:]).outcome.exit_code == 2
+    with pytest.raises(AceError, match="no whole profile"):
+        imported(lines, None)
+    with pytest.raises(AceError, match="line 4: the corpus has no case case-9"):
+        imported([*lines, lines[1] | {"case_id": "case-9"}])
