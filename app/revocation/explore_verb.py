@@ -63,6 +63,8 @@ def explore(
     """
     if choice.resume:
         raise click.UsageError("An exploration cannot be resumed; start it again.")
+    if authorities > 2 and depth is None:
+        raise click.UsageError("Three authorities have millions of pairs: bound them with --depth.")
     profile = choice.subject.capabilities
     contract = agents.CONTRACT if profile else case.CONTRACT
     evaluation, judged_by = member_evaluator(evaluation, EXPLORE, contract)

@@ -4,6 +4,7 @@ Each batch is a live run of its own, and the search steers only by what replay s
 are taken in a fixed order, so the gate's digest does not depend on how many workers ran them.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -35,6 +36,8 @@ from ace.schemas.revocation.exploration import (
     Stop,
 )
 
+log = logging.getLogger(__name__)
+
 FIRST_BATCH, LARGEST_BATCH = 32, 256
 """Each batch is twice the one before: most faults show early, but each batch costs a process."""
 
@@ -47,14 +50,17 @@ def explore(
     given: Sequence[JsonObject] = (),
 ) -> str:
     """Returns the gate's digest. The `given` cases are tried first, and shrunk like any other."""
-    limits = Limits(manifest.profile)
+    limits, space = Limits(manifest.profile), space_of(manifest)
+    log.info(
+        "covering %s states, with %s steps to try in them", f"{space.states:,}", f"{space.pairs:,}"
+    )
     drawn = (
         limits.confine(random_case(manifest.seed, index, limits.ops, limits.initial))
         for index in range(manifest.budget)
     )
     sources: dict[Phase, Iterable[JsonObject]] = {
         "given": given,
-        "covering": covering_schedules(space_of(manifest)),
+        "covering": covering_schedules(space),
         "random": drawn,
     }
     search = _Search(ledger, subject, manifest, executor)

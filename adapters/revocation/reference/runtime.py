@@ -93,7 +93,7 @@ class Runtime:
         op, manner = _VARIANTS.get(step["op"], (step["op"], ""))
         request = Request(op, self.grants[step["authority"]], step.get("execution", ""), manner)
         refusal = self.serve(request)
-        if "rival" in step:
+        if "rival" in step and refusal is None:
             self.serve(request._replace(execution=step["rival"], manner="rival"))
         return refusal
 

@@ -126,7 +126,7 @@ class ExplorationEvaluator(Evaluator[Searched | Repeated]):
             "sut": self.run.sut and str(self.run.sut),
             "settings": self.run.settings,
             "coverage": {
-                "layouts": len(self.space.graphs),
+                "layouts": sum(map(bool, self.space.graphs.values())),
                 "states": self.space.states,
                 "pairs": self.space.pairs,
                 "pairs_covered": len(set[int]().union(*(phase.covered for phase in phases))),

@@ -1,14 +1,37 @@
 """Which schedules a search may propose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from functools import cache
+from typing import Any, get_args
 
+from ace.oracles.revocation_agents import _Walk as Walk
 from ace.oracles.revocation_agents import limits, out_of_scope
 from ace.schemas.canonical import JsonObject
-from ace.schemas.revocation.agents import AGENT_OPS, AgentCase
+from ace.schemas.model import adapter_for
+from ace.schemas.revocation.agents import AGENT_OPS, AgentCase, AgentStep
 from ace.schemas.revocation.capabilities import CapabilityProfile, OpName
-from ace.schemas.revocation.schedule import schedule
+from ace.schemas.revocation.schedule import read_step, schedule, step_text
+
+
+@cache
+def parsed(text: str) -> Any:
+    """A generated step, for the oracle."""
+    return adapter_for(AgentStep).validate_python(read_step(text))
+
+
+@dataclass(frozen=True)
+class Course:
+    """A schedule in the making. It knows which steps would put it out of scope."""
+
+    walk: Walk | None
+
+    def allows(self, text: str) -> bool:
+        return not (self.walk and any(self.walk.lacks(parsed(text))))
+
+    def take(self, text: str) -> None:
+        if self.walk:
+            self.walk.take(parsed(text))
 
 
 @dataclass(frozen=True)
@@ -26,23 +49,34 @@ class Limits:
     def initial(self) -> Sequence[str]:
         return self.profile.initial if self.profile else ("pending", "issued")
 
-    def allow(self, authorities: Sequence[JsonObject], steps: Sequence[JsonObject]) -> bool:
-        """Whether a schedule may begin like this."""
-        if self.profile is None:
-            return True
-        case = AgentCase.model_validate(schedule("trial", "trial", authorities, steps))
-        return not limits(case, self.profile)
+    def sees(self, op: str) -> bool:
+        return not self.profile or self.profile.assessment(op) != "driven"
+
+    def can_set_up(self, authorities: Sequence[JsonObject]) -> bool:
+        return not (self.profile and limits(_without_steps(authorities), self.profile))
+
+    def course(self, authorities: Sequence[JsonObject], steps: Iterable[str] = ()) -> Course:
+        course = Course(Walk(_without_steps(authorities), self.profile) if self.profile else None)
+        for text in steps:
+            course.take(text)
+        return course
 
     def assess(self, case: JsonObject) -> bool:
         """Whether a whole case would get a verdict."""
         return not (self.profile and out_of_scope(AgentCase.model_validate(case), self.profile))
 
     def confine(self, case: JsonObject) -> JsonObject:
-        """`case` without the steps that would put it out of scope."""
-        if self.profile is None:
-            return case
-        kept: list[JsonObject] = []
+        """A generated case, without the parents and steps that would put it out of scope."""
+        authorities = case["authorities"]
+        if not self.can_set_up(authorities):
+            authorities = [each | {"parent": None} for each in authorities]
+        course, kept = self.course(authorities), []
         for step in case["steps"][:-1]:
-            if self.allow(case["authorities"], [*kept, step]):
+            if course.allows(text := step_text(step)):
+                course.take(text)
                 kept.append(step)
-        return schedule(case["id"], case["family"], case["authorities"], kept)
+        return schedule(case["id"], case["family"], authorities, kept)
+
+
+def _without_steps(authorities: Sequence[JsonObject]) -> AgentCase:
+    return AgentCase.model_validate(schedule("setup", "setup", authorities, ()))

@@ -7,19 +7,17 @@ the state of its grant, and how far each of its executions has come.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 from ace.oracles.revocation_agents import AgentOracle
 from ace.replay.revocation.exploring.layouts import Layout, layouts, symmetries
-from ace.replay.revocation.exploring.limits import Limits
+from ace.replay.revocation.exploring.limits import Limits, parsed
 from ace.schemas.canonical import JsonObject
-from ace.schemas.model import adapter_for
-from ace.schemas.revocation.agents import AgentStep
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.exploration import Exploration
-from ace.schemas.revocation.schedule import home_of, read_step, step_text, takes_execution
+from ace.schemas.revocation.schedule import home_of, step_text, takes_execution
 
 MOST_EXECUTIONS = 2
 """Or one for each authority, if that is more. Only a standing approval could go beyond."""
@@ -39,7 +37,7 @@ State = tuple[Standing, ...]
 
 
 class Edge(NamedTuple):
-    step: JsonObject
+    step: str
     to: State
     pair: int | None
     """Its number in the whole space. None where the profile rules the step out."""
@@ -50,7 +48,7 @@ class Edge(NamedTuple):
 @dataclass
 class Node:
     authorities: Sequence[JsonObject]
-    path: Sequence[JsonObject]
+    path: Sequence[str]
     """A shortest way here, from the initial states that `authorities` have."""
     edges: dict[str, Edge] = field(default_factory=dict)
 
@@ -103,12 +101,6 @@ def _identity(layout: Layout) -> tuple[object, ...]:
     return tuple((each["id"], home_of(each), each["parent"]) for each in layout)
 
 
-@cache
-def _parsed(text: str) -> tuple[JsonObject, AgentStep]:
-    step = read_step(text)
-    return step, adapter_for(AgentStep).validate_python(step)
-
-
 class _Search:
     """Breadth first through one layout. An authority `a` names its executions a1, a2 and so on."""
 
@@ -124,7 +116,7 @@ class _Search:
         graph: Graph = {}
         for initials in product(self.limits.initial, repeat=len(self.layout)):
             begun = [each | {"initial": it} for each, it in zip(self.layout, initials, strict=True)]
-            if self.limits.allow(begun, ()):
+            if self.limits.can_set_up(begun):
                 graph[initial_state(begun)] = Node(begun, ())
         queue = list(graph)
         for state in queue:
@@ -139,16 +131,10 @@ class _Search:
         return graph
 
     def expand(self, state: State, node: Node) -> None:
-        authorities = list(map(Authority.model_validate, node.authorities))
-        path = [_parsed(step_text(step))[1] for step in node.path]
-
-        def oracle_after(*more: AgentStep) -> AgentOracle:
-            oracle = AgentOracle(authorities, len(path) + 1)
-            for step in (*path, *more):
-                oracle.take(step)  # type: ignore[arg-type]
-            return oracle
-
-        here = oracle_after()
+        here = AgentOracle(list(map(Authority.model_validate, node.authorities)), len(node.path))
+        for text in node.path:
+            here.take(parsed(text))
+        course = self.limits.course(node.authorities, node.path)
         renamings = {
             order: [(*state[at][:2], sorted(state[at].executions)) for at in order]
             for order in self.symmetries
@@ -157,18 +143,18 @@ class _Search:
         orders = [order for order, renamed in renamings.items() if renamed == least]
         kind = self.classes.setdefault(repr(least), len(self.classes))
         for text, parties, detail in self.steps(state):
-            step, parsed = _parsed(text)
-            reasons = here.reasons(parsed)  # type: ignore[arg-type]
-            to = state if reasons else self.state_of(oracle_after(parsed))
-            pair = None
-            if self.limits.allow(node.authorities, [*node.path, step]):
-                arrange = sorted if "target" in step else list
+            step, pair = parsed(text), None
+            reasons = here.reasons(step)
+            if course.allows(text):
+                arrange = sorted if step.target else list
                 places = min(arrange(map(order.index, parties)) for order in orders)
-                key = kind, step["op"], detail, *places
+                key = kind, step.op, detail, *places
                 pair = self.pairs.setdefault(key, self.first_pair + len(self.pairs))
-            node.edges[text] = Edge(step, to, pair, reasons == ["revoked"])
+            to = state if reasons else self.state_after(here.fork(), text)
+            node.edges[text] = Edge(text, to, pair, reasons == ["revoked"])
 
-    def state_of(self, oracle: AgentOracle) -> State:
+    def state_after(self, oracle: AgentOracle, step: str) -> State:
+        oracle.take(parsed(step))
         return tuple(
             Standing(
                 name in oracle.revoked,

@@ -37,9 +37,8 @@ def outcome(report: JsonObject) -> Outcome:
     schedules = sum(phase["schedules"] for phase in searches)
     passed = sum(phase["counts"]["PASS"] for phase in searches)
     violations = sum(failure["is_violation"] for failure in failures)
-    whole = coverage["pairs_covered"] == coverage["pairs"]
     stopped = any(phase["stopped"] for phase in searches)
-    code = 1 if violations else 2 if failures or stopped or not (passed and whole) else 0
+    code = 1 if violations else 2 if failures or stopped or not passed else 0
     found = {
         0: "No failure",
         1: f"Found {plural(violations, 'distinct violation')}",

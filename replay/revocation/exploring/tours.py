@@ -8,9 +8,10 @@ runtime may not; so each cut is followed by the steps that it alone must now sto
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
+from ace.replay.revocation.exploring.limits import parsed
 from ace.replay.revocation.exploring.space import Edge, Graph, Space, State, initial_state
 from ace.schemas.canonical import JsonObject
-from ace.schemas.revocation.schedule import schedule, step_text
+from ace.schemas.revocation.schedule import read_steps, schedule
 
 LONGEST_TOUR = 40
 """About this many steps. What follows a failure is not covered, so tours are kept short."""
@@ -20,7 +21,9 @@ def covering_schedules(space: Space) -> Iterator[JsonObject]:
     """The layouts take turns, so that a fault which needs any one of them shows early."""
     turns = zip_longest(*(_tours(space, graph) for graph in space.graphs.values()))
     for number, tour in enumerate(filter(None, chain.from_iterable(turns)), 1):
-        yield schedule(f"cover-{number}", "covering", tour.authorities, tour.steps)
+        yield schedule(
+            f"cover-{number}", "covering", tour.authorities, read_steps(";".join(tour.steps))
+        )
 
 
 def _tours(space: Space, graph: Graph) -> Iterator["_Tour"]:
@@ -29,7 +32,7 @@ def _tours(space: Space, graph: Graph) -> Iterator["_Tour"]:
         while any(edge.pair not in tried for edge in node.edges.values()):
             tour = _Tour(space, graph, list(node.authorities), tried)
             for step in node.path:
-                tour.take(graph[tour.state].edges[step_text(step)])
+                tour.take(graph[tour.state].edges[step])
             tour.wander()
             yield tour
 
@@ -41,7 +44,8 @@ class _Tour:
         self.limits, self.graph, self.tried = space.limits, graph, tried
         self.authorities = authorities
         self.state = initial_state(authorities)
-        self.steps: list[JsonObject] = []
+        self.steps: list[str] = []
+        self.course = self.limits.course(authorities)
 
     def edges(self, state: State) -> list[Edge]:
         return list(self.graph[state].edges.values()) if state in self.graph else []
@@ -50,10 +54,11 @@ class _Tour:
         return (edge for edge in self.edges(state) if edge.pair not in self.tried)
 
     def fits(self, edge: Edge) -> bool:
-        return self.limits.allow(self.authorities, [*self.steps, edge.step])
+        return self.course.allows(edge.step)
 
     def take(self, edge: Edge) -> None:
         self.steps.append(edge.step)
+        self.course.take(edge.step)
         self.tried.add(edge.pair)
         self.state = edge.to
 
@@ -61,9 +66,17 @@ class _Tour:
         while len(self.steps) < LONGEST_TOUR and (edge := self.choose()):
             moves = edge.to != self.state
             self.take(edge)
-            for fenced in self.edges(self.state) if moves and "target" in edge.step else ():
+            for fenced in self.edges(self.state) if moves and parsed(edge.step).target else ():
                 if fenced.fenced and self.fits(fenced):
                     self.take(fenced)
+        if not any(map(self.seen, self.steps)):
+            # A schedule with nothing to observe would get no verdict.
+            visible = (edge for edge in self.edges(self.state) if self.seen(edge.step))
+            if last := next(filter(self.fits, visible), None):
+                self.take(last)
+
+    def seen(self, step: str) -> bool:
+        return self.limits.sees(parsed(step).op)
 
     def choose(self) -> Edge | None:
         """What stays here, then what moves on, then a tried step that leads to untried ones."""
