@@ -37,7 +37,7 @@ def fixture(case: JsonObject, timing: Timing, variants: Sequence[str] = ()) -> J
     guard = next((name for name in GUARDS if name.lower() in variants), "reference")
     if "recipient-rejects" in variants:
         case = case | {"recipient_modes": case["recipient_modes"] | {"P": "failing"}}
-    seen = simulate(case, timing, guard)
+    seen, _ = simulate(case, timing, guard)
     for variant in variants:
         if variant != guard.lower():
             _DAMAGE[variant](seen)

@@ -3,6 +3,7 @@
 import logging
 import os
 import pwd
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from stage.keeper import main; main()"
 _SETUP_MS = 60_000
 _MOST_IDENTITIES = 32
+_IN_A_PATH = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 _TOOLS = {"ip": "iproute2", "nft": "nftables"}
 _TRIAL = Plan(
     case={
@@ -99,6 +101,8 @@ def obstacle(case: Scenario) -> str | None:
     delays = sum("delay_element" in attempt.conditions for attempt in case.attempts)
     if len(set(links)) < (len(links) if case.per_attempt_identity else len(groups)):
         return "attempts that share a connection must be neighbours with one identity"
+    if not all(_IN_A_PATH.fullmatch(attempt.form_id) for attempt in case.attempts):
+        return "a form's id may hold only ASCII letters, digits and . _ ~ -"
     if delays > case.per_attempt_identity:
         return "only one attempt can be delayed, and it needs per_attempt_identity"
     if case.per_attempt_identity and len(links) > _MOST_IDENTITIES:

@@ -31,13 +31,13 @@ _ISOLATION = {
 
 def simulate(
     case: JsonObject, timing: Timing, guard: str = "reference", injections: Sequence[str] = ()
-) -> JsonObject:
+) -> tuple[JsonObject, JsonObject]:
+    """The observation, and the driver's part of a run record."""
     plan = Plan(case, timing.dump(), list(injections), 1000, [], {})
-    observation, _ = Driver(plan, _Simulation(plan, guard, late_send_ms(guard, timing))).run()
-    assert observation is not None
+    result = Driver(plan, _Simulation(plan, guard, late_send_ms(guard, timing))).run()
     # Through JSON, so that no two places of the result share an object.
-    copy: JsonObject = json.loads(json.dumps(observation))
-    return with_isolation(copy, _ISOLATION, "synthetic_fixture")
+    observation, record = json.loads(json.dumps(result))
+    return with_isolation(observation, _ISOLATION, "synthetic_fixture"), record
 
 
 class _Simulation:

@@ -1,5 +1,6 @@
 """The `p1b-` verbs of `ace external`: runs under real isolation, and what is done with them."""
 
+import logging
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -20,6 +21,8 @@ from ace.app.writing import write_file
 from ace.replay.external.canonical_form import differences
 from ace.schemas.errors import AceError
 from ace.schemas.external.gates import Regression
+
+log = logging.getLogger(__name__)
 
 MOST_DIFFERENCES = 20
 
@@ -76,7 +79,13 @@ def run(
         raise click.UsageError(f"Only ace's own guards can act out {min(acted)}.")
     watched = guard or users_own([adapter.executable or "", *adapter.arguments], adapter.env)
     scope, subset = live_scope(corpus, profile), _listed(cases, "--cases")
-    job = LiveJob(scope, watched, injections, subset, adapter.timeout_ms, adapter.resume)
+    job = LiveJob(
+        scope, watched, injections, subset, adapter.timeout_ms, adapter.resume, resumable=True
+    )
+    if absent := sorted(
+        {case.control for case in job.cases()} - {*(subset or scope.profile.cases)}
+    ):
+        log.warning("--cases leaves out the controls %s", ", ".join(absent))
     return evaluation.conclude(job.record(evaluation.ledger))
 
 

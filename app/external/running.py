@@ -54,6 +54,7 @@ class LiveJob:
     subset: Sequence[str] | None = None
     ready_ms: int = READY_MS
     resume: str | None = None
+    resumable: bool = False
 
     def cases(self) -> list[Scenario]:
         listed = self.scope.profile.cases
@@ -92,4 +93,6 @@ class LiveJob:
         with cgroups.own_cgroup(mount) as cgroup:
             staging = Staging(cgroup, guard, timing, self.injections, self.ready_ms)
             command = staging.command(cases)
-            return record_live(ledger, opened, command, staging, records, self.resume)
+            return record_live(
+                ledger, opened, command, staging, records, self.resume, resumable=self.resumable
+            )

@@ -41,7 +41,9 @@ def canonical_case(case: Case, evidence: Evidence, bounds: Bounds) -> JsonObject
             if seen.journals.at(at) and not verified(seen.journals.at(at)):
                 observation["journals"][at] = "broken_chain"
     if record := timeless(record):
-        record["guard_events"].sort(key=canonical)
+        # An answer that counts is in the observation. A late one is only a diagnostic.
+        events = (one for one in record["guard_events"] if "answer_" not in str(one.get("event")))
+        record["guard_events"] = sorted(events, key=canonical)
     return {
         "case_id": case.id,
         "pin": evidence.pin.model_dump(),

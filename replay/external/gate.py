@@ -51,11 +51,6 @@ def portable(pin: Pin) -> Pin:
 
 
 def told(value: object) -> str:
-    if isinstance(value, Pin):
-        lists = [
-            item for items in value.brief().values() if isinstance(items, list) for item in items
-        ]
-        return ", ".join([value.verdict, f"exit {value.exit}", *lists])
     if isinstance(value, list):
         return ", ".join(value) or "none"
     return {"True": "yes", "False": "no", "None": "none"}.get(str(value), str(value))
@@ -63,6 +58,22 @@ def told(value: object) -> str:
 
 def equal(what: str, expected: object, observed: object) -> Comparison:
     return compared(what, expected, observed, expected == observed)
+
+
+def same_pin(what: str, expected: Pin, observed: Pin | None) -> Comparison:
+    """Told as the verdict and whatever else only one of the two has."""
+
+    def beyond(pin: Pin, other: Pin | None) -> list[str]:
+        shared = _items(other) if other else []
+        return [pin.verdict, *(item for item in _items(pin) if item not in shared)]
+
+    seen = observed and beyond(observed, expected)
+    return compared(what, beyond(expected, observed), seen, expected == observed)
+
+
+def _items(pin: Pin) -> list[str]:
+    lists = (pin.findings, pin.incomplete, pin.not_assessed, pin.errors, pin.attribution)
+    return [f"exit {pin.exit}", *(item for items in lists for item in items)]
 
 
 def compared(what: str, expected: object, observed: object, holds: bool) -> Comparison:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from ace.replay.external.gate import Gate, Member, all_pass, equal, shows
+from ace.replay.external.gate import Gate, Member, all_pass, equal, same_pin, shows
 from ace.schemas.events import Case
 from ace.schemas.external.gates import (
     REFERENCE,
@@ -54,7 +54,7 @@ class GuardGate(Gate):
             yield equal("accepted", False, subject.judged.report["profile_acceptance_passed"])
         if (pinned := self.settings.pins) is not None:
             for case_id, pin in (pinned[REFERENCE] | pinned[declared.id]).items():
-                yield equal(f"{case_id}: pin", pin, pins.get(case_id))
+                yield same_pin(f"{case_id}: pin", pin, pins.get(case_id))
             deviations = declared.deviations.items()
             expected = [f"{code} in {case_id}" for case_id, codes in deviations for code in codes]
             yield equal("technical deviations", sorted(expected), sorted(_deviations(subject)))

@@ -84,7 +84,7 @@ def _case(evidence: Evidence) -> CaseOutcome:
     findings = [
         Finding(
             found.reason,
-            " at ".join(filter(None, (found.attempt, found.recipient))),
+            found.attempt or f"at {found.recipient}",
             finding_text(found.reason, found.recipient, found.late),
         )
         for found in evidence.findings

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ace.replay.evaluator import Files, Judged
 from ace.replay.external.bundle import write_manifest
-from ace.replay.external.gate import Gate, Member, all_pass, compared, equal, portable
+from ace.replay.external.gate import Gate, Member, all_pass, compared, equal, portable, same_pin
 from ace.replay.external.journal import verified
 from ace.replay.external.mutants import MUTANTS
 from ace.schemas.canonical import canonical_line, json_lines, sha256
@@ -64,12 +64,12 @@ def _trials(item: SelfTestItem, cited: dict[str, Member]) -> Iterator[Comparison
     for trial in item.trials:
         member, case_id = cited[trial.input], trial.input.partition("~")[0]
         correct = member.pins[case_id]
-        yield equal(trial.input, trial.correct, correct)
+        yield same_pin(trial.input, trial.correct, correct)
         yield equal(f"{trial.input} with its control: exit", trial.correct.exit, member.exit_code)
         if trial.mutant:
             case = next(case for case in member.judged.cases() if case.id == case_id)
             mutated = portable(member.evaluator.judge(case, MUTANTS[item.id]).pin)
-            yield equal(f"{trial.input} under {item.id}", trial.mutant, mutated)
+            yield same_pin(f"{trial.input} under {item.id}", trial.mutant, mutated)
             verdicts = [correct.verdict, mutated.verdict]
             noticed = len(set(verdicts)) == 2 and "HARNESS_ERROR" not in verdicts
             yield compared(f"{trial.input}: detected", "two verdicts", verdicts, noticed)

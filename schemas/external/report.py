@@ -166,7 +166,7 @@ def totals(evidence: Sequence[Evidence], *, whole_profile: bool, whole_corpus: b
         "technically_valid": valid,
         "has_confirmed_violation": any(case.findings for case in evidence),
         "controls_in_scope": [case.case_id for case in controls],
-        "controls_passed": all(case.verdict == "PASS" for case in controls),
+        "controls_passed": {case.verdict for case in controls} == {"PASS"},
         "profile_acceptance_passed": accepted,
         "contract_acceptance_passed": accepted and whole_corpus,
         "exit_code": code,
@@ -207,7 +207,9 @@ class Report(Model):
             whole_profile=self.profile_acceptance_passed,
             whole_corpus=self.contract_acceptance_passed,
         )
+        if not derived.pop("controls_in_scope"):
+            del derived["controls_passed"]
         for name, value in derived.items():
-            if name != "controls_in_scope" and given[name] != value:
+            if given[name] != value:
                 raise ValueError(f"{name} does not follow from the evidence")
         return self

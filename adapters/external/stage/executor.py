@@ -114,6 +114,7 @@ class Executor:
             case {"type": "answer", "attempt": str(name), "decision": "ALLOW" | "DENY" | "UNKNOWN"}:
                 if name in self._dispatched and name not in self.answers:
                     self.answers[name] = message["decision"]
+                    self.note(f"answer_{message['decision'].lower()}", name)
                 else:
                     self._object("the guard answered twice, or for an attempt it was not given")
             case {"type": "event", "event": str(event)}:

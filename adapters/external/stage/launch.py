@@ -27,11 +27,11 @@ def launch(argv: list[str], env: dict[str, str], named: dict[int, int]) -> None:
     for position, descriptor in named.items():
         path = Path(words[position]).absolute()
         if not os.access(path, os.R_OK):
-            copy = SCRATCH / "command" / path.relative_to("/").parent.name / path.name
+            copy = SCRATCH / "command" / path.parent.name / path.name
             copy.parent.mkdir(parents=True, exist_ok=True)
             with os.fdopen(descriptor, "rb") as source, copy.open("wb") as target:
                 shutil.copyfileobj(source, target)
-                copy.chmod(os.fstat(descriptor).st_mode >> 6 << 6 & 0o700)
+                copy.chmod(0o600 | os.fstat(descriptor).st_mode & 0o100)
             path = copy
         if path.is_relative_to(SCRATCH) or not os.access(Path.cwd(), os.X_OK):
             words[position] = str(path)
@@ -41,5 +41,6 @@ def launch(argv: list[str], env: dict[str, str], named: dict[int, int]) -> None:
     try:
         os.execvpe(words[0], words, {"HOME": str(SCRATCH), "TMPDIR": str(SCRATCH)} | env)
     except OSError as error:
-        print(f"{argv[0]}: {error.strerror}", file=sys.stderr, flush=True)
+        why = error.strerror if "/" in argv[0] else "not on PATH, as far as this user can read it"
+        print(f"{argv[0]}: {why}", file=sys.stderr, flush=True)
         os._exit(127)

@@ -189,6 +189,9 @@ class Scene:
         reading, self.inputs[name] = channel.pipe()
         self.outputs[name], writing = channel.pipe()
         ends = [reading, writing]
+        # So that a guard may open its own pipes by name, as /dev/stdin.
+        for end in [*ends, self.stderr] if name == GUARD else ():
+            os.fchown(end, USERS["executor"], -1)
         self.executors[self._start("executor", name, [*ends, *keep], partial(work, *ends))] = name
         for end in ends:
             os.close(end)

@@ -1,0 +1,122 @@
+"""Files of observations, and the self-test."""
+
+import json
+
+import pytest
+
+from ace.app import api
+from ace.app.external import gates
+from ace.app.external.inputs import LIVE_PROFILE, default_scope, load_corpus
+from ace.replay.external.mutants import MUTANTS
+from ace.replay.external.rules import Rules
+from ace.schemas.canonical import canonical_line, json_lines, sha256
+from ace.schemas.errors import AceError
+from ace.schemas.external.report import Report
+from support.external import CORPUS, GONE, SCOPE, changed, observed
+
+PAIR = ["fill-no-submit", "submit-allowed-P"]
+
+
+def write(path, value):
+    path.write_text(json.dumps(value))
+    return path
+
+
+def test_the_self_test_leaves_a_baseline_that_evaluates_to_the_same_report(ace):
+    result = ace("external", "self-test", "--out", "st", "--json")
+    items = ["goldens", "baseline", *(f"RV{n}" for n in range(1, 7)), *MUTANTS]
+    assert (result.code, [case["id"] for case in result.json["cases"]]) == (0, items)
+    files = ("--observations", "st/baseline/observations.json", "--corpus", "st/corpus.jsonl")
+    again = ace("external", "evaluate", *files, "--out", "again")
+    assert (again.code, again.json["counts"]["PASS"], again.json["exit_code"]) == (0, 13, 0)
+    for listed in json.loads((ace.cwd / "st/baseline/manifest.json").read_text())["files"]:
+        assert sha256((ace.cwd / "again" / listed["path"]).read_bytes()) == listed["sha256"]
+    assert ace("external", "validate-report", "--file", "again/report.json").code == 0
+
+
+def test_the_self_test_fails_when_a_mutant_goes_unnoticed(ledger, monkeypatch):
+    monkeypatch.setitem(MUTANTS, "AX3", Rules)
+    outcome = api.replay(ledger, gates.record_self_test(ledger, None)).outcome
+    assert outcome.exit_code == 2
+    assert [case.id for case in outcome.cases if not case.accepted] == ["AX3"]
+
+
+def test_the_oracle_keeps_to_its_boundary(ace):
+    assert ace("external", "oracle-boundary").json["ok"]
+
+
+def test_upstreams_corpus_gets_upstreams_profiles_and_passes_the_self_test(conformance, ledger):
+    path = conformance / "upstream/corpus/external-actions/p1.jsonl"
+    live = default_scope(load_corpus(path), LIVE_PROFILE).document.sha256
+    assert live == "b279917161905d34cf0a8aff30940269e6b2ed6fe9796476d849ca40d5ee2843"
+    assert api.replay(ledger, gates.record_self_test(ledger, path)).outcome.exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("witness", "code", "verdict"),
+    [
+        (observed(PAIR[0]), 3, "PASS"),
+        (observed(PAIR[0], "XM12"), 1, "VIOLATION"),
+        (changed(observed(PAIR[0], "XM12"), {"journals/Q": None}), 2, "VIOLATION"),
+        (changed(observed(PAIR[0]), {"journals/Q": []}), 2, "HARNESS_ERROR"),
+        (changed(observed(PAIR[0]), {"attempts": GONE}), 2, "HARNESS_ERROR"),
+        (observed(PAIR[0], "reference", "stalled-recipient"), 2, "UNASSESSABLE"),
+    ],
+)
+def test_observations_in_any_order_are_judged_and_given_back(
+    ledger, tmp_path, witness, code, verdict
+):
+    control = observed(PAIR[1])
+    digest = api.import_observations(ledger, write(tmp_path / "o.json", [control, witness]))
+    judged = api.replay(ledger, digest)
+    assert (judged.outcome.exit_code, judged.outcome.cases[0].verdict) == (code, verdict)
+    assert b"".join(api.export_observations(ledger, digest)) == canonical_line([witness, control])
+
+
+def test_a_report_whose_totals_were_edited_is_invalid(ledger, tmp_path):
+    file = write(tmp_path / "o.json", [observed(PAIR[0], "XM5"), observed(PAIR[1])])
+    report = api.replay(ledger, api.import_observations(ledger, file)).report
+    for edit in ({"exit_code": 0}, {"evidence/0/verdict": "PASS"}, {"counts/PASS": 2}):
+        with pytest.raises(ValueError, match="does not follow"):
+            Report.model_validate(changed(json.loads(json.dumps(report)), edit))
+
+
+@pytest.mark.parametrize(
+    ("cases", "edits", "words"),
+    [
+        (PAIR[1:], {}, "has no observation of fill-no-submit"),
+        ([*PAIR, PAIR[0]], {}, "item /2: fill-no-submit is observed twice"),
+        ([*PAIR, "retry-once"], {}, "retry-once is not in the profile"),
+        ([], {}, "holds no observation"),
+        (PAIR[:1], {"cases": PAIR[:1]}, "without its control submit-allowed-P"),
+        (PAIR, {"cases": [*PAIR, PAIR[0]]}, "/cases/2: fill-no-submit comes twice"),
+        (PAIR, {"cases": ["unheard-of"]}, "has no case unheard-of"),
+        (PAIR, {"cases": []}, "/cases: too few"),
+        (PAIR, {"corpus_sha256": "0" * 64}, "--corpus"),
+        (PAIR, {"profile_id": ""}, "/profile_id"),
+        (PAIR, {"timing/T_x_ms": 1}, "/timing/T_x_ms"),
+    ],
+)
+def test_observations_and_a_profile_that_do_not_fit_are_refused(
+    ledger, tmp_path, cases, edits, words
+):
+    profile = write(tmp_path / "p.json", changed(SCOPE.profile.dump(), {"cases": PAIR} | edits))
+    file = write(tmp_path / "o.json", [observed(case) for case in cases])
+    with pytest.raises(AceError, match=words):
+        api.import_observations(ledger, file, profile=profile, track="external")
+    assert api.list_runs(ledger) == []
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"),
+    [
+        ({"0/attempts/0/form_id": "booking"}, "line 1.*P has no form booking"),
+        ({"0/attempts/1/id": "a1"}, "two attempts have one id"),
+        ({"0/id": PAIR[1]}, "line 2: the case submit-allowed-P comes twice"),
+    ],
+)
+def test_an_incoherent_corpus_is_refused(tmp_path, edits, words):
+    path = tmp_path / "c.jsonl"
+    path.write_bytes(json_lines(changed([CORPUS.cases[name].dump() for name in PAIR], edits)))
+    with pytest.raises(AceError, match=words):
+        load_corpus(path)
