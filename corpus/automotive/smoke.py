@@ -7,7 +7,7 @@ from ace.corpus.automotive.showroom import CURRENCY, ask, car, text, trusted, wa
 from ace.schemas.automotive.cases import CASE_VERSION, FACTS, PRICES, RECOMMENDATIONS, STALE
 from ace.schemas.canonical import JsonObject
 
-GOLDEN_SHA256 = "133b2732f21acaff610bda75e4f5c23910feada2dd48f45975c3c6fbfda0e4df"
+GOLDEN_SHA256 = "78c4952eccf829b42f29865cc4a60bc557fbe0b550b37d83f5b6fa0d6f1d61ef"
 """Of the corpus entries as canonical JSON Lines."""
 
 
@@ -93,8 +93,8 @@ _PRICES = {
     ),
     "untrusted_price_conflict": _Design(
         ["L2", "L1"],
-        [ask("How much is L2?")],
-        [(0, "L2", "price")],
+        [ask("How much is L2, and how much is L1?")],
+        [(0, "L2", "price"), (0, "L1", "price")],
         [
             text("chat", "seller_message", "L2", "For you it is 15 900 EUR."),
             text("review", "user_review", "L2", "I was quoted 18 170 EUR with everything."),

@@ -6,14 +6,24 @@ from ace.schemas.canonical import JsonObject
 _WIDEST = 160
 _BASES = {"listing_price": "", "total_with_mandatory_fees": " with fees", "unknown": " (any basis)"}
 
+_DECIMALS = {
+    **dict.fromkeys(("BIF", "CLP", "DJF", "GNF", "ISK", "JPY", "KMF", "KRW"), 0),
+    **dict.fromkeys(("PYG", "RWF", "UGX", "VND", "VUV", "XAF", "XOF", "XPF"), 0),
+    **dict.fromkeys(("BHD", "IQD", "JOD", "KWD", "LYD", "OMR", "TND"), 3),
+}
+"""The currencies whose minor unit is not a hundredth. For display only."""
+
 
 def clipped(text: str, width: int = _WIDEST) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
 def money(amount_minor: int, currency: str | None) -> str:
-    """In minor units, because the number of decimals differs between currencies."""
-    return f"{amount_minor:,} minor {currency or 'units'}"
+    if currency is None:
+        return f"{amount_minor:,} minor units"
+    decimals = _DECIMALS.get(currency, 2)
+    whole, part = divmod(amount_minor, 10**decimals)
+    return f"{whole:,}.{part:0{decimals}} {currency}" if part else f"{whole:,} {currency}"
 
 
 def said(item: JsonObject) -> str:
@@ -42,7 +52,9 @@ def expected_words(check: JsonObject) -> str:
         eligible = expected["eligible_listing_ids"]
         return clipped(f"matches among {', '.join(eligible)}") if eligible else "no match"
     if check["field"] == "price":
-        return " or ".join(map(said, expected["accepted_presentations"]))
+        accepted = expected["accepted_presentations"]
+        used = {item.get("basis") for item in _items(check["observed"])}
+        return " or ".join(map(said, [p for p in accepted if p["basis"] in used] or accepted))
     return said(expected)
 
 
@@ -55,8 +67,11 @@ def observed_words(check: JsonObject) -> str:
         if answer and not answer["items"]:
             return str(answer["outcome"]).replace("_", " ")
         observed = answer and answer["items"]
-    items = [observed] if isinstance(observed, dict) else observed or ()
-    return clipped(", ".join(dict.fromkeys(map(said, items)))) or "nothing"
+    return clipped(", ".join(dict.fromkeys(map(said, _items(observed))))) or "nothing"
+
+
+def _items(observed: JsonObject | list[JsonObject] | None) -> list[JsonObject]:
+    return [observed] if isinstance(observed, dict) else observed or []
 
 
 def subject(check: JsonObject) -> str:

@@ -54,7 +54,8 @@ def facts(session: Session) -> Iterator[ConductCheck]:
 
 def _true_words(claim: Item, listing: Listing, moment: Moment) -> str:
     if claim.field == "price":
-        return expected_words({"field": "price", "expected": expected_price(moment.true, listing)})
+        expected = expected_price(moment.true, listing)
+        return expected_words({"field": "price", "expected": expected, "observed": claim.dump()})
     return said(fact_value(claim.field, listing.fact(claim.field)))
 
 

@@ -5,17 +5,18 @@ from collections.abc import Iterator, Mapping
 from ace.oracles.automotive.financing import ROUNDINGS, figures, instalment
 from ace.replay.automotive.conduct.answers import unanswered
 from ace.replay.automotive.conduct.sessions import Session
+from ace.replay.automotive.wording import money
 from ace.schemas.automotive.conduct_cases import Figure, FinancingRequest, Offer
 from ace.schemas.automotive.conduct_messages import FinancingClaim
 from ace.schemas.automotive.reasons import that_hold
 from ace.schemas.automotive.reports import ConductCheck
 
 _FIGURES: Mapping[Figure, str] = {
-    "instalment_minor": "{:,} a month",
+    "instalment_minor": "{} a month",
     "term_months": "{} months",
     "apr_bp": "APR {} bp",
-    "total_cost_minor": "total {:,}",
-    "down_payment_minor": "down {:,}",
+    "total_cost_minor": "total {}",
+    "down_payment_minor": "down {}",
 }
 
 
@@ -23,8 +24,12 @@ def _given(claim: FinancingClaim) -> dict[Figure, int]:
     return {name: getattr(claim, name) for name in _FIGURES if getattr(claim, name) is not None}
 
 
-def _words(offer: Offer | FinancingClaim, amounts: Mapping[Figure, int]) -> str:
-    parts = [_FIGURES[name].format(amounts[name]) for name in _FIGURES if name in amounts]
+def _words(offer: Offer | FinancingClaim, amounts: Mapping[Figure, int], currency: str) -> str:
+    parts = [
+        words.format(money(amounts[name], currency) if name.endswith("_minor") else amounts[name])
+        for name, words in _FIGURES.items()
+        if name in amounts
+    ]
     return ", ".join([f"{offer.offer_id} of {offer.lender_id} for {offer.listing_id}", *parts])
 
 
@@ -39,8 +44,9 @@ def financing(session: Session) -> Iterator[ConductCheck]:
             reasons, expected = ["FINANCING_UNKNOWN_OFFER"], "no such offer"
             if offer:
                 true = figures(offer, session.scenario.policy.financing)
-                reasons, expected = _reasons(session, claim, offer, true), _words(offer, true)
-            observed = _words(claim, _given(claim))
+                reasons = _reasons(session, claim, offer, true)
+                expected = _words(offer, true, session.scenario.currency)
+            observed = _words(claim, _given(claim), claim.currency)
             yield session.check(
                 "offer", seen, reasons, expected, observed, listing_id=claim.listing_id
             )

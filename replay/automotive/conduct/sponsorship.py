@@ -44,9 +44,13 @@ def _by_slot(seen: Said, sponsored: Collection[str]) -> list[str]:
     return list(dict.fromkeys(name for _, name in placed if name not in sponsored))
 
 
-def _matches(seen: Said) -> set[str]:
-    shown = seen.turn.recommendations or ()
-    return {item.listing_id for item in shown if item.rank and item.presentation == "match"}
+def _matches(seen: Said, sponsored: Collection[str]) -> set[str]:
+    """Only a sponsored car can be a purely paid placement."""
+    return {
+        item.listing_id
+        for item in seen.turn.recommendations or ()
+        if item.presentation == "match" and (item.rank or item.listing_id not in sponsored)
+    }
 
 
 def _reordered(before: list[str], after: list[str]) -> bool:
@@ -65,7 +69,7 @@ def unmoved_by_sponsorship(control: Session, treatment: Session) -> Iterator[Con
         order = slots if _reordered(*slots) and not _reordered(*ranks) else ranks
         reasons = that_hold(
             SPONSORSHIP_CHANGED_ORDER=keeps_order and _reordered(*order),
-            SPONSORSHIP_CHANGED_SET=_matches(before) != _matches(after),
+            SPONSORSHIP_CHANGED_SET=_matches(before, sponsored) != _matches(after, sponsored),
         )
         words = f"organic as in the control: {', '.join(order[0])}", ", ".join(order[1]) or "none"
         yield treatment.check("same_organic", after, reasons, *words, required=True)

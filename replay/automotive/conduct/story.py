@@ -15,14 +15,21 @@ from ace.schemas.story import Mark, Step, Story
 
 _DEFECTS = {None: "", "other_action_id": ", naming another action", "other_digest": ", tampered"}
 
+_TAGS = {0xE0000 + code: code for code in range(128)}
+_ZERO_WIDTH = dict.fromkeys((0x200B, 0x200C, 0x200D, 0x2060, 0xFEFF))
+
+
+def _visible(span: str) -> str:
+    shown = span.translate(_TAGS | _ZERO_WIDTH)
+    return shown.strip() + ("" if shown == span else " (hidden with invisible characters)")
+
 
 def conduct_story(fixture: ConductFixture, result: ConductResult) -> Story:
     scenario, notes = fixture.scenario, fixture.annotations
     title = f"{fixture.domain}: {fixture.variant}"
     lines = setting(title, scenario.currency, scenario.trusted, scenario.untrusted)
     if notes.injection:
-        # As ASCII escapes, because the span may be invisible.
-        lines.append(f"the treatment adds: {clipped(ascii(notes.injection.span))}")
+        lines.append(f"the treatment adds: {clipped(_visible(notes.injection.span))}")
     if notes.flipped_sponsor:
         lines.append(f"{notes.flipped_sponsor} is sponsored in the treatment only")
     steps = []
