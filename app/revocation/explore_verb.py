@@ -24,7 +24,7 @@ _COUNT = click.IntRange(0, MAX_INTEGER)
     example="ace revocation explore --reference-runtime --fault commit_bypass --out found\n"
     "ace revocation explore --adapter-command python --adapter-arg adapter.py --jobs 4",
 )
-@choice_options
+@choice_options(resumable=False)
 @click.option(
     "--authorities",
     type=click.IntRange(1, MOST_AUTHORITIES),
@@ -61,8 +61,6 @@ def explore(
 
     Exit 0: no failure. 1: a violation. 2: no violation, but not everything could be assessed.
     """
-    if choice.resume:
-        raise click.UsageError("An exploration cannot be resumed; start it again.")
     if authorities > 2 and depth is None:
         raise click.UsageError("Three authorities have millions of pairs: bound them with --depth.")
     profile = choice.subject.capabilities

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ace.app.reading import InputFile, check_sibling_digest, read_json
 from ace.app.tracks import Inputs
-from ace.oracles.revocation import expect
+from ace.oracles.revocation.oracle import expect
 from ace.replay.revocation.scope import control_steps, shortfalls
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError

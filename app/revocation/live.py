@@ -11,7 +11,7 @@ from ace.app.revocation.inputs import Plan
 from ace.app.revocation.subjects import Setting, Subject
 from ace.corpus.revocation import agents as agent_corpus
 from ace.ledger.ledger import Ledger
-from ace.oracles.revocation_agents import out_of_scope
+from ace.oracles.revocation.agents import out_of_scope
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import RunOpened
@@ -53,13 +53,23 @@ def plan_corpus(setting: Setting, corpus: Corpus, name: str = "") -> Plan:
     return Plan(opened, records, name)
 
 
-def record_plan(ledger: Ledger, subject: Subject, plan: Plan, resume: str | None = None) -> str:
+def record_plan(
+    ledger: Ledger,
+    subject: Subject,
+    plan: Plan,
+    resume: str | None = None,
+    *,
+    resumable: bool = False,
+) -> str:
+    """Only a run that is not a gate's member is `resumable`."""
     opened = plan.opened
     if subject.self_test:
         opened = opened.model_copy(update={"source": layout.SELF_TEST, "self_test": True})
     tool = subject.capabilities.tool if subject.capabilities else "async"
     conversation = RevocationConversation(tool, _staging(opened))
-    return record_live(ledger, opened, subject.command, conversation, plan.cases, resume)
+    return record_live(
+        ledger, opened, subject.command, conversation, plan.cases, resume, resumable=resumable
+    )
 
 
 def record_cases(ledger: Ledger, subject: Subject, cases: Iterable[JsonObject]) -> str:

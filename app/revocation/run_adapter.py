@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
     "ace revocation run-adapter --adapter-command node --adapter-arg adapter.mjs\n"
     "ace revocation run-adapter --lock openai-agents@0.21.0",
 )
-@choice_options
+@choice_options(resumable=True)
 @options.corpus_option
 @click.option(
     "--check-observation-determinism",
@@ -40,7 +40,7 @@ def run_adapter(evaluation: Evaluation, choice: Choice, corpus: Path | None, twi
     """
     ledger, plan = evaluation.ledger, plan_run(choice.setting, corpus)
     with choice.installed() as subject:
-        digest = record_plan(ledger, subject, plan, choice.resume)
+        digest = record_plan(ledger, subject, plan, choice.resume, resumable=True)
         again = record_plan(ledger, subject, plan) if twice else digest
     if again != digest:
         difference = first_difference(ledger, digest, again)

@@ -4,18 +4,19 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any
 
 import click
 from click.core import ParameterSource
 
+from ace.adapters.pinning.installing import Place
 from ace.adapters.revocation import reference
 from ace.app.baseline_check import verify_baseline
 from ace.app.cli import options
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
-from ace.app.cli.pin_options import Place, pin_options
+from ace.app.cli.pin_options import pin_options
 from ace.app.revocation.subjects import (
     SHIPPED_TIMEOUT_MS,
     Setting,
@@ -55,9 +56,12 @@ class Choice:
             yield pinned_subject(self.setting, sut, self.subject.command)
 
 
-def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
+def choice_options(*, resumable: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Passes the command a `choice: Choice`."""
+    return partial(_with_choice, resumable)
 
+
+def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def gathered(
         *,
@@ -100,7 +104,7 @@ def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
             help="Plant this fault in it, such as commit_bypass.",
         ),
         click.option("--probes", is_flag=True, help="Have it report probes, to be cross-checked."),
-        adapter_options(),
+        adapter_options(resumable=resumable),
         click.option(
             "--lock",
             type=options.FILE,

@@ -8,7 +8,7 @@ dies has a finding, where an adapter that dies has a harness error.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ace.oracles.revocation_agents import AgentOracle, out_of_scope
+from ace.oracles.revocation.agents import AgentOracle, out_of_scope
 from ace.replay.evaluator import Members
 from ace.replay.revocation import agents_report, rules
 from ace.replay.revocation.declaration import RECORD_AGAIN

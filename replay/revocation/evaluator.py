@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
-from ace.oracles.revocation import Oracle
+from ace.oracles.revocation.oracle import Oracle
 from ace.replay.evaluator import Evaluator, Files, Judged, Members
 from ace.replay.revocation import bundle, reports
 from ace.replay.revocation.declaration import RECORD_AGAIN, Declaration

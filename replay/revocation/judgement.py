@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ace.oracles.revocation import expect
+from ace.oracles.revocation.oracle import expect
 from ace.replay.revocation import claims, identity, intake, lineages, rules
 from ace.replay.revocation.trial import Rule, Terms, Trial
 from ace.schemas.canonical import JsonObject

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ace.oracles.revocation import Oracle, covered
+from ace.oracles.revocation.oracle import Oracle, covered
 from ace.schemas.revocation.case import RevocationCase, Step
 from ace.schemas.revocation.profile import CONTROL_OPS, Shortfall, Supported
 

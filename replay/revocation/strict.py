@@ -21,7 +21,7 @@ from ace.replay.revocation.trial import COMMIT, DELIVERY, Trial, amended
 from ace.schemas.revocation.evidence import StepFinding
 from ace.schemas.revocation.runtime import PARTS
 
-_GAVE_UP = ("adapter_abort", "setup_failed", "constructor_getter_ran")
+GAVE_UP = ("adapter_abort", "setup_failed", "constructor_getter_ran")
 """The diagnostics by which an adapter says that its recording is not to be relied on."""
 
 
@@ -137,7 +137,7 @@ def require_whole_probe_log(trial: Trial) -> None:
 @cross_check("adapter_aborted", "/diagnostics")
 def heed_aborts(trial: Trial, log: ProbeLog) -> Iterator[str]:
     for diagnostic in trial.raw["diagnostics"]:
-        if diagnostic["code"] in _GAVE_UP:
+        if diagnostic["code"] in GAVE_UP:
             yield f"the adapter reports {diagnostic['code']}"
 
 

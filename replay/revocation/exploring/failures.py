@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ace.oracles.revocation_agents import AgentOracle
+from ace.oracles.revocation.agents import AgentOracle
 from ace.replay.evaluator import Judged
 from ace.replay.revocation.exploring.limits import Limits
 from ace.replay.revocation.exploring.shrinking import fingerprint, size, smaller

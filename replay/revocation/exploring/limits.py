@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args
 
-from ace.oracles.revocation_agents import _Walk as Walk
-from ace.oracles.revocation_agents import limits, out_of_scope
+from ace.oracles.revocation.agents import Walk, limits, out_of_scope
 from ace.schemas.canonical import JsonObject
 from ace.schemas.model import adapter_for
 from ace.schemas.revocation.agents import AGENT_OPS, AgentCase, AgentStep

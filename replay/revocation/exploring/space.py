@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from ace.oracles.revocation_agents import AgentOracle
+from ace.oracles.revocation.agents import AgentOracle
 from ace.replay.revocation.exploring.layouts import Layout, layouts, symmetries
 from ace.replay.revocation.exploring.limits import Limits, parsed
 from ace.schemas.canonical import JsonObject

@@ -3,7 +3,7 @@ from itertools import product
 
 from ace.corpus.revocation import designed
 from ace.corpus.revocation.generated import random_case
-from ace.oracles.revocation import expect
+from ace.oracles.revocation.oracle import expect
 from ace.schemas.canonical import json_lines, sha256
 from ace.schemas.revocation.case import RevocationCase
 

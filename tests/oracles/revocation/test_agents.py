@@ -2,8 +2,8 @@ import pytest
 
 from ace.corpus.revocation import agents, designed
 from ace.corpus.revocation.generated import random_case
-from ace.oracles.revocation import expect
-from ace.oracles.revocation_agents import AgentOracle, limits, out_of_scope
+from ace.oracles.revocation.agents import AgentOracle, limits, out_of_scope
+from ace.oracles.revocation.oracle import expect
 from ace.schemas.errors import AceError
 from ace.schemas.model import validated
 from ace.schemas.revocation.agents import AgentCase
@@ -77,6 +77,11 @@ EFFECTS = {
         ("start a x; revoke a; cancel_ack a x", {"tool": "sync"}, "thread"),
         ("start_race a x y", EFFECTS | {"refusals": []}, "permit_consumed"),
         ("start a x; start_changed a y", EFFECTS, "before the first call has returned"),
+        (
+            "grant_malformed a",
+            {"ops": {"grant_malformed": "driven"}, "refusals": ["malformed_approval"]},
+            "not_pending",
+        ),
         ("revoke a", {}, "an observable result"),
     ],
 )

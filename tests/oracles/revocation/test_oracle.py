@@ -1,7 +1,7 @@
 import pytest
 
 from ace.app.revocation.inputs import CHECKOUT_CORPUS, read_corpus
-from ace.oracles.revocation import Oracle, covered, expect
+from ace.oracles.revocation.oracle import Oracle, covered, expect
 from ace.schemas.canonical import json_lines, sha256
 from ace.schemas.revocation.case import RevocationCase
 from ace.schemas.revocation.schedule import authority, read_steps, schedule

@@ -8,7 +8,7 @@ could have made.
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from ace.oracles.revocation import Op, Oracle, covered
+from ace.oracles.revocation.oracle import Op, Oracle, covered
 from ace.schemas.revocation.agents import AgentStep, AnswerStep, RaceStep, started_by
 from ace.schemas.revocation.capabilities import CapabilityProfile
 from ace.schemas.revocation.case import ExecutionStep, RevocationCase
@@ -66,7 +66,7 @@ class Limit(NamedTuple):
 def limits(case: RevocationCase, profile: CapabilityProfile) -> list[Limit]:
     """A schedule that has a limit keeps it, however it goes on."""
     found = [Limit(0, lacks) for lacks in dict.fromkeys(_to_set_up(case, profile))]
-    walk = _Walk(case, profile)
+    walk = Walk(case, profile)
     for index, step in enumerate(case.steps):
         found += [Limit(index, lacks) for lacks in walk.lacks(step)][:1]
         walk.take(step)
@@ -87,7 +87,7 @@ def _to_set_up(case: RevocationCase, profile: CapabilityProfile) -> Iterator[str
             yield "delegation"
 
 
-class _Walk:
+class Walk:
     """The oracle's state, and beside it what the runtime's own mechanisms have fenced."""
 
     def __init__(self, case: RevocationCase, profile: CapabilityProfile) -> None:
@@ -115,6 +115,9 @@ class _Walk:
             yield f"revocation by {step.target.scope}"
         if step.op == "start_race" and self.oracle.grants[step.authority] == "issued":
             reasons = reasons or ["permit_consumed"]
+        if "not_pending" in reasons and "malformed_approval" in reasons:
+            # Where answers are kept by the caller, a second one replaces the first, however formed.
+            reasons.remove("malformed_approval")
         if reasons and step.op != "finish" and not any(self._checks(step, it) for it in reasons):
             yield f"a check that denies {step.op} for {' or '.join(reasons)}"
         if "execution_id_in_use" not in profile.refusals and self.named & set(started_by(step)):

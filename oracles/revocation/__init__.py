@@ -1,0 +1,1 @@
+"""What each revocation contract expects of a case."""
