@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from ace.adapters.acs.conversation import TIMEOUT_MS
+from ace.adapters.pinning.installing import Place
 from ace.app.acs import corpora
 from ace.app.acs.evaluating import Recorder, record_evaluation
 from ace.app.acs.mutants import load_mutants
@@ -14,7 +15,7 @@ from ace.app.boundary import check_boundary
 from ace.app.cli import options, report_verbs
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
-from ace.app.cli.pin_options import Place, pin_options
+from ace.app.cli.pin_options import pin_options
 from ace.app.cli.terminal import print_json, say
 from ace.app.executor import open_executor
 from ace.corpus.acs.generator import PROFILES

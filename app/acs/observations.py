@@ -21,8 +21,6 @@ from ace.schemas.events import Case, CaseRecord, Entry, Event, Failure, RunOpene
 from ace.schemas.model import Model, OpenModel, validated
 from ace.schemas.pins import GitPin
 
-_UNANSWERED = "gave_up"
-
 
 class _Header(Model):
     type: Literal["acs_run"]
@@ -95,7 +93,7 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
     cases: list[CaseRecord] = []
     for record in corpus.records(settings.boundary):
         entries = answers.pop(record.id, [])
-        why = None if entries else record.not_run or (WRONG_SUT if wrong else _UNANSWERED)
+        why = None if entries else record.not_run or (WRONG_SUT if wrong else events.GAVE_UP)
         cases.append(replace(record, entries=entries, not_run=why))
     for case in answers:
         raise AceError(f"{places[case]}: the corpus has no case {case}", "give the right --corpus")

@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ace.adapters.acs import guard, reference
-from ace.adapters.pinning.installing import Installed, copied
+from ace.adapters.pinning.installing import Installed, Place, copied
 from ace.adapters.process import Command
 from ace.app.baseline_check import verify_baseline
-from ace.app.cli.pin_options import Place
 from ace.app.reading import read_json
 from ace.schemas.acs.runs import GateSettings, Settings
 from ace.schemas.errors import AceError
-from ace.schemas.events import Document, RunOpened
+from ace.schemas.events import Document, RunOpened, Sut
 from ace.schemas.pins import GitPin, Patch, parse_pin
 
 REFERENCE_ADAPTER = (sys.executable, "-P", "-m", reference.__name__, ".")
@@ -53,12 +52,16 @@ class Guard:
         return reference.COMMIT if self.is_reference else None
 
     def opened(self, contract: str, settings: Settings | GateSettings) -> RunOpened:
+        sut = self.lock.pin.identity if self.lock else None
+        if sut and isinstance(settings, Settings) and settings.mutant:
+            # Lists of runs must not show a planted fault's violations as the guard's own.
+            sut = Sut(name=sut.name, version=f"{sut.version}+{settings.mutant}")
         return RunOpened(
             track="acs",
             contract=contract,
             source="reference_guard" if self.is_reference else "adapter",
             self_test=self.is_reference,
-            sut=self.lock.pin.identity if self.lock else None,
+            sut=sut,
             lock=self.lock.document if self.lock else None,
             settings=settings.model_dump(),
         )

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 
 from ace.adapters.acs import guard
+from ace.adapters.pinning.installing import Place
+from ace.app import api
 from ace.app.acs.mutants import load_mutants
 from ace.app.acs.suts import Guard, read_lock
-from ace.app.cli.pin_options import Place
 from ace.app.reading import package_data
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
@@ -56,7 +57,7 @@ def evaluate(ace, *flags):
     return done, json.loads((ace.cwd / "evidence" / "report.json").read_text())
 
 
-def test_each_mutant_gets_a_fresh_checkout_and_its_own_verdict(ace, lock, tmp_path):
+def test_each_mutant_gets_a_fresh_checkout_and_its_own_verdict(ace, ledger, lock, tmp_path):
     flags = write_manifest(tmp_path, lock, *EDITS)
     checks = ("--run-sut-tests", "--check-observation-determinism")
     done, report = evaluate(ace, *ADAPTER, *flags, *checks, "--mutations", "all")
@@ -74,6 +75,7 @@ def test_each_mutant_gets_a_fresh_checkout_and_its_own_verdict(ace, lock, tmp_pa
     assert validity["sut_checkout"]["verified"] and validity["sut_self_verification"]["ok"]
     assert report["self_test"] is False
     assert git(tmp_path / "mine", "status", "--porcelain") == ""
+    assert "mine@1.0.0+killed" in [run.sut for run in api.list_runs(ledger)]
     replayed = ace("replay", "mine@1.0.0", "--json")
     assert (replayed.code, replayed.json["report_sha256"]) == (3, done.json["report_sha256"])
     ace("export", "latest", "--out", "gate.jsonl").refused("a gate has no observations")

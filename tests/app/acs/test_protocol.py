@@ -2,12 +2,12 @@
 
 import pytest
 
+from ace.adapters.pinning.installing import Place
 from ace.adapters.process import Command
 from ace.app import api
 from ace.app.acs.corpora import read_corpus
 from ace.app.acs.evaluating import Recorder
 from ace.app.acs.suts import Guard
-from ace.app.cli.pin_options import Place
 from ace.app.telling import tell
 from ace.schemas.acs.report import Report
 from ace.schemas.acs.runs import Settings
