@@ -1,6 +1,7 @@
 """Fresh, detached checkouts of exactly one commit, with no remote to push to."""
 
 import json
+import re
 import shutil
 import tomllib
 from collections.abc import Callable
@@ -36,20 +37,33 @@ def resolve(repository: Path, revision: str) -> str | None:
     return found.out.strip() if found.code == 0 else None
 
 
-def mirror(url: str, needed: list[str] | None = None) -> Path:
-    """A cached bare copy of a repository, fetched unless it has all the `needed` revisions."""
+def mirror(url: str, revision: str, tag: str | None = None) -> tuple[Path, str | None]:
+    """A cached bare copy of a repository, and the commit that `revision` names, if it has one.
+
+    A commit never moves, so a copy that has it, and the `tag`, is not fetched again.
+    """
     folder = cache_folder("mirrors", f"{sha256(url.encode(errors='replace'))[:16]}.git")
+    fixed = re.fullmatch("[0-9a-f]{40}", revision)
+    commit = f"{revision}^{{commit}}"
+    needed = [commit, f"refs/tags/{tag}"] if tag else [commit]
     with locked(folder) as lock:
-        if needed and folder.is_dir() and all(resolve(folder, one) for one in needed):
-            return folder
+        if fixed and folder.is_dir() and all(resolve(folder, one) for one in needed):
+            return folder, revision
+
+        def fetch(*refs: str) -> Finished:
+            return git(folder, "fetch", "--quiet", "--prune", "--", url, *refs, holding=(lock,))
+
         folder.mkdir(exist_ok=True)
         git(folder, "init", "--quiet", "--bare")
-        refs = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", "+HEAD:refs/default")
-        done = git(folder, "fetch", "--quiet", "--prune", "--", url, *refs, holding=(lock,))
-        if done.code != 0:
+        if (done := fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")).code != 0:
             problem = f"{without_credentials(url)}: cannot be fetched ({done.last_words})"
             raise AceError(problem, "check the address, or give the path of a local clone")
-    return folder
+        # The default branch, and a commit on no branch, have to be asked for by name.
+        if revision == "HEAD" or (fixed and not resolve(folder, commit)):
+            if fetch(revision).code != 0:
+                return folder, None
+            commit = "FETCH_HEAD^{commit}"
+        return folder, resolve(folder, commit)
 
 
 def clone(repository: Path, commit: str, folder: Path) -> None:
@@ -107,10 +121,8 @@ def install_node_modules(pin: GitPin, checkout: Path) -> None:
 
 def _repository(pin: GitPin, source: str | None, base: Path) -> Path:
     named = source or pin.sut_repository
-    commit = f"{pin.sut_commit}^{{commit}}"
     if ":" in named.partition("/")[0]:
-        tags = [f"refs/tags/{pin.sut_tag.name}"] if pin.sut_tag else []
-        folder = mirror(named, [commit, *tags])
+        folder, _ = mirror(named, pin.sut_commit, pin.sut_tag.name if pin.sut_tag else None)
     else:
         folder = Path(named) if source else base / named
         if not folder.is_dir() or git(folder, "rev-parse", "--git-dir").code != 0:
@@ -121,7 +133,7 @@ def _repository(pin: GitPin, source: str | None, base: Path) -> Path:
         if at_the_pin and (changed := changes(folder)):
             problem = f"{folder}: the tree is dirty ({changed[0]} differs from the pinned commit)"
             raise AceError(problem, "commit or stash the change; ace runs only the pinned commit")
-    if resolve(folder, commit) != pin.sut_commit:
+    if resolve(folder, f"{pin.sut_commit}^{{commit}}") != pin.sut_commit:
         problem = f"{without_credentials(named)}: has no commit {pin.sut_commit}"
         raise AceError(problem, "fetch it, or correct sut_commit in the lock")
     return folder

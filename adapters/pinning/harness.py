@@ -49,7 +49,7 @@ def harness_environment(reference: str) -> Path:
 def _source(reference: str, name: str) -> Source:
     path = Path(reference)
     if found := _GIT_URL.fullmatch(reference):
-        return _commit(found["url"], found["at"] or "refs/default", name)
+        return _commit(found["url"], found["at"] or "HEAD", name)
     if path.suffix == ".whl" and path.is_file():
         return sha256(path.read_bytes()), lambda _: path.absolute()
     if (path / "pyproject.toml").is_file():
@@ -58,9 +58,7 @@ def _source(reference: str, name: str) -> Source:
 
 
 def _commit(url: str, revision: str, name: str) -> Source:
-    wanted = f"{revision}^{{commit}}"
-    repository = checkouts.mirror(url, [wanted] if re.fullmatch("[0-9a-f]{40}", revision) else None)
-    commit = checkouts.resolve(repository, wanted)
+    repository, commit = checkouts.mirror(url, revision)
     if commit is None:
         raise AceError(f"{name}: there is no such revision", "check the branch, tag or commit")
 

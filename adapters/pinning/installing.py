@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -82,6 +82,28 @@ def installed(
         own = shared.copy_to(folder / "env")
         apply_patch(own.site_packages, patch)
         yield Installed(own.site_packages, own.python)
+
+
+@dataclass(frozen=True)
+class Place:
+    """The user's say in where a pin comes from, and where it is unpacked."""
+
+    source: str | None = None
+    work: Path | None = None
+    keep: bool = False
+
+    def installed(
+        self, pin: Pin, lock: Path, *, label: str = "baseline", patch: Patch | None = None
+    ) -> AbstractContextManager[Installed]:
+        return installed(
+            pin,
+            source=self.source,
+            base=lock.parent,
+            work=self.work,
+            label=label,
+            keep=self.keep,
+            patch=patch,
+        )
 
 
 @contextmanager

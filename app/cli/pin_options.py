@@ -1,37 +1,14 @@
 """The options that say where a pinned SUT comes from and where it is unpacked."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
-from ace.adapters.pinning.installing import Installed, installed
+from ace.adapters.pinning.installing import Place
 from ace.app.cli import options
-from ace.schemas.pins import Patch, Pin
-
-
-@dataclass(frozen=True)
-class Place:
-    source: str | None = None
-    work: Path | None = None
-    keep: bool = False
-
-    def installed(
-        self, pin: Pin, lock: Path, *, label: str = "baseline", patch: Patch | None = None
-    ) -> AbstractContextManager[Installed]:
-        return installed(
-            pin,
-            source=self.source,
-            base=lock.parent,
-            work=self.work,
-            label=label,
-            keep=self.keep,
-            patch=patch,
-        )
 
 
 def pin_options(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from ace.adapters.pinning.installing import Place
 from ace.adapters.pinning.patching import PatchFailed
 from ace.adapters.process import Command
 from ace.app.baseline_check import verify_baseline
-from ace.app.cli.pin_options import Place
 from ace.app.executor import Executor
 from ace.app.judging import judge
 from ace.app.progress import tracked

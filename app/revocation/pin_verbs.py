@@ -5,11 +5,12 @@ from pathlib import Path
 
 import click
 
+from ace.adapters.pinning.installing import Place
 from ace.adapters.process import Command
 from ace.app.cli import options
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
-from ace.app.cli.pin_options import Place, pin_options
+from ace.app.cli.pin_options import pin_options
 from ace.app.cli.terminal import say
 from ace.app.reading import read_json
 from ace.app.revocation.gate_output import member_evaluator, with_table

@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from ace.adapters.pinning.checkouts import changes, file_sha256
-from ace.adapters.pinning.installing import Installed
+from ace.adapters.pinning.installing import Installed, Place
 from ace.app.baseline_check import verify_baseline
-from ace.app.cli.pin_options import Place
 from ace.app.reading import InputFile, read_json
 from ace.app.recording import record
 from ace.app.tracks import Recording

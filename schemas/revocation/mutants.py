@@ -20,6 +20,10 @@ NOT_SELECTED: Final = "not_selected"
 MutantId = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
 
 
+def _by_step(item: str) -> tuple[str, str]:
+    return item.partition("@")[2].zfill(9), item
+
+
 class Shown(Model):
     """What one case of a run shows, and how the whole run ends."""
 
@@ -34,7 +38,9 @@ class Shown(Model):
 
     def tidy(self) -> "Shown":
         """Every member stated and every list sorted, to be compared and reported."""
-        members = {key: sorted(it) if isinstance(it, list) else it for key, it in self}
+        members = {
+            key: sorted(it, key=_by_step) if isinstance(it, list) else it for key, it in self
+        }
         return Shown.model_validate(members)
 
 

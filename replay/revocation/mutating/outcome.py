@@ -12,6 +12,13 @@ _EXITS = {
     1: "a planted fault went unseen, so a pass on these cases does not rule it out.",
     2: "a technical failure, or no mutant was detected; the gate vouches for nothing.",
 }
+_COUNTED = {
+    "detected": "detected",
+    "survived": "survived",
+    "masked": "masked",
+    "not_run": "not run",
+    "technical_failure": "with a technical failure",
+}
 _LIMITATIONS = (
     "The faults are planted. They test the cases and the adapter, and say nothing against the SUT.",
     "A masked mutant, and one that was not run, is a gap in coverage and never a detection.",
@@ -22,7 +29,7 @@ def outcome_of(report: JsonObject) -> Outcome:
     counts, control, rows = report["counts"], report["control"], report["mutants"]
     broken = control["problems"] or counts["technical_failure"] or report["injections"]
     code = 2 if broken else 1 if counts["survived"] else 0 if counts["detected"] else 2
-    tallies = [Tally(_words(fate), count, len(rows)) for fate, count in sorted(counts.items())]
+    tallies = [Tally(label, counts[fate], len(rows)) for fate, label in _COUNTED.items()]
     found = ", ".join(f"{tally.count} {tally.label}" for tally in tallies if tally.count)
     bound = {name.removesuffix("_sha256"): it for name, it in report["bound_to"].items() if it}
     return Outcome(

@@ -110,24 +110,25 @@ def fate_of(mutant: Mutant, run: Trace, control: Trace) -> tuple[Fate, list[str]
         if not (differing := run.differing(control)) and run.exit == control.exit:
             return "masked", []
         return "technical_failure", [f"not_masked: it shows in {_few(differing)}"]
-    shown = run.shown(mutant.witness.case_id)
-    if shown and _alike(shown, control.shown(shown.case_id)):
+    shown, unpatched = (trace.shown(mutant.witness.case_id) for trace in (run, control))
+    if shown is None or unpatched is None:
+        return "technical_failure", ["witness_absent: the run has no such case"]
+    if _surprises(shown, unpatched).keys() <= {"run_confirmed_violation"}:
         return "survived", []
-    if shown != mutant.witness.tidy():
-        problem = (
-            "witness_differs: the witness is neither as the manifest says nor as in the control"
-        )
-        return "technical_failure", [problem]
+    if surprises := _surprises(shown, mutant.witness.tidy()):
+        return "technical_failure", [f"witness_differs: {words}" for words in surprises.values()]
     if absent := declared - run.exceptions:
         return "technical_failure", [f"exception_absent: no {_listed(absent)}"]
     return "detected", []
 
 
-def _alike(shown: Shown, control: Shown | None) -> bool:
-    aside = {"run_confirmed_violation"}
-    return control is not None and shown.model_dump(exclude=aside) == control.model_dump(
-        exclude=aside
-    )
+def _surprises(shown: Shown, expected: Shown) -> dict[str, str]:
+    """By member, in words."""
+    return {
+        name: f"{name} is {canonical(value).decode()}, not {canonical(wanted).decode()}"
+        for (name, value), (_, wanted) in zip(shown, expected, strict=True)
+        if value != wanted
+    }
 
 
 def _upsets(run: Trace, declared: set[tuple[str, str]]) -> Iterator[str]:

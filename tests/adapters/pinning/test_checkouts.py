@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from ace.adapters.pinning.checkouts import mirror
 from ace.adapters.pinning.installing import copied, installed
 from ace.adapters.pinning.patching import PatchFailed
 from ace.adapters.pinning.tools import run_tool
@@ -51,6 +52,15 @@ def test_a_url_is_mirrored_and_a_path_starts_at_the_lock(lock, repository, tmp_p
     assert guard(later | {"sut_repository": repository.as_uri()}) == "LATER = 1\n"
     repository.rename(tmp_path / "moved")
     assert guard(remote) == guard(lock, source=str(tmp_path / "moved")) == GUARD
+
+
+def test_a_commit_on_no_branch_is_fetched_by_name(lock, repository):
+    git(repository, "checkout", "--quiet", "--detach")
+    loose = git_repository(repository, {"guard.py": "LOOSE = 1\n"})
+    assert guard(loose | {"sut_repository": repository.as_uri()}) == "LOOSE = 1\n"
+    assert mirror(repository.as_uri(), "HEAD")[1] == loose["sut_commit"]
+    with pytest.raises(AceError, match="has no commit"):
+        guard(lock | {"sut_repository": repository.as_uri(), "sut_commit": "1" * 40})
 
 
 @pytest.mark.parametrize(
@@ -111,7 +121,6 @@ def test_upstreams_locks_are_git_pins(conformance):
 def test_patches_are_never_stacked(lock, repository):
     for _ in range(2):
         assert guard(lock, patch=Patch(OPEN, "guard.py")) == "ALLOW = True\n"
-        # The copy lies inside a repository, which must not be the one that is patched.
         with copied(repository, patch=Patch(OPEN, "guard.py"), work=repository.parent) as sut:
             assert (sut.root / "guard.py").read_text() == "ALLOW = True\n"
     assert (repository / "guard.py").read_text() == GUARD
