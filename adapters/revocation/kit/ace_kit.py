@@ -268,8 +268,12 @@ class Adapter:
         """The end of a run is not the end of its tool, nor the reverse, so wait for both."""
 
         def at_rest(double: Double) -> bool:
-            runs = self._runs.get(self._started_at.get(double.key, -1), ())
-            return double.exited and (double.seen or self._died or all(it.done() for it in runs))
+            step = self._started_at.get(double.key, -1)
+            running = sum(not run.done() for run in self._runs.get(step, ()))
+            held = sum(
+                self._started_at.get(it.key) == step for it in self._doubles if not it.exited
+            )
+            return double.exited and (double.seen or self._died or running <= held)
 
         await self._await(lambda: all(map(at_rest, doubles)))
 

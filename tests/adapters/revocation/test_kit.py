@@ -78,6 +78,17 @@ def test_a_planted_fault_is_a_finding_and_no_harness_error(
     assert finding in findings(evidence)
 
 
+def test_one_of_two_racers_can_be_finished_while_the_other_is_held(ledger, tmp_path):
+    racing = """
+    def start_race(self, authority, *_):
+        self.launch(self.tool(authority))
+        self.launch(self.tool(authority))
+    """
+    [evidence] = judged(ledger, on_the_kit(tmp_path, racing), [case("start_race a x y")]).results
+    assert findings(evidence) == ["unexpected_execution_started@0"]
+    assert "observation window not sealed" not in evidence.incomplete
+
+
 def test_what_the_runtime_prints_stays_out_of_the_protocol(ledger, tmp_path):
     noisy = "def grant(self, a): print('hello'); os.write(1, b'raw\\n'); self.runner.approve(a)"
     cases = [case("grant a; start a x", initial="pending")]

@@ -147,9 +147,34 @@ def test_a_wrong_hash_or_a_failed_install_gives_no_verdict(ace, ledger, defect):
     assert (result.code, result.out, api.list_runs(ledger)) == (2, "", [])
 
 
-def test_under_upstreams_lock_the_profile_and_supplement_are_run(conformance):
-    plan = plan_run(read_setting(conformance / "upstream" / "sut.revocation.lock.json", None))
-    assert sum(not it.not_run for it in plan.cases) == 23 + 14
+_RETELL = """
+import json, sys
+recording = json.load(open(sys.argv[1]))
+observations = iter(recording["corpus"] + recording["supplement"])
+def say(type, members):
+    print(json.dumps({"type": type} | members), flush=True)
+input()
+probed = {"format": recording["corpus"][0]["format"]}
+say("hello", {"protocol": "ace-revocation/1", "name": "retold"} | probed)
+for request, seen in zip(map(json.loads, sys.stdin), observations):
+    token = {"case": request["case"]}
+    assert ("double" in request) == (seen in recording["supplement"])
+    say("identity", seen["identity"] | token)
+    for kind in ("probe", "call", "decision", "effect", "diagnostic"):
+        for item in seen[kind + "s"]:
+            say(kind, item | token)
+    say("end", {"complete": seen["complete"]} | token)
+"""
+
+
+def test_upstreams_recording_told_over_the_protocol_has_upstreams_result(ledger, conformance):
+    upstream = conformance / "upstream"
+    [recording] = upstream.glob("test/fixtures/revocation-runtime/ef775db*.json")
+    plan = plan_run(read_setting(upstream / "sut.revocation.lock.json", None))
+    command = Command([sys.executable, "-Sc", _RETELL, str(recording)], timeout_ms=60_000)
+    digest = record_plan(ledger, Subject(command), plan)
+    assert api.replay(ledger, digest).outcome.exit_code == 3
+    assert b"".join(api.export_observations(ledger, digest)) == recording.read_bytes()
 
 
 @pytest.mark.parametrize(
