@@ -17,9 +17,6 @@ from ace.schemas.events import Case, CaseRecord, Entry
 
 log = logging.getLogger(__name__)
 
-GAVE_UP = "gave_up"
-"""The `not_run` of the cases that were left when the adapter had failed too often."""
-
 
 class Conversation(ABC):
     """A track's side of its protocol. Its methods raise `ExchangeFailed`."""
@@ -65,7 +62,7 @@ def drive(
         for case in remaining:
             reason = case.not_run or session.declines(case)
             if reason or failures >= conversation.patience:
-                yield replace(case, not_run=reason or GAVE_UP)
+                yield replace(case, not_run=reason or events.GAVE_UP)
                 continue
             entries: list[Entry] = []
             try:

@@ -30,6 +30,9 @@ HELLO: Final = "hello"
 FAILURE: Final = "failure"
 CITATION: Final = "citation"
 
+GAVE_UP: Final = "gave_up"
+"""The `not_run` of the cases that were left when the adapter had failed too often."""
+
 TrackName = Literal["revocation", "acs", "automotive", "external", "recognition"]
 
 

@@ -111,11 +111,6 @@ def _run() -> int:
         with showing_progress():
             code = ace.main(prog_name="ace", standalone_mode=False)
         return code if isinstance(code, int) else 0
-    except SystemExit as ending:
-        # click exits 1 when the reader of a help text has gone.
-        if isinstance(ending.__context__, BrokenPipeError):
-            return 0
-        raise
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
     except click.UsageError as error:

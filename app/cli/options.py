@@ -1,12 +1,15 @@
 """The command classes and the options that many commands share, each defined once."""
 
 import difflib
+import sys
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
+
+from ace.app.writing import write_stream
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -32,7 +35,12 @@ class Command(click.Command):
             for option, count in Counter(order).items():
                 if count > 1 and not option.multiple:
                     raise click.UsageError(f"{option.opts[-1]} is given more than once.", ctx)
-        return super().parse_args(ctx, args)
+        try:
+            return super().parse_args(ctx, args)
+        except BrokenPipeError:
+            # The reader of a help text has gone. Left to click, that would be exit 1.
+            write_stream(sys.stdout, [])
+            ctx.exit(0)
 
 
 class Group(Command, click.Group):

@@ -33,9 +33,7 @@ async function panelsOf(row) {
 function drawMark(mark) {
   const attributes = { class: `mark ${mark.role}`, "data-status": mark.status };
   const sign = MARKS[mark.status];
-  if (mark.status === "not_assessed") {
-    return make("div", attributes, `${sign} ${mark.observed ?? "not assessed"}`);
-  }
+  if (mark.status === "not_assessed") return make("div", attributes, `${sign}\u00a0${mark.observed}`);
   if (mark.status === "ok") {
     const worded = mark.expected && mark.expected !== mark.observed;
     const expected = worded && make("small", {}, `expected ${mark.expected}`);
@@ -72,9 +70,16 @@ function drawTimeline(steps) {
       step.action,
     ),
   );
-  const marks = steps.flatMap((step) => step.marks);
+  // What was neither assessed nor seen would only crowd out what was. It is told below instead.
+  const blank = (mark) => mark.status === "not_assessed" && !mark.observed;
+  const marks = steps.flatMap((step) => step.marks).filter((mark) => !blank(mark));
+  const unassessed = ["decision", "effect"].map((role) => {
+    const where = steps.filter((step) => step.marks.some((mark) => mark.role === role && blank(mark)));
+    const numbers = where.map((step) => step.index).join(", ");
+    return numbers && make("p", { class: "legend" }, `No ${role} is assessed at step ${numbers}.`);
+  });
   const lanes = [...new Set(marks.map((mark) => mark.lane))].map((lane) => {
-    const within = (role) => (mark) => mark.lane === lane && mark.role === role;
+    const within = (role) => (mark) => mark.lane === lane && mark.role === role && !blank(mark);
     const roles = ["decision", "effect"].filter((role) => marks.some(within(role)));
     const lines = roles.map((role) =>
       make(
@@ -90,7 +95,9 @@ function drawTimeline(steps) {
   });
   const head = make("thead", {}, make("tr", {}, make("th", {}, make("small", {}, "time →")), headings));
   const region = { class: "scroll", tabindex: 0, role: "region", "aria-label": "Timeline" };
-  return make("div", region, make("table", { class: "timeline" }, head, lanes));
+  const nothing = !marks.length && make("p", { class: "nothing" }, "No decision or effect was seen.");
+  const table = make("table", { class: "timeline" }, head, lanes);
+  return make("div", {}, make("div", region, table), nothing, unassessed);
 }
 
 function drawPanel({ title, status, label, reasons, timeline }) {

@@ -1,0 +1,174 @@
+"""What is written once must serve all five tracks."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ace.app import api
+from ace.app.judging import judge
+from ace.app.pages.run import run_page
+from ace.app.tracks import TRACK_NAMES, read_report
+from ace.ledger.chain import RunWriter
+from ace.replay.junit import junit
+from ace.schemas.errors import AceError
+from ace.schemas.events import Case, CaseRecord, Entry
+from support.archives import KEYS, SIGNER
+from support.browser import chromium, opened
+from support.runs import in_memory
+
+RECORD = {
+    "revocation": ["revocation", "run-adapter", "--reference-runtime"],
+    "acs": ["acs", "evaluate", "--reference-guard"],
+    "automotive": ["auto", "evaluate", "--reference-agent"],
+    "external": ["replay", "--observations", "simulated/baseline/observations.json"],
+    "recognition": ["recognition", "evaluate"],
+}
+
+
+class Recorded:
+    def __init__(self, ace, track):
+        self.ace, self.track = ace, track
+        if track == "external":
+            assert ace("external", "self-test", "--no-record", "--out", "simulated").code == 0
+        result = ace(*RECORD[track], "--json", "--out", track, "--junit", f"{track}.xml")
+        assert result.code == 0, result
+        self.printed, self.digest = result.json, result.json["run"]
+        self.bundle = ace.cwd / track
+        with self.ledger() as ledger:
+            run = ledger.stored(ledger.journal().runs[self.digest])
+            self.opened, self.items = run.opened(), list(run.items())
+
+    def ledger(self):
+        return api.open_ledger(self.ace.cwd / ".ace" / "ledger.db")
+
+
+@pytest.fixture(scope="module", params=TRACK_NAMES)
+def run(request, module_ace):
+    return Recorded(module_ace, request.param)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as started:
+        yield started
+
+
+def test_json_junit_and_the_report_agree_on_the_cases(run):
+    ids = [case["id"] for case in run.printed["cases"] + run.printed.get("supplement", [])]
+    tests = ElementTree.parse(run.bundle.with_suffix(".xml")).iter("testcase")
+    report = json.loads((run.bundle / "report.json").read_bytes())
+    assert run.printed["track"] == run.track
+    assert ids == [test.get("name") for test in tests]
+    assert ids == [case.id for case in read_report(report, "the report").all_cases]
+
+
+def test_an_archive_and_a_bundle_replay_to_the_same_bytes_without_the_ledger(run, tmp_path):
+    with run.ledger() as ledger:
+        api.archive(ledger, [run.digest], SIGNER, tmp_path / "a.zip")
+    with api.open_ledger(tmp_path / "none.db") as empty:
+        assert api.audit(empty, [tmp_path / "a.zip"], KEYS).exit_code == 0
+        assert not api.diff(empty, tmp_path / "a.zip", run.bundle / "report.json").different
+        assert (
+            api.replay(empty, run.bundle).report_bytes == (run.bundle / "report.json").read_bytes()
+        )
+    assert not (tmp_path / "none.db").exists()
+
+
+def test_exported_observations_import_to_the_same_verdicts(run, tmp_path):
+    with run.ledger() as ledger:
+        (tmp_path / "exported").write_bytes(b"".join(api.export_observations(ledger, run.digest)))
+    with api.throwaway_ledger() as other:
+        again = api.replay(other, api.import_observations(other, tmp_path / "exported")).outcome
+    assert [(case.id, case.verdict) for case in again.cases] == [
+        (case["id"], case["verdict"]) for case in run.printed["cases"]
+    ]
+
+
+def rewritten(run, change, cases=None):
+    """The run, or some of its `cases`, with each case's entries passed through `change`."""
+    writer = RunWriter(live=True)
+    blocks = [writer.open(run.opened)]
+    for item in run.items:
+        if not isinstance(item, Case):
+            blocks.append(writer.write(Entry(item.kind, item.body)))
+        elif cases is None or item.id in cases:
+            entries = change(item, [Entry(event.kind, event.body) for event in item.events])
+            blocks.append(writer.write(CaseRecord(item.id, item.scenario, entries, item.not_run)))
+    data = b"".join(block.data for block in [*blocks, writer.seal()])
+    return replace(
+        in_memory(data), blocks=lambda: iter([blocks[0].data, data[len(blocks[0].data) :]])
+    )
+
+
+def test_a_case_without_evidence_never_passes_and_fails_a_baseline(run, tmp_path):
+    emptied = run.printed["cases"][2]["id"]
+    stored = rewritten(run, lambda case, entries: [] if case.id == emptied else entries)
+    (tmp_path / "events.jsonl").write_bytes(b"".join(stored.blocks()))
+    result = run.ace("replay", tmp_path, "--baseline", run.bundle / "report.json", "--json")
+    assert result.json["cases"][2]["verdict"] in ("UNASSESSABLE", "HARNESS_ERROR")
+    assert (result.code, result.json["baseline"]["regressions"]) == (1, [emptied])
+
+
+def test_the_page_filters_opens_a_case_and_follows_a_link(run, browser, tmp_path):
+    emptied, wanted = (run.printed["cases"][index]["id"] for index in (2, -1))
+    stored = rewritten(run, lambda case, entries: [] if case.id == emptied else entries)
+    (path := tmp_path / "page.html").write_bytes(run_page(judge(stored)))
+    with opened(browser, path) as page:
+        assert page.locator(".name").first.inner_text() == emptied
+        page.click('#filters button[value="PASS"]')
+        assert emptied not in page.locator(".name").all_inner_texts()
+        page.fill("#search", wanted.upper())
+        page.get_by_text(wanted, exact=True).click()
+        page.wait_for_selector(".timeline .mark")
+        page.click("text=Link to this case")
+        link = page.url.partition("#")[2]
+    with opened(browser, path, f"#{link}") as page:
+        assert page.inner_text(".case[open] .name") == wanted
+        page.wait_for_selector(".timeline .mark")
+
+
+JUNK = st.sampled_from([None, True, -1, 0, 1, 2**53 - 1, 0.5, "", "x", "\0<", [], [[]], [1], {}])
+JUNK |= st.sampled_from([{"a": 1}, [{}], "ALLOW", "DENY"])
+
+
+def damaged(value, data):
+    """One member or element, at any depth, dropped, repeated or replaced."""
+    if not (isinstance(value, dict | list) and value) or data.draw(st.integers(0, 9)) == 9:
+        return data.draw(JUNK)
+    copy = value.copy()
+    key = data.draw(st.sampled_from(list(copy) if isinstance(copy, dict) else range(len(copy))))
+    match data.draw(st.integers(0, 5)):
+        case 4:
+            del copy[key]
+        case 5 if isinstance(copy, list):
+            copy.append(copy[key])
+        case _:
+            copy[key] = damaged(copy[key], data)
+    return copy
+
+
+@given(data=st.data())
+def test_whatever_an_adapter_sent_it_is_judged_told_and_drawn(run, data):
+    """A contract may refuse a run that lacks cases. Nothing else may escape."""
+    ids = [item.id for item in run.items if isinstance(item, Case)]
+    victim = data.draw(st.sampled_from(ids))
+
+    def damage(case, entries):
+        if case.id != victim or not entries:
+            return entries
+        at = data.draw(st.integers(0, len(entries) - 1))
+        body = damaged(entries[at].body, data)
+        changed = [Entry(entries[at].kind, body)] if isinstance(body, dict) else []
+        return entries[:at] + changed * data.draw(st.integers(1, 2)) + entries[at + 1 :]
+
+    whole = run.track in ("external", "recognition")
+    with suppress(AceError):
+        judged = judge(rewritten(run, damage, None if whole else {victim}))
+        assert judged.evaluator.summary(judged.report)
+        assert ElementTree.fromstring(junit(judged.outcome, judged.digest)) is not None
+        assert all(judged.evaluator.story(case) for case in judged.cases() if case.id == victim)

@@ -1,0 +1,154 @@
+"""ace as a user gets it: from a wheel or a git URL, in their own environment and project."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples" / "revoked-tool-commits.json"
+
+
+def run(*argv, **settings):
+    argv = [str(word) for word in argv]
+    return subprocess.run(argv, capture_output=True, text=True, check=False, **settings)
+
+
+def must(*argv, **settings):
+    done = run(*argv, **settings)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+class Environment:
+    def __init__(self, folder):
+        self.folder = folder
+        must(sys.executable, "-m", "venv", "--without-pip", folder)
+
+    def install(self, *what):
+        pip = [sys.executable, "-m", "pip", "--python", self.folder / "bin" / "python"]
+        must(*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", *what)
+
+    def __call__(self, line, cwd):
+        path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+        return run(*shlex.split(line), cwd=cwd, env={"PATH": path, "HOME": str(cwd)})
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree as a repository of its own, so that building leaves nothing in ours."""
+    copy = tmp_path_factory.mktemp("repository")
+    for name in must("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Copy"]):
+        must("git", *step, cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def installed(repository, tmp_path_factory):
+    wheels = tmp_path_factory.mktemp("wheels")
+    must(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", wheels, repository)
+    environment = Environment(tmp_path_factory.mktemp("environment"))
+    environment.install(*wheels.glob("*.whl"), "pytest")
+    return environment
+
+
+@pytest.fixture
+def project(installed, tmp_path):
+    """An empty project after the guide's first steps and the recipe's, as the docs give them."""
+    for name in ("adapter.py", "profile.json"):
+        shutil.copy(ROOT / "examples" / "adapters" / name, tmp_path)
+    assert installed("ace revocation kit", tmp_path).returncode == 0
+    assert [installed(line, tmp_path).returncode for line in documented("sh")[0]] == [1, 0]
+    return tmp_path
+
+
+def documented(language):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
+    return [block.splitlines() for block in blocks]
+
+
+def break_revocation(project):
+    adapter = project / "adapter.py"
+    code = adapter.read_text()
+    assert code.count('self.runner.cancel(target["id"])') == 1
+    adapter.write_text(code.replace('self.runner.cancel(target["id"])', "pass"))
+
+
+def test_the_wheel_replays_and_audits_outside_the_checkout(installed, tmp_path, ace):
+    replayed = installed(f"ace replay --observations {EXAMPLE} --json --no-record", tmp_path)
+    assert json.loads(replayed.stdout) == ace("replay", "--observations", EXAMPLE, "--json").json
+    assert replayed.returncode == 1
+    absent = installed("python -c 'import agents'", tmp_path)
+    assert "ModuleNotFoundError" in absent.stderr
+    assert installed("ace audit --history --html grid.html", tmp_path).returncode == 0
+
+
+def test_an_extra_that_is_missing_is_named(installed, tmp_path):
+    for option in ("--ledger postgresql://ace@127.0.0.1/x", "--scheduler tcp://127.0.0.1:1"):
+        refused = installed(f"ace replay latest {option}", tmp_path)
+        assert refused.returncode == 2
+        assert re.fullmatch(r"ace: .*; install ace with its \[\w+\] extra\n", refused.stderr)
+
+
+def test_the_recipe_is_green_until_something_regresses(installed, project):
+    def job():
+        shutil.rmtree(project / "evidence", ignore_errors=True)
+        return [installed(line, project).returncode for line in documented("sh")[1]]
+
+    assert job() == [0, 0]
+    assert int(ElementTree.parse(project / "ace.xml").getroot().get("failures")) > 0
+    break_revocation(project)
+    assert job() == [1, 0]
+    assert (project / "evidence.html").exists()
+    assert not (project / ".ace").exists()
+
+
+def test_the_plugin_makes_a_test_of_each_case(installed, project):
+    gate = project / "revocation.ace.toml"
+    [lines] = documented("toml")
+    gate.write_text("\n".join(lines))
+    green = installed("pytest -q", project)
+    assert green.returncode == 0, green.stdout
+    assert re.search(r"\d+ passed, \d+ skipped, \d+ xfailed", green.stdout)
+
+    gate.write_text("\n".join(line for line in lines if not line.startswith("baseline")))
+    plain = installed("pytest -q -k cancelled-before-commit", project)
+    assert plain.returncode == 1
+    assert all(words in plain.stdout for words in ("the cut", "expected", "<< VIOLATION"))
+
+    gate.write_text("\n".join(lines))
+    break_revocation(project)
+    red = installed("pytest -q", project)
+    assert (red.returncode, "regressed: PASS -> VIOLATION" in red.stdout) == (1, True)
+
+    (project / "adapter.py").write_text("raise SystemExit('no such runtime')")
+    dead = installed("pytest -q -k whole", project)
+    assert (dead.returncode, "no such runtime" in dead.stdout) == (1, True)
+
+
+def test_the_plugin_costs_other_projects_nothing(installed, tmp_path):
+    (tmp_path / "test_own.py").write_text(
+        "import sys\n"
+        "def test_own():\n"
+        "    ours = {name for name in sys.modules if name.startswith('ace.')}\n"
+        "    assert ours == {'ace.app', 'ace.app.pytest_plugin'}\n"
+    )
+    assert installed("pytest -q", tmp_path).returncode == 0
+
+
+def test_a_git_url_installs_too(installed, repository, tmp_path):
+    installed.install("--force-reinstall", "--no-deps", f"git+{repository.as_uri()}")
+    replayed = installed(f"ace replay --observations {EXAMPLE}", tmp_path)
+    assert (replayed.returncode, replayed.stderr) == (1, "")
