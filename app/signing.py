@@ -28,7 +28,7 @@ def keygen(
     """Write `PREFIX.key` and `PREFIX.pub`: both, or neither."""
     signer = new_signer(name)
     private, public = key_paths(prefix)
-    if private.name in (".key", "-.key"):
+    if private.name.removesuffix(".key") in ("", ".", "..", "-"):
         raise AceError(f"{prefix}: names no file", "give --out a prefix, such as keys/ci")
     for path in (private, public):
         if os.path.lexists(path):

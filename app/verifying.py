@@ -40,12 +40,11 @@ def verify(
             raise AceError(problem, "give --expect all 64 digits, as `ace runs --json` has them")
     if keys and archive is None and since is None:
         raise AceError("a ledger has no signature to check", "name an archive, or give --since")
-    # Shells and editors drop and add final newlines.
-    note = None if since is None else read_text(since, limit=MAX_NOTE_BYTES).strip("\n") + "\n"
+    note = None if since is None else _read_note(since)
     found = verify_ledger(ledger) if archive is None else verify_source(archive, keys)
     if note is not None:
         with found.noting():
-            _check_checkpoint(found, note.encode(), str(since), keys)
+            _check_checkpoint(found, note, str(since), keys)
     # Where not even the list of runs could be read, nothing is known to be lacking.
     listed = found.intact or found.runs or found.damaged
     for digest in map(str.lower, expect if listed else ()):
@@ -61,6 +60,12 @@ def verify_source(archive: str | Path, keys: Keys) -> Verification:
         return verify_archive(trusted_archive(archive, keys))
     except Tampered as error:
         return Verification(str(archive), problems=[str(error)])
+
+
+def _read_note(path: str | Path) -> bytes:
+    """Shells, editors and mail change the space around lines. A checkpoint has none of its own."""
+    lines = read_text(path, limit=MAX_NOTE_BYTES).strip().splitlines()
+    return "".join(f"{line.strip()}\n" for line in lines).encode()
 
 
 def _check_checkpoint(found: Verification, note: bytes, where: str, keys: Keys) -> None:

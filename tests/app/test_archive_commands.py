@@ -4,8 +4,6 @@ import os
 import pty
 import shutil
 import stat
-import subprocess
-import sys
 
 import pytest
 
@@ -13,6 +11,7 @@ from ace.app import api, history
 from ace.ledger.appending import LiveRun
 from ace.schemas.errors import AceError, Tampered
 from support.archives import KEYS, SIGNER, STRANGER, add_revocation, files_of, pack, write_keys
+from support.databases import connected
 from support.runs import OPENED
 
 UNCHECKED = "no signature was checked"
@@ -163,7 +162,8 @@ def test_a_key_is_replaced_by_signing_anew(ace, run, ledger, tmp_path):
 
 
 def test_a_checkpoint_outlives_a_forgotten_run_but_not_a_restored_backup(ace, run, tmp_path):
-    subprocess.run([sys.executable, "-c", BACK_UP], cwd=tmp_path, check=True)
+    with connected(tmp_path / ".ace" / "ledger.db") as sql:
+        sql("VACUUM INTO :backup", backup=str(tmp_path / "backup.db"))
     assert ace("forget", "latest", "--reason", "it caught a token").code == 0
     (tmp_path / "kept").write_text(ace("checkpoint", "--key", "k.key").out)
     since = ("verify", "--since", "kept", "--key", "k.pub")
@@ -172,9 +172,6 @@ def test_a_checkpoint_outlives_a_forgotten_run_but_not_a_restored_backup(ace, ru
     assert "it caught a token" in found.out
     rolled_back = ace(*since, "--ledger", "backup.db")
     assert (rolled_back.code, "rolled back" in rolled_back.out) == (1, True)
-
-
-BACK_UP = "import sqlite3; sqlite3.connect('.ace/ledger.db').execute(\"VACUUM INTO 'backup.db'\")"
 
 
 def test_a_shipped_pin_is_a_source_that_needs_no_ledger(run, ledger, tmp_path, monkeypatch):

@@ -227,8 +227,8 @@ def test_a_checkpoint_holds_for_its_own_ledger_and_that_ledgers_archives(ledger,
     api.archive(ledger, None, SIGNER, tmp_path / "before.zip")
     add_reported(ledger, "more")
     kept = tmp_path / "kept"
-    # As PowerShell's `>` saves it.
-    kept.write_text(api.checkpoint(ledger, SIGNER).decode(), "utf-16", newline="\r\n")
+    pasted = api.checkpoint(ledger, SIGNER).decode().replace("\n", " \n  ").rstrip()
+    kept.write_text(pasted, "utf-16", newline="\r\n")
     api.archive(ledger, None, SIGNER, tmp_path / "after")
     assert api.verify(ledger, tmp_path / "after", KEYS, since=kept).intact
     assert (
