@@ -87,10 +87,13 @@ def _path(detail: ErrorDetails, value: Json) -> str:
     for position, part in enumerate(detail["loc"], 1):
         is_member = isinstance(value, dict) and part in value
         is_element = isinstance(value, list) and isinstance(part, int)
-        if is_member or is_element:
+        is_last = position == len(detail["loc"])
+        # A branch is named by its tag, which may also be the name of a member.
+        is_tag = is_member and not is_last and part in value.values()
+        if is_element or (is_member and not (is_tag and not isinstance(value[part], dict | list))):
             value = value[part]
             path.append(part)
-        elif detail["type"] == "missing" and position == len(detail["loc"]):
+        elif detail["type"] == "missing" and is_last:
             path.append(part)
     return pointer(path)
 

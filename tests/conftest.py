@@ -31,6 +31,8 @@ def private_cache(tmp_path_factory):
     """No test reads the user's ledger or fills their cache."""
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("ACE_LEDGER", raising=False)
+        # Without bytecode, each of some hundred commands would compile ace anew.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("ACE_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
 
