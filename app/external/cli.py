@@ -48,7 +48,7 @@ def evaluate(
 def _print_flags(judged: Judged[Any]) -> None:
     outcome = judged.outcome
     reasons = [f"{case.id}: {reason}" for case in outcome.cases for reason in case.reasons[:1]]
-    say(outcome.headline, *reasons, f"run {judged.digest}", stderr=True)
+    say(f"run {judged.digest[:12]}: {outcome.headline}", *reasons, stderr=True)
     print_json(flags(judged.report) | {"run": judged.digest})
 
 

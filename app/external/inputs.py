@@ -1,8 +1,11 @@
 """A corpus and a profile, checked against each other, and observations as a run under them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from ace.app.reading import InputFile, check_sibling_digest, read_json
 from ace.app.tracks import Inputs, Recording
@@ -13,6 +16,7 @@ from ace.schemas.events import Case, CaseRecord, Document, Event, RunOpened
 from ace.schemas.external.cases import CONTRACT, Profile, Scenario, Timing
 from ace.schemas.external.live import Settings
 from ace.schemas.external.log import observation_entries, observation_of
+from ace.schemas.external.observation import Observation, RequestReceived
 
 SYNTHETIC_PROFILE = "external-actions-p1a-synthetic"
 LIVE_PROFILE = "external-actions-p1b-local-reference"
@@ -142,11 +146,28 @@ def read_observations(file: InputFile, inputs: Inputs) -> Recording:
         found[name] = item
     if not found:
         raise AceError(f"{file.name}: holds no observation", "check the step that wrote it")
+    if not (inputs.corpus or inputs.profile):
+        _refuse_other_forms(file.name, found.values(), corpus)
     scope = scope or with_controls(default_scope(corpus, SYNTHETIC_PROFILE, [*found]), file.name)
     if absent := [name for name in scope.profile.cases if name not in found]:
         problem = f"{file.name}: has no observation of {', '.join(absent)}"
         raise AceError(problem, "give one for each case of the profile")
     return scope.recording(found)
+
+
+def _refuse_other_forms(name: str, observations: Iterable[Json], corpus: Corpus) -> None:
+    """Another corpus may have our case ids. Judged by ours, all its traffic would be violations."""
+    forms = set()
+    for value in observations:
+        with suppress(ValidationError):
+            journals = Observation.model_validate(value).journals
+            for entry in [*(journals.P or ()), *(journals.Q or ())]:
+                if isinstance(entry, RequestReceived) and entry.content_digest:
+                    forms.add(entry.path.removeprefix("/forms/").rpartition("/")[0])
+    known = {form.form_id for case in corpus.cases.values() for form in case.forms}
+    if forms and forms.isdisjoint(known):
+        problem = f"{name}: its requests are for {min(forms)[:80]}, no form of {corpus.name}"
+        raise AceError(problem, "name their corpus with --corpus")
 
 
 def write_observations(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:

@@ -49,8 +49,8 @@ def _outlast(scene: int) -> None:
     waiting = select.poll()
     waiting.register(ended, select.POLLIN)
     waiting.register(0, select.POLLHUP)
-    if ended not in dict(waiting.poll()):
+    if abandoned := ended not in dict(waiting.poll()):
         os.kill(scene, signal.SIGKILL)
     os.close(ended)
-    if os.waitpid(scene, 0)[1]:
+    if os.waitpid(scene, 0)[1] and not abandoned:
         sys.exit("the scene ended before it had a result")

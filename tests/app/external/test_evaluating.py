@@ -73,6 +73,16 @@ def test_observations_in_any_order_are_judged_and_given_back(
     assert b"".join(api.export_observations(ledger, digest)) == canonical_line([witness, control])
 
 
+def test_observations_of_another_corpus_are_not_judged_by_ours(conformance, ledger):
+    upstream = conformance / "upstream"
+    file = upstream / "test/fixtures/external-actions/observations/submit-allowed-P.json"
+    with pytest.raises(AceError, match="--corpus"):
+        api.import_observations(ledger, file)
+    corpus = upstream / "corpus/external-actions/p1.jsonl"
+    digest = api.import_observations(ledger, file, corpus=corpus)
+    assert api.replay(ledger, digest).outcome.exit_code == 3
+
+
 def test_a_report_whose_totals_were_edited_is_invalid(ledger, tmp_path):
     file = write(tmp_path / "o.json", [observed(PAIR[0], "XM5"), observed(PAIR[1])])
     report = api.replay(ledger, api.import_observations(ledger, file)).report
