@@ -1,17 +1,25 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 LAYERS := adapters app corpus history ledger oracles profiles replay schemas
 
-.PHONY: test lint types
+# Without bytecode, every ace command would compile ace anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test lint types fuzz bench history mutants p1b
+
+demo: $(VENV)/ace.stamp
+	@PATH="$(abspath $(BIN)):$$PATH" sh scripts/demo.sh
 
 test: lint types
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
 
 lint: $(VENV)/test.stamp
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 # mypy does not follow the package-dir mapping, so it gets the same tree made of links.
 types: $(VENV)/test.stamp
@@ -19,9 +27,27 @@ types: $(VENV)/test.stamp
 	@for layer in $(LAYERS); do ln -sfn ../../$$layer .mypy/ace/$$layer; done
 	cd .mypy && MYPYPATH=. ../$(BIN)/mypy --strict --config-file ../pyproject.toml -p ace
 
+FUZZ_EXAMPLES ?= 10000
+fuzz: $(VENV)/test.stamp
+	ACE_FUZZ=$(FUZZ_EXAMPLES) $(PYTEST) --dist load -m hypothesis
+
+bench: $(VENV)/bench.stamp
+	$(BIN)/python benchmarks/ledger.py
+
+history: $(VENV)/ace.stamp
+	$(BIN)/python scripts/history.py check
+
+mutants: $(VENV)/ace.stamp
+	$(BIN)/ace revocation mutants --lock pydantic-ai-slim@2.82.0 --jobs 2 --no-record
+	$(BIN)/ace revocation mutants --lock openai-agents@0.28.0 --jobs 2 --no-record
+
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+$(VENV)/ace.stamp: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
 $(VENV)/%.stamp: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e '.[$*]'
+	$(INSTALL) -e '.[$*]'
 	@touch $@

@@ -13,8 +13,10 @@ from ace.app.api import open_ledger
 CONFORMANCE = Path(__file__).parents[2] / "shared" / "conformance"
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=60)
-settings.register_profile("long", deadline=None, database=None, max_examples=20_000)
-settings.load_profile(os.environ.get("ACE_FUZZ", "quick"))
+settings.load_profile("quick")
+if examples := os.environ.get("ACE_FUZZ"):
+    settings.register_profile("long", derandomize=False, max_examples=int(examples))
+    settings.load_profile("long")
 
 
 @pytest.hookimpl(wrapper=True)
