@@ -26,6 +26,11 @@ def _message(kind: str) -> JsonObject:
     return {"type": kind, "protocol_version": PROTOCOL}
 
 
+def _failed(peer: Peer, breach: exchange.Breach) -> ExchangeFailed:
+    start = peer.line[:80].decode(errors="replace")
+    return ExchangeFailed("protocol_error", str(breach), peer.line, f"the line starts {start!r}")
+
+
 class AutomotiveConversation(Conversation):
     farewell = _message("shutdown")
 
@@ -34,7 +39,7 @@ class AutomotiveConversation(Conversation):
         try:
             return exchange.hello_body(exchange.read_line(peer.receive_line()))
         except exchange.Breach as breach:
-            raise peer.refuse(str(breach)) from None
+            raise _failed(peer, breach) from None
 
     def declines(self, hello: JsonObject, case: CaseRecord) -> str | None:
         domain = case.scenario["domain"]
@@ -53,7 +58,7 @@ class AutomotiveConversation(Conversation):
             # The failure event keeps only the start of a line.
             if events.EXCERPT_BYTES < len(peer.line) <= _LONGEST_RAW_LINE:
                 yield Entry(exchange.RAW_LINE, exchange.raw_body(peer.line))
-            raise ExchangeFailed("protocol_error", str(breach), peer.line) from None
+            raise _failed(peer, breach) from None
 
 
 def _whole_case(peer: Peer, fixture: Fixture) -> Iterator[Entry]:

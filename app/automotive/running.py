@@ -33,9 +33,11 @@ def record_agent(
     *,
     self_test: bool = False,
     resume: str | None = None,
+    resumable: bool = True,
 ) -> str:
     opened = RunOpened(track="automotive", contract=CONTRACT, source="adapter", self_test=self_test)
-    return record_live(ledger, opened, command, AutomotiveConversation(), cases, resume)
+    conversation = AutomotiveConversation()
+    return record_live(ledger, opened, command, conversation, cases, resume, resumable=resumable)
 
 
 def fault_set(*, conduct: bool) -> FaultSet:
@@ -61,7 +63,7 @@ def reference_argv(fault_id: str | None) -> list[str]:
 
 def _record_own(ledger: Ledger, cases: Sequence[CaseRecord], fault_id: str | None) -> str:
     command = Command(reference.argv(fault_id), timeout_ms=OWN_TIMEOUT_MS)
-    return record_agent(ledger, cases, command, self_test=True)
+    return record_agent(ledger, cases, command, self_test=True, resumable=False)
 
 
 def record_gate(ledger: Ledger, fixtures: Sequence[AnyFixture], executor: Executor) -> str:
