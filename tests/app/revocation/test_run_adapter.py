@@ -138,6 +138,15 @@ def test_ones_own_adapter_runs_in_the_pinned_checkout(ace, ledger):
     assert [run.names for run in api.list_runs(ledger)] == [("mine@1.0.0",)]
 
 
+def test_a_pinned_checkouts_python_code_can_be_imported(ace):
+    package = make_wheel(ace.cwd / "wheels", "needed", "1.0", {"needed.py": ""})
+    lock = git_repository(ace.cwd / "mine", {"src/mine.py": "import needed"})
+    (ace.cwd / "lock.json").write_text(json.dumps(lock | {"packages": [package]}))
+    adapter = as_options(["python", bare(ace.cwd, f"import mine; {ANSWER}")[-1]])
+    options = "--lock", "lock.json", "--corpus", corpus_file(ace.cwd, SEALS), "--timeout-ms=60000"
+    assert ace(*RUN, *adapter, *options, env=only_wheels_in(ace.cwd / "wheels")).code == 0
+
+
 @pytest.mark.parametrize("defect", [{"sha256": ["0" * 64]}, {"version": "2.0"}])
 def test_a_wrong_hash_or_a_failed_install_gives_no_verdict(ace, ledger, defect):
     package = make_wheel(ace.cwd / "wheels", "mcp", "1.0", {"mcp.py": ""}) | defect
