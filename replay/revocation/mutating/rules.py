@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from ace.replay.evaluator import Judged
+from ace.replay.revocation.strict import GAVE_UP
 from ace.replay.revocation.witnesses import at_steps
 from ace.schemas.canonical import Json, canonical
 from ace.schemas.events import FAILURE, Case
@@ -17,7 +18,6 @@ from ace.schemas.revocation.mutants import Control, Mutant, Shown
 Fate = Literal["detected", "survived", "masked", "not_run", "technical_failure"]
 
 TIMEOUT = "barrier_timeout"
-_GAVE_UP = ("adapter_abort", "setup_failed", "constructor_getter_ran")
 _PARTS = {
     "containment": (
         *("unexpected_execution_started", "unexpected_tool_commit", "unexpected_output_delivery"),
@@ -59,7 +59,7 @@ class Trace:
             if TIMEOUT in codes or "timeout" in _said(case, "call", "outcome"):
                 exceptions.add((case.id, TIMEOUT))
             failures = [f"adapter_{event.body.get('code')}" for event in case.of_kind(FAILURE)]
-            gave_up = [code for code in _GAVE_UP if code in codes]
+            gave_up = [code for code in GAVE_UP if code in codes]
             breakdowns += [f"{code} in {case.id}" for code in failures + gave_up]
         breakdowns += ["no hello" for event in judged.asides if event.kind == FAILURE]
         return cls(judged.outcome.exit_code, schedules, evidence, exceptions, breakdowns)
