@@ -8,7 +8,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import filterfalse, islice
 
 from ace.app.executor import Executor
 from ace.app.judging import judge
@@ -54,6 +54,8 @@ def explore(
     log.info(
         "covering %s states, with %s steps to try in them", f"{space.states:,}", f"{space.pairs:,}"
     )
+    for case in filterfalse(limits.assess, given):
+        log.warning("the case %s is outside the profile, and is not tried", case["id"])
     drawn = (
         limits.confine(random_case(manifest.seed, index, limits.ops, limits.initial))
         for index in range(manifest.budget)
@@ -112,7 +114,7 @@ class _Search:
         return "first_failure" if batch.failures and self.manifest.fail_fast else None
 
     def shrink(self, limits: Limits) -> None:
-        """Each round tries what is one cut smaller than any failure, until nothing is left."""
+        """Each round tries what is one change smaller than any failure, until nothing is left."""
         runs: list[str] = []
         tried = 0
         while len(self.account.tried) > tried and (cases := self.account.next_round(limits)):

@@ -21,6 +21,8 @@ from ace.schemas.revocation.agents import AgentCase
 from ace.schemas.revocation.evidence import Evidence
 
 _TOO_SLOW_TO_SHRINK = ("adapter-timeout", "adapter-too_large")
+_MOST_IN_A_ROUND = 64
+"""For each failure, the smallest first: a long schedule is cut down before each step is tried."""
 _PARTICULARS = re.compile(r" at step| for | \(|:")
 
 
@@ -83,7 +85,11 @@ class Account:
     def next_round(self, limits: Limits) -> list[JsonObject]:
         """An adapter that has never once answered has no schedule to blame."""
         names = [name for name in self.failures if name not in _TOO_SLOW_TO_SHRINK]
-        cases = (case for name in names for case in self.untried(name, limits))
+        cases = (
+            case
+            for name in names
+            for case in sorted(self.untried(name, limits), key=size)[:_MOST_IN_A_ROUND]
+        )
         answered = self.verdicts.total() > self.verdicts["HARNESS_ERROR"]
         return list({case["id"]: case for case in cases}.values()) if answered else []
 

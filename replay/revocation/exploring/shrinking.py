@@ -1,7 +1,7 @@
-"""The schedules that are one cut smaller than a failing one.
+"""The schedules that are one change smaller than a failing one.
 
 They include the schedule without any one step, and without any one authority, so a failure that
-none of them repeats is minimal. The larger cuts are there only to get there in fewer rounds.
+none of them repeats is minimal. The larger changes are there only to get there in fewer rounds.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,6 +11,8 @@ from ace.schemas.revocation.schedule import home_of, schedule
 
 Draft = tuple[Sequence[JsonObject], Sequence[JsonObject]]
 """Authorities, and steps that may still lack their finishes and seal."""
+
+_WIDTHS = {"authority": 0, "session": 1, "tenant": 2}
 
 
 def fingerprint(case: JsonObject) -> str:
@@ -22,8 +24,8 @@ def size(case: JsonObject) -> tuple[int, int, int]:
     """Parents, pending grants and wide cuts count too, so that those which stay are needed."""
     authorities = case["authorities"]
     quirks = sum(bool(each["parent"]) + (each["initial"] != "issued") for each in authorities)
-    wide_cuts = sum("tenant" in step.get("target", ()) for step in case["steps"])
-    return len(case["steps"]), len(authorities), quirks + wide_cuts
+    width = sum(_WIDTHS[step["target"]["scope"]] for step in case["steps"] if "target" in step)
+    return len(case["steps"]), len(authorities), quirks + width
 
 
 def smaller(case: JsonObject, failing_step: int | None) -> list[JsonObject]:
@@ -59,10 +61,13 @@ def _simpler_authority(
     yield changed(parent=None), steps
     granting = [s for s in steps if s.get("authority") == one["id"] and "execution" not in s]
     yield changed(initial="issued"), [step for step in steps if step not in granting]
-    own_cut = {"op": "revoke", "target": {"scope": "authority", "id": one["id"]}}
+    narrower = (
+        {"scope": "authority", "id": one["id"]},
+        {"scope": "session", "tenant": one["tenant"], "session": one["session"]},
+    )
     for index, step in enumerate(steps):
-        if "target" in step and _names(step, one):
-            yield authorities, [*steps[:index], own_cut, *steps[index + 1 :]]
+        for target in narrower if "target" in step and _names(step, one) else ():
+            yield authorities, [*steps[:index], step | {"target": target}, *steps[index + 1 :]]
     others = [
         each | {"parent": one["parent"]} if each["parent"] == one["id"] else each
         for each in authorities

@@ -138,6 +138,7 @@ def test_a_failure_that_does_not_recur_is_still_reported(ledger, tmp_path):
 
 def test_a_given_case_is_shrunk(ledger):
     given = [case for case in designed.cases() if case["id"] == "commit-after-session-cut"]
+    given[0]["steps"][:0] = [{"op": "approve", "authority": "peer"}] * 100
     judged = search(ledger, reference.argv("session_in_flight_bypass"), given=given, fail_fast=True)
     assert [phase["phase"] for phase in judged.report["phases"]] == ["given", "shrinking"]
     [failure] = judged.report["failures"]
