@@ -34,11 +34,14 @@ class RunEvaluator(Evaluator[Result]):
     def story(self, case: Case) -> Story:
         return case_story(case, self.judge(case))
 
+    def excerpt(self, case: Case) -> bytes:
+        return canonical_line(case.scenario)
+
     def bundle(self, judged: Judged[Result], files: Files) -> None:
-        write_corpus(judged.report, judged.cases(), files)
+        write_corpus(judged.report, judged.excerpts(), files)
 
 
-def write_corpus(report: JsonObject, cases: Iterable[Case], files: Files) -> None:
+def write_corpus(report: JsonObject, lines: Iterable[bytes], files: Files) -> None:
     files.append("corpus-manifest.json", pretty(report["manifest"]))
-    for case in cases:
-        files.append("corpus.jsonl", canonical_line(case.scenario))
+    for line in lines:
+        files.append("corpus.jsonl", line)

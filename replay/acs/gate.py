@@ -122,7 +122,7 @@ class GateEvaluator(Evaluator[Member]):
         return mutant_story(mutant, mutated, member.found["witness_case_ids"])
 
     def bundle(self, judged: Judged[Member], files: Files) -> None:
-        write_corpus(judged.report, self.baseline.cases(), files)
+        write_corpus(judged.report, self.baseline.excerpts(), files)
 
 
 def _unusable(mutant: Mutant, baseline: Judged[Result], mutated: Judged[Result]) -> str | None:

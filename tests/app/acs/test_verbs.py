@@ -66,6 +66,7 @@ def test_a_reason_only_finding_exits_1_in_a_valid_report(ace, tmp_path):
     assert done.code == 1
     assert "theirs@2.0" in done.out and "for the reason POLICY_DENY" in done.out
     path = tmp_path / "out/custom-all/report.json"
+    assert path.with_name("corpus.jsonl").read_bytes() == (tmp_path / "c.jsonl").read_bytes()
     assert ace("acs", "validate-report", "--file", path).json == {"ok": True, "errors": []}
     path.write_text(json.dumps(json.loads(path.read_text()) | {"findings": []}))
     refusal = ace("acs", "validate-report", "--file", path)
