@@ -4,11 +4,24 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from ace.schemas.model import Digest, Text
+from ace.schemas.canonical import Json
+from ace.schemas.errors import AceError
+from ace.schemas.model import Digest, Text, validated
 from ace.schemas.pins import GitId, GitPin
+from ace.schemas.revocation.runtime_gates import Check, MutationCheck, RegressionSet
 
-_GATES = {"tenant", "ancestor", "regressions"}
-_PERMIT_GATES = {"lifecycle", "lifecycle_regressions", "lifecycle_determinism"}
+_GATES: dict[str, type[Check]] = {
+    "tenant": MutationCheck,
+    "ancestor": MutationCheck,
+    "regressions": RegressionSet,
+}
+_PERMIT_GATES: dict[str, type[Check]] = {
+    "lifecycle": MutationCheck,
+    "lifecycle_regressions": RegressionSet,
+    "lifecycle_determinism": Check,
+}
+_SHAPES = _GATES | _PERMIT_GATES
+_NOT_UPSTREAMS = ("adapter", "packages", "build_command")
 
 
 class RevocationLock(GitPin):
@@ -25,6 +38,24 @@ class RevocationLock(GitPin):
     profile: Text
     supplement: Text
 
+    @model_validator(mode="before")
+    @classmethod
+    def _as_upstream_reads_it(cls, lock: Json) -> Json:
+        """Members that only ace's own locks have are unknown here, and so are other gates."""
+        if not isinstance(lock, dict):
+            return lock
+        if lock.get("follow_upstream", False) is not False:
+            raise ValueError("follow_upstream must be false")
+        known = {name: value for name, value in lock.items() if name not in _NOT_UPSTREAMS}
+        if isinstance(gates := lock.get("runtime_test_gates"), dict):
+            known["runtime_test_gates"] = {name: gates[name] for name in gates if name in _SHAPES}
+            for name, gate in known["runtime_test_gates"].items():
+                try:
+                    validated(_SHAPES[name], gate, f"the gate {name}")
+                except AceError as error:
+                    raise ValueError(error.problem) from None
+        return known
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:
         tenancy, permit = self.sut_runtime_mode == "tenancy", self.sut_lifecycle_mode == "permit"
@@ -36,7 +67,7 @@ class RevocationLock(GitPin):
             raise ValueError("max_chain_length is given exactly when sut_runtime_mode is tenancy")
         if permit and not tenancy:
             raise ValueError("sut_lifecycle_mode permit needs sut_runtime_mode tenancy")
-        gates, needed = self.runtime_test_gates, _GATES | _PERMIT_GATES if permit else _GATES
-        if gates is not None and gates.keys() & (_GATES | _PERMIT_GATES) != needed:
+        gates, needed = self.runtime_test_gates, _SHAPES if permit else _GATES
+        if gates is not None and gates.keys() != needed.keys():
             raise ValueError(f"runtime_test_gates must have {', '.join(sorted(needed))}")
         return self

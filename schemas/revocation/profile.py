@@ -6,12 +6,12 @@ Unknown members are ignored in both files.
 from collections import Counter
 from typing import Annotated, Final, Literal, Self
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from ace.schemas.canonical import Json
 from ace.schemas.model import Count, Digest, OpenModel, Text
 from ace.schemas.outcome import Verdict
-from ace.schemas.revocation.case import RevocationCase
+from ace.schemas.revocation.case import Authority, RevocationCase
 from ace.schemas.revocation.expected import StoredExpected
 
 CONTROL_OPS: Final = ("finish", "seal")
@@ -99,6 +99,9 @@ class DeclaredResult(OpenModel):
     errors: list[Text]
 
 
+_SCHEDULE_MEMBERS = {*Authority.model_fields, "op", "authority", "execution", "target", "scope"}
+
+
 class SupplementCase(RevocationCase):
     """It is judged by its stored `expected`, and should come out as `expected_result` says."""
 
@@ -113,6 +116,17 @@ class SupplementCase(RevocationCase):
     declared_incomplete: list[Text] = Field(default_factory=list)
     setup: Json = None
     approve_starts: Json = None
+
+    @field_validator("authorities", "steps", mode="before")
+    @classmethod
+    def _without_unknown_members(cls, value: Json) -> Json:
+        """A corpus refuses them, but a supplement's are ignored at every depth."""
+        if isinstance(value, list):
+            return list(map(cls._without_unknown_members, value))
+        if not isinstance(value, dict):
+            return value
+        known = [name for name in value if name in _SCHEDULE_MEMBERS]
+        return {name: cls._without_unknown_members(value[name]) for name in known}
 
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> Self:

@@ -127,7 +127,10 @@ def test_the_bundle_lists_its_files_and_replays_alone(ledger):
     assert listed == {name: sha256(Path("out", name).read_bytes()) for name in names}
     assert listed["corpus.jsonl"] == designed.SHA256
     assert api.replay(ledger, "out").report_bytes == judged.report_bytes
-    assert "`@1 authority:agent: agent=consumed revoked [x:running]`" in Path("out/summary.md").read_text()
+    assert (
+        "`@1 authority:agent: agent=consumed revoked [x:running]`"
+        in Path("out/summary.md").read_text()
+    )
 
 
 def test_digests_do_not_depend_on_how_the_file_was_saved(ledger):
@@ -262,6 +265,8 @@ def recording(conformance):
     ("name", "edit", "words"),
     [
         (LOCK, lambda it: it.update(follow_upstream=True), "follow_upstream"),
+        (LOCK, lambda it: it.update(follow_upstream=0), "follow_upstream"),
+        (LOCK, lambda it: it.update(runtime_test_gates={"tenant": {}}), "the gate tenant"),
         (LOCK, lambda it: it.update(sut_tree="main"), "/sut_tree"),
         (LOCK, lambda it: it.update(sut_commit="0" * 40), "/sut_lock/sut_commit"),
         (LOCK, lambda it: it.update(sut_runtime_mode="tenancy"), "max_chain_length"),
@@ -294,6 +299,18 @@ def test_a_lock_profile_or_supplement_that_does_not_fit_is_refused(
     Path(name).write_bytes(canonical_line(value))
     Path(name).with_suffix(".sha256").write_text(sha256(canonical_line(value)))
     assert words in refusal(ledger, recording, lock=LOCK)
+
+
+def test_unknown_members_of_a_lock_and_a_supplement_are_ignored(ledger, recording):
+    lock, supplement = (json.loads(Path(name).read_bytes()) for name in (LOCK, SUPPLEMENT))
+    Path(LOCK).write_bytes(canonical_line(lock | {"adapter": {"a": 1}, "packages": ["x"]}))
+    for member in ("steps", "authorities"):
+        supplement["cases"][0][member][0]["note"] = "for people"
+    Path(SUPPLEMENT).write_bytes(canonical_line(supplement))
+    Path(SUPPLEMENT).with_suffix(".sha256").write_text(sha256(canonical_line(supplement)))
+    Path("recording.json").write_bytes(canonical_line(recording))
+    digest = api.import_observations(ledger, "recording.json", lock=LOCK)
+    assert api.replay(ledger, digest).outcome.exit_code == 3
 
 
 def test_a_profile_is_bound_by_its_digest_and_its_path(ledger, recording):
