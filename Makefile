@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+P1B := $(BIN)/ace external p1b
 LAYERS := adapters app corpus history ledger oracles profiles replay schemas
 
 # Without bytecode, every ace command would compile ace anew.
@@ -40,6 +41,14 @@ history: $(VENV)/ace.stamp
 mutants: $(VENV)/ace.stamp
 	$(BIN)/ace revocation mutants --lock pydantic-ai-slim@2.82.0 --jobs 2 --no-record
 	$(BIN)/ace revocation mutants --lock openai-agents@0.28.0 --jobs 2 --no-record
+
+p1b: $(VENV)/ace.stamp
+	rm -rf out/p1b
+	$(P1B)-run --guard reference --no-record --out out/p1b/first
+	$(P1B)-run --guard reference --no-record --out out/p1b/second
+	$(P1B)-compare --a out/p1b/first --b out/p1b/second
+	$(P1B)-gate --no-record --out out/p1b/gate
+	$(P1B)-regressions --no-record --out out/p1b/regressions
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

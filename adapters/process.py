@@ -18,11 +18,12 @@ from pathlib import Path
 from typing import Self
 
 from ace.schemas import events, ijson
-from ace.schemas.canonical import Json, canonical_line
+from ace.schemas.canonical import Json, canonical_line, sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import FailureCode
 
 PLAIN_ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ")
+SUT_ROOT = "ACE_SUT_ROOT"
 STDERR_TAIL_BYTES = 8000
 
 _LINE_END = re.compile(rb"[\r\n]")
@@ -38,6 +39,15 @@ class Command:
     cwd: Path | None = None
     timeout_ms: int = 10_000
     """For one request and everything that answers it."""
+
+    @property
+    def sha256(self) -> str:
+        """Tells whether a run is resumed as it was begun, without keeping any secret in it.
+
+        Where a pin is installed changes each time, and the run's lock binds what is installed.
+        """
+        env = [item for item in sorted(self.env.items()) if item[0] not in ("PATH", SUT_ROOT)]
+        return sha256(repr([list(self.argv), env]).encode())
 
     def environment(self) -> dict[str, str]:
         plain = {name: os.environ[name] for name in PLAIN_ENVIRONMENT if name in os.environ}

@@ -192,5 +192,6 @@ def iter_events(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Iterator
 def export_observations(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Iterator[bytes]:
     """A run's observations in the canonical form of their format, in pieces."""
     run = open_source(ledger, source, keys)
-    opened = run.verify().opened
-    return track(opened.track).observations.write(opened, run.items())
+    walk = run.verify()
+    walk.require_seal()
+    return track(walk.opened.track).observations.write(walk.opened, run.items())

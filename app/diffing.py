@@ -26,7 +26,7 @@ from ace.replay.diff import Diff, compare
 from ace.replay.evaluator import Judged
 from ace.replay.parting import Parting, first_parting
 from ace.schemas.canonical import sha256
-from ace.schemas.errors import AceError
+from ace.schemas.errors import AceError, Tampered
 from ace.schemas.outcome import Outcome
 
 log = logging.getLogger(__name__)
@@ -67,6 +67,7 @@ class Survey:
     skipped: list[str] = field(default_factory=list)
     """The digests of the runs whose contract the evaluator is not for."""
     problems: list[str] = field(default_factory=list)
+    tampered: bool = False
 
     @property
     def changed(self) -> list[Comparison]:
@@ -76,7 +77,7 @@ class Survey:
 
     @property
     def exit_code(self) -> int:
-        return 1 if self.changed else 2 if self.problems else 0
+        return 1 if self.changed or self.tampered else 2 if self.problems else 0
 
 
 def diff(
@@ -176,6 +177,7 @@ def diff_judges(
             survey.comparisons.append(Comparison(old, new, changes))
         elif source is None:
             survey.problems.append(f"run {run.record.digest[:12]}: {_refusal(old, new)}")
+            survey.tampered |= isinstance(old, Tampered) or isinstance(new, Tampered)
         else:
             raise _refusal(old, new)
     return survey

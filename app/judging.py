@@ -81,9 +81,7 @@ def judge(
     walk.finish()
     if walk.opened != evaluator.run:
         raise AceError(f"{run.label}: changed while it was being read", "repeat the command")
-    if not walk.sealed:
-        problem = f"{run.label}: has no seal after {len(results)} cases, so it has no verdict"
-        raise AceError(problem, "finish it with --resume, or repeat the command that made it")
+    walk.require_seal()
     report = evaluator.report(results, walk.asides)
     report_bytes = canonical_line(report)
     if keep and run.keep_report:

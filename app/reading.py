@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 DEFAULT_LIMIT_MIB = 256
 
+_SMALL_BYTES = 8 << 20
+_MOST_INFLATION = 150
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -127,7 +129,10 @@ def _read(
         data = _bounded(stream, limit, name)
     raw_sha256 = sha256(data)
     if data.startswith(b"\x1f\x8b"):
-        data = _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, name)
+        packed, data = len(data), _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, name)
+        if len(data) > max(_SMALL_BYTES, _MOST_INFLATION * packed):
+            problem = f"{name}: unpacks to over {_MOST_INFLATION} times its size, as a bomb does"
+            raise AceError(problem, "if you trust it, unpack it first")
     if not bom_allowed and data.startswith((codecs.BOM_UTF8, *_UTF16_MARKS)):
         raise AceError(f"{name}: starts with a byte order mark", "save it as UTF-8 without one")
     return _decode(data, name).replace("\r\n", "\n"), raw_sha256

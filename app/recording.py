@@ -13,7 +13,6 @@ from ace.app.sources import LATEST, find_run
 from ace.app.tracks import TRACK_NAMES, Inputs, Recording, Track, track, tracks
 from ace.ledger.appending import LiveRun, import_run
 from ace.ledger.ledger import Ledger
-from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, RunOpened
 
@@ -57,9 +56,7 @@ def record_live(
     if earlier and earlier.digest:
         problem = f"run {earlier.digest[:12]} is sealed, so there is nothing to resume"
         raise AceError(problem, f"`ace replay {earlier.digest[:12]}` gives its verdicts")
-    # A digest, because the command may hold a secret.
-    command_sha256 = sha256(repr([list(command.argv), sorted(command.env)]).encode())
-    run = LiveRun(ledger, opened, command_sha256, earlier)
+    run = LiveRun(ledger, opened, command.sha256, earlier)
     done = ledger.stored(earlier).cases() if earlier else ()
     try:
         with closing(drive(command, conversation, tracked(cases, "Running"), done)) as items:

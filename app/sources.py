@@ -136,8 +136,7 @@ def _pick(archive: Archive, wanted: str) -> Kept:
 def _bundled(run: StoredRun, report_file: Path | None) -> Kept:
     """A bundle has no journal, so its run counts as imported, at no known time."""
     walk = run.verify()
-    if not walk.sealed:
-        raise AceError(f"{run.label}: has no seal", "get a whole copy of the bundle")
+    walk.require_seal()
     opened, reports, report = walk.opened, [], b""
     if report_file and report_file.is_file():
         where = str(report_file)

@@ -96,11 +96,21 @@ def read_report(report: object, where: str) -> Outcome:
             name = candidate.report_version(report)
             for version in candidate.versions:
                 if version.name == name:
-                    return version.evaluator.outcome(report)
+                    return _well_formed(version.evaluator.outcome(report))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             problem = f"{where}: a damaged {candidate.name} report ({error!r:.80})"
             raise AceError(problem, "make it again with --out") from None
     raise AceError(f"{where}: not a report that this ace knows", "name a bundle's report.json")
+
+
+def _well_formed(outcome: Outcome) -> Outcome:
+    """What a file puts into an outcome is compared and printed, so it must be text."""
+    texts = [outcome.sut or "", *(text or "" for text in outcome.inputs.values())]
+    for case in outcome.all_cases:
+        texts += [case.id, case.verdict or "", *case.reasons, *(it.code for it in case.findings)]
+    if not all(type(text) is str for text in texts):
+        raise TypeError("an id, a digest or a reason is not a string")
+    return outcome
 
 
 def check_version(name: str) -> None:

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -49,8 +49,17 @@ def write_file(target: Path, pieces: Iterable[bytes]) -> None:
         with target.open("wb") as stream:
             stream.writelines(pieces)
     else:
+        _spare_evidence(target)
         with staged(target) as stage, stage.open("xb") as file:
             file.writelines(pieces)
             file.flush()
             # Without this, a crash could leave the new name on an empty file.
             os.fsync(file.fileno())
+
+
+def _spare_evidence(target: Path) -> None:
+    """A slip of the hand must not put a page or an export in the place of what cannot be remade."""
+    with suppress(OSError), target.open("rb") as file:
+        start = file.read(256)
+        if start.startswith((b"SQLite format 3", b"PK\x03\x04")) or b"PRIVATE KEY" in start:
+            raise AceError(f"{target}: is a ledger, an archive or a key", "name another file")

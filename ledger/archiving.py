@@ -100,10 +100,15 @@ class _Writer:
         if record.digest not in self.records:
             self.put(events_path(record.folder), self.progress(walk.copied()))
             self.put(checkpoint_path(record.folder), [record.checkpoint.signed(self.signer)])
-            for report in record.reports:
-                self.put(record.report_path(report.sha256), [run.report(report.sha256)])
-            cites = sorted(set(walk.cites))
-            self.records[record.digest] = record.model_copy(update={"cites": cites})
+            bare = {"cites": sorted(set(walk.cites)), "reports": []}
+            self.records[record.digest] = record.model_copy(update=bare)
+        # Two sources may hold one run, each with reports and names of its own.
+        held = self.records[record.digest]
+        new = [one for one in record.reports if record.report_path(one.sha256) not in self.files]
+        for report in new:
+            self.put(record.report_path(report.sha256), [run.report(report.sha256)])
+        merged = {"reports": held.reports + new, "names": sorted({*held.names, *record.names})}
+        self.records[record.digest] = held.model_copy(update=merged)
         return self.records[record.digest]
 
 

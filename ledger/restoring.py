@@ -9,12 +9,13 @@ from ace.ledger.appending import append_whole
 from ace.ledger.archives import Archive
 from ace.ledger.attestation import RunRecord
 from ace.ledger.chain import Block
-from ace.ledger.journal import Journal, Named, Note, Opened, Restored, Sealed
+from ace.ledger.journal import Journal, Named, Note, Opened, Restored, Run, Sealed
 from ace.ledger.kept import Kept
 from ace.ledger.ledger import Ledger
 from ace.ledger.runs import StoredRun, Walk, blocks_of
 from ace.ledger.spans import last_hash
 from ace.ledger.verifying import require_intact
+from ace.schemas.errors import Tampered
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +42,25 @@ def restore_archive(ledger: Ledger, archive: Archive, *, include_forgotten: bool
             done.forgotten.append(digest)
             continue
         held = journal.runs.get(digest)
+        if held and held.sealed:
+            _require_whole(ledger, held)
         (done.present if held and held.sealed else done.restored).append(digest)
         _append(ledger, run, done.signer)
         for report in run.record.reports:
             ledger.add_report(digest, report.evaluator, run.report(report.sha256), report.harness)
         _name(ledger, run.record)
     return done
+
+
+def _require_whole(ledger: Ledger, run: Run) -> None:
+    """A damaged run cannot be mended in place, and must not pass for restored."""
+    try:
+        ledger.stored(run).verify()
+        for report in run.reports:
+            ledger.report(run, report)
+    except Tampered as error:
+        remedy = f"`ace forget {run.id[:12]}`, then restore again with --include-forgotten"
+        raise Tampered(error.problem, remedy) from None
 
 
 def _append(ledger: Ledger, run: Kept, signer: str) -> None:

@@ -13,9 +13,11 @@ from ace.ledger.chain import GENESIS
 from ace.ledger.merkle import Tree
 from ace.ledger.spans import Checked, Frame, Span, broken, check, spans_of
 from ace.schemas import events
+from ace.schemas.canonical import canonical
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
 from ace.schemas.model import validated
+from ace.schemas.text import plural
 
 
 @dataclass(frozen=True)
@@ -116,12 +118,21 @@ class Walk:
             if event.kind == events.RUN_OPENED and event.seq == 0:
                 self._opened = _read_opening(self.run, event)
             elif event.kind == events.RUN_SEALED and event.seq == self.tree.size - 1:
+                # No later event vouches for the seal, so it may hold nothing that can vary.
+                if canonical(event.body) != canonical({"cases": len(self.cases)}):
+                    raise broken(label, event.seq, "the seal does not fit the cases before it")
                 self.sealed = True
             elif event.kind in events.FRAMING:
                 raise broken(label, event.seq, f"{event.kind} is out of place")
             else:
                 self.asides.append(event)
         _ = self.opened
+
+    def require_seal(self) -> None:
+        if not self.sealed:
+            problem = f"{self.run.label}: has no seal after {plural(len(self.cases), 'case')}"
+            remedy = "finish it with --resume, repeat the command that made it, or get a whole copy"
+            raise AceError(problem, remedy)
 
     def finish(self) -> None:
         _ = self.opened

@@ -17,7 +17,7 @@ from ace.adapters.pinning import checkouts
 from ace.adapters.pinning.environments import environment
 from ace.adapters.pinning.patching import PatchFailed, apply_patch
 from ace.adapters.pinning.tools import TIMEOUT_SECONDS, Finished, run_tool
-from ace.adapters.process import Command
+from ace.adapters.process import SUT_ROOT, Command
 from ace.schemas.errors import AceError
 from ace.schemas.pins import GitPin, Patch, Pin
 
@@ -40,7 +40,7 @@ class Installed:
 
     def command(self, command: Command) -> Command:
         """`command`, run against this SUT with telemetry off."""
-        env = {**command.env, **TELEMETRY_OFF, "ACE_SUT_ROOT": str(self.root)}
+        env = {**command.env, **TELEMETRY_OFF, SUT_ROOT: str(self.root)}
         if self.python:
             path = command.environment().get("PATH", os.defpath)
             env["PATH"] = f"{self.python.parent}{os.pathsep}{path}"

@@ -34,6 +34,7 @@ from ace.ledger.keys import Keys
 @options.html_option
 @options.jobs_option
 @options.ledger_option
+@options.tampering_exits_1
 def diff(
     sources: tuple[str, ...],
     everything: bool,
@@ -49,8 +50,8 @@ def diff(
     With A and B, each a SOURCE or a report.json: from A to B. With one SOURCE, or --all: from the
     stored report to what --evaluator or --harness makes of the same run.
 
-    Exit 0 when the verdicts and findings are the same, 1 when they differ, 2 when that could not
-    be told.
+    Exit 0 when the verdicts and findings are the same, 1 when they differ or a side was tampered
+    with, 2 when that could not be told.
     """
     _check_usage(len(sources), everything, len(evaluators), harness)
     before, after = (None, None, *evaluators)[-2:]

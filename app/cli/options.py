@@ -1,15 +1,18 @@
 """The command classes and the options that many commands share, each defined once."""
 
 import difflib
+import logging
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
 from ace.app.writing import write_stream
+from ace.schemas.errors import Tampered
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -68,6 +71,20 @@ def command(name: str, *, example: str) -> Callable[[Callable[..., Any]], Comman
 
 def group(name: str, *, example: str) -> Callable[[Callable[..., Any]], Group]:
     return click.group(name, cls=Group, example=example)
+
+
+def tampering_exits_1(function: Callable[..., int]) -> Callable[..., int]:
+    """For a command whose exit 1 is no verdict on a SUT. Elsewhere tampering is a refusal."""
+
+    @wraps(function)
+    def checked(**arguments: Any) -> int:
+        try:
+            return function(**arguments)
+        except Tampered as error:
+            logging.getLogger(__name__).error("%s", error)
+            return 1
+
+    return checked
 
 
 def stacked(*options: Callable[[F], F]) -> Callable[[F], F]:

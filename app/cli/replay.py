@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -67,8 +68,10 @@ def replay(
         raise click.UsageError("A stored run holds its own corpus, lock, profile and track.")
     with api.open_ledger(options.ledger_location()) as kept:
         run = open_source(kept, source, keys)
+        if evaluation.throwaway:
+            run = replace(run, keep_report=None)
         if evaluation.name and not run.keep_report:
-            raise click.UsageError("Only a run of the ledger takes --name; restore it first.")
+            raise click.UsageError("--name needs a run of the ledger, and no --no-record.")
         if evaluation.name and run.digest:
             bring_forward(kept, run.digest, evaluation.name)
         return evaluation.report(run)

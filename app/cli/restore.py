@@ -7,7 +7,6 @@ from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import print_json, say
 from ace.ledger.keys import Keys
-from ace.schemas.errors import Tampered
 from ace.schemas.text import plural
 
 
@@ -17,17 +16,14 @@ from ace.schemas.text import plural
 @click.option("--include-forgotten", is_flag=True, help="Bring back runs that were forgotten here.")
 @options.json_option
 @options.ledger_option
+@options.tampering_exits_1
 def restore(archive: str, keys: Keys, include_forgotten: bool, as_json: bool) -> int:
     """Verify an archive, then add to the ledger the runs, reports and names that it lacks.
 
     Exit 0 when that is done, 1 when the archive was tampered with or the key is wrong, else 2.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        try:
-            done = api.restore(ledger, archive, keys, include_forgotten=include_forgotten)
-        except Tampered as error:
-            say(f"ace: {error}", stderr=True)
-            return 1
+        done = api.restore(ledger, archive, keys, include_forgotten=include_forgotten)
     if as_json:
         print_json(asdict(done))
         return 0

@@ -140,3 +140,9 @@ def test_a_resumed_run_remembers_its_failures_and_its_corpus():
     assert endings(items) == [["decision", "failure"], "gave_up"]
     with pytest.raises(AceError, match="the corpus has another"):
         list(drive(CRASHING, Echo(), planned("x..."), done))
+
+
+def test_a_command_is_the_same_only_with_the_same_variables():
+    old, new = (Command(["adapter"], {"SUT": version}) for version in ("old", "new"))
+    moved = Command(["adapter"], {"SUT": "old", "ACE_SUT_ROOT": "/elsewhere"})
+    assert moved.sha256 == old.sha256 != new.sha256

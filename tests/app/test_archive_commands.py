@@ -11,7 +11,7 @@ from ace.app import api, history
 from ace.ledger.appending import LiveRun
 from ace.schemas.errors import AceError, Tampered
 from support.archives import KEYS, SIGNER, STRANGER, add_revocation, files_of, pack, write_keys
-from support.databases import connected
+from support.databases import connected, edit_block, unguarded
 from support.runs import OPENED
 
 UNCHECKED = "no signature was checked"
@@ -206,3 +206,25 @@ def test_a_command_that_reads_no_archive_loads_no_cryptography(ace, run, command
     assert (loaded.code, "ace.ledger.keys" in loaded.err) == (0, True)
     assert "cryptography" not in loaded.err
     assert "ace.ledger.zips" not in loaded.err
+
+
+def test_two_sources_of_one_run_lose_no_report(ledger, run, tmp_path):
+    api.replay(ledger, run, evaluator="revocation-strict-1")
+    api.archive(ledger, [run], SIGNER, tmp_path / "b.zip")
+    for first, second in ("ab", "ba"):
+        sources = [tmp_path / f"{name}.zip" for name in (first, second)]
+        api.archive(ledger, sources, SIGNER, tmp_path / f"{first}{second}.zip")
+        [audited] = api.audit(ledger, [tmp_path / f"{first}{second}.zip"], KEYS).runs
+        assert [report.status for report in audited.reports] == ["reproduced"] * 2
+
+
+def test_a_damaged_run_is_neither_compared_nor_taken_for_restored(ace, ledger, run):
+    with unguarded(ledger.database.backend.location) as sql:
+        edit_block(sql, run, 1, lambda lines: lines[1:])
+    for sides in ([run, "a.zip"], ["--all", "--evaluator", "revocation-strict-1"]):
+        assert ace("diff", *sides).code == 1
+    restored = ace("restore", "a.zip", "--key", "k.pub")
+    assert (restored.code, "--include-forgotten" in restored.err) == (1, True)
+    api.forget(ledger, run, "damaged")
+    api.restore(ledger, ace.cwd / "a.zip", KEYS, include_forgotten=True)
+    assert api.verify(ledger).runs == [run]

@@ -187,3 +187,21 @@ def test_changed_evidence_is_named_and_never_judged(ace, place):
         log.write_bytes(b"".join([first, *flip(rest)]))
     replayed = ace("replay", digest if place == "ledger" else "bundle")
     assert (replayed.code, replayed.out, "event 2:" in replayed.err) == (2, "", True)
+
+
+def test_a_slip_costs_no_evidence_and_a_cut_off_log_gives_nothing(ace, ledger):
+    assert ace("replay", *write_recording(ace.cwd, 3), "--out", "bundle").code == 0
+    assert ace("export", "latest", "--out", ".ace/ledger.db").refused("is a ledger")
+    assert ace("replay", "latest", "--no-record", "--evaluator", "revocation-strict-1").code == 0
+    assert [len(run.reports) for run in api.list_runs(ledger)] == [1]
+    log = ace.cwd / "bundle/events.jsonl"
+    log.write_bytes(b"".join(log.read_bytes().splitlines(True)[:-1]))
+    for use in (api.export_observations, api.replay):
+        with pytest.raises(api.AceError, match="has no seal after 3 cases"):
+            use(ledger, log.parent)
+    report = json.loads((ace.cwd / "bundle/report.json").read_bytes())
+    report["evidence"][0]["case_id"] = [1]
+    (ace.cwd / "damaged.json").write_text(json.dumps(report))
+    assert ace("diff", "latest", "damaged.json").refused(
+        "damaged.json: a damaged revocation report"
+    )

@@ -36,6 +36,7 @@ REFUSED = {
     "trailing comma": (b"[1,\n]", "not JSON"),
     "129 levels": (b"[" * 129 + b"]" * 129, "more than 128 levels"),
     "200,000 levels": (b"[" * 200_000 + b"]" * 200_000, "more than 128 levels"),
+    "gzip bomb within the size limit": (gzip.compress(b"[" + b"0," * (5 << 20) + b"0]"), "bomb"),
     "cut-off gzip": (gzip.compress(b"[1, 2, 3]")[:-6], "gzip data is damaged"),
 }
 
