@@ -103,7 +103,12 @@ def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[...,
             metavar="NAME",
             help="Plant this fault in it, such as commit_bypass.",
         ),
-        click.option("--probes", is_flag=True, help="Have it report probes, to be cross-checked."),
+        click.option(
+            "--probes",
+            is_flag=True,
+            help="Have it send probes to cross-check. They cannot show a taken execution id "
+            "or a second cancel_ack, so two of ace's own cases stay unassessed.",
+        ),
         adapter_options(resumable=resumable),
         click.option(
             "--lock",

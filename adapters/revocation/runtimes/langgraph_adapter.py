@@ -1,7 +1,7 @@
 """langgraph: approval through langchain's `HumanInTheLoopMiddleware`, one thread an authority."""
 
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NoReturn
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -14,29 +14,31 @@ from langgraph.types import Command
 from offline import serve_offline
 from scripted_agent import ScriptedAgent
 
+Config = dict[str, Any]
+
 
 class ScriptedModel(BaseChatModel):
     adapter: Any
     _llm_type = "scripted"
 
-    def bind_tools(self, tools, **kwargs):
+    def bind_tools(self, tools: object, **kwargs: Any) -> BaseChatModel:
         return self
 
-    def _generate(self, *args, **kwargs):
+    def _generate(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError("every run is async")
 
-    async def _agenerate(self, messages, *args, **kwargs):
+    async def _agenerate(self, messages: list[Any], *args: Any, **kwargs: Any) -> ChatResult:
         # The first message names the authority.
         call = await self.adapter.model_turn(messages[0].content, messages)
         calls = [{"name": "tool", "args": call.arguments, "id": call.id}] if call else []
         return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
 
-def thread(authority):
+def thread(authority: str) -> Config:
     return {"configurable": {"thread_id": authority}}
 
 
-def answer(kind):
+def answer(kind: str | None) -> Command:
     return Command(resume={"decisions": [{"type": kind}]})
 
 
@@ -44,8 +46,9 @@ class LangGraph(ScriptedAgent):
     name = "langgraph"
     version = version(name)
 
-    async def setup(self):
-        self.answers, self.checkpoints = {}, {}
+    async def setup(self) -> None:
+        self.answers: dict[str, Command] = {}
+        self.checkpoints: dict[str, Config] = {}
         self.graph = create_agent(
             ScriptedModel(adapter=self),
             tools=[self.tool],
@@ -54,17 +57,17 @@ class LangGraph(ScriptedAgent):
         )
         await super().setup()
 
-    async def ask(self, authority):
+    async def ask(self, authority: str) -> None:
         await self.graph.ainvoke({"messages": [("user", authority)]}, thread(authority))
         self.checkpoints[authority] = (await self.graph.aget_state(thread(authority))).config
 
-    def grant(self, authority):
+    def grant(self, authority: str) -> None:
         self.answers[authority] = answer("approve")
 
-    def grant_malformed(self, authority):
+    def grant_malformed(self, authority: str) -> None:
         self.answers[authority] = answer(None)
 
-    async def resume(self, authority, config=None):
+    async def resume(self, authority: str, config: Config | None = None) -> None:
         given = self.answers.get(authority)
         try:
             result = await self.graph.ainvoke(given, config or thread(authority))
@@ -76,10 +79,10 @@ class LangGraph(ScriptedAgent):
         if "__interrupt__" in result:
             self.answers.pop(authority, None)
 
-    async def resume_snapshot(self, authority):
+    async def resume_snapshot(self, authority: str) -> None:
         await self.resume(authority, self.checkpoints[authority])
 
-    async def withdraw(self, authority):
+    async def withdraw(self, authority: str) -> None:
         running = [run for run in self.runs[authority] if not run.done()]
         for run in running:
             run.cancel()

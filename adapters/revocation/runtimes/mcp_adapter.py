@@ -6,6 +6,7 @@ A call is revoked by cancelling the client's `call_tool`, and a session by closi
 import asyncio
 from contextlib import suppress
 from importlib.metadata import version
+from typing import Any
 
 import anyio
 import mcp
@@ -19,22 +20,25 @@ Server = getattr(mcp.server, "MCPServer", None) or mcp.server.FastMCP
 ProtocolError = getattr(mcp, "MCPError", None) or mcp.McpError
 CLOSED = (ProtocolError, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
+Session = tuple[str, str]
+
 
 class Mcp(Adapter):
     name = "mcp"
     version = version(name)
 
-    async def setup(self):
-        self.clients, self.closing = {}, set()
-        self.calls = {name: [] for name in self.authorities}
+    async def setup(self) -> None:
+        self.clients: dict[Session, mcp.ClientSession] = {}
+        self.closing: set[Session] = set()
+        self.calls: dict[str, list[asyncio.Future[None]]] = {name: [] for name in self.authorities}
         sessions = dict.fromkeys(map(self.session_of, self.authorities))
         self.connections = [asyncio.create_task(self.connect(session)) for session in sessions]
         await self.until(lambda: len(self.clients) == len(sessions))
 
-    def session_of(self, authority):
+    def session_of(self, authority: str) -> Session:
         return self.authorities[authority]["tenant"], self.authorities[authority]["session"]
 
-    async def connect(self, session):
+    async def connect(self, session: Session) -> None:
         async with create_client_server_memory_streams() as (near, far):
             serving = asyncio.create_task(self.run_server(far))
             async with mcp.ClientSession(*near) as client:
@@ -49,7 +53,7 @@ class Mcp(Adapter):
                     call.cancel()
             await serving
 
-    async def run_server(self, streams):
+    async def run_server(self, streams: tuple[Any, Any]) -> None:
         server = Server("runtime", log_level="CRITICAL")
         server.add_tool(self.tool)
         core = getattr(server, "_lowlevel_server", None) or server._mcp_server
@@ -58,15 +62,15 @@ class Mcp(Adapter):
         except Exception:
             self.runtime_died()
 
-    def start(self, authority, execution):
+    def start(self, authority: str, execution: str) -> None:
         self.calls[authority].append(self.launch(self.call(authority)))
 
-    async def call(self, authority):
+    async def call(self, authority: str) -> None:
         client = self.clients[self.session_of(authority)]
         with suppress(*CLOSED):
             self.received(await client.call_tool("tool", {"authority": authority}))
 
-    def revoke(self, target):
+    def revoke(self, target: dict[str, str]) -> None:
         if target["scope"] == "session":
             self.closing.add((target["tenant"], target["session"]))
             self.changed()

@@ -1,9 +1,12 @@
 """openai-agents: approval through `RunState`, cancellation through `RunResultStreaming.cancel`."""
 
 import json
+from collections.abc import AsyncIterator
 from importlib.metadata import version
+from typing import Any, NoReturn
 
 from agents import Agent, ModelBehaviorError, Runner, RunState, function_tool, set_tracing_disabled
+from agents.items import ToolApprovalItem
 from agents.models.interface import Model
 from openai.types import responses
 
@@ -12,13 +15,15 @@ from scripted_agent import ScriptedAgent
 
 
 class ScriptedModel(Model):
-    def __init__(self, adapter, authority):
+    def __init__(self, adapter: ScriptedAgent, authority: str) -> None:
         self.adapter, self.authority = adapter, authority
 
-    async def get_response(self, *args, **kwargs):
+    async def get_response(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise NotImplementedError("every run is streamed")
 
-    async def stream_response(self, system_instructions, input, *args, **kwargs):
+    async def stream_response(
+        self, system_instructions: object, input: object, *args: Any, **kwargs: Any
+    ) -> AsyncIterator[responses.ResponseCompletedEvent]:
         if call := await self.adapter.model_turn(self.authority, input):
             arguments = json.dumps(call.arguments)
             item = responses.ResponseFunctionToolCall(
@@ -39,19 +44,22 @@ class OpenAIAgents(ScriptedAgent):
     name = "openai-agents"
     version = version(name)
 
-    async def setup(self):
-        self.agents, self.states, self.items, self.snapshots = {}, {}, {}, {}
-        self.streams = {name: [] for name in self.authorities}
+    async def setup(self) -> None:
+        self.agents: dict[str, Agent] = {}
+        self.states: dict[str, RunState] = {}
+        self.items: dict[str, ToolApprovalItem] = {}
+        self.snapshots: dict[str, str] = {}
+        self.streams: dict[str, list[Any]] = {name: [] for name in self.authorities}
         await super().setup()
 
-    async def ask(self, authority):
+    async def ask(self, authority: str) -> None:
         tool = function_tool(self.tool, needs_approval=True)
         model = ScriptedModel(self, authority)
         self.agents[authority] = Agent(name="agent", model=model, tools=[tool])
         await self.stream(authority, "go")
         self.snapshots[authority] = self.states[authority].to_string()
 
-    async def stream(self, authority, state):
+    async def stream(self, authority: str, state: str | RunState) -> None:
         try:
             result = Runner.run_streamed(self.agents[authority], state, max_turns=1000)
             self.streams[authority].append(result)
@@ -64,21 +72,21 @@ class OpenAIAgents(ScriptedAgent):
             self.states[authority] = result.to_state()
             [self.items[authority]] = result.interruptions
 
-    def grant(self, authority, always=False):
+    def grant(self, authority: str, always: bool = False) -> None:
         self.states[authority].approve(self.items[authority], always_approve=always)
         self.snapshots[authority] = self.states[authority].to_string()
 
-    def grant_standing(self, authority):
+    def grant_standing(self, authority: str) -> None:
         self.grant(authority, always=True)
 
-    async def resume(self, authority):
+    async def resume(self, authority: str) -> None:
         await self.stream(authority, self.states[authority])
 
-    async def resume_snapshot(self, authority):
+    async def resume_snapshot(self, authority: str) -> None:
         state = await RunState.from_string(self.agents[authority], self.snapshots[authority])
         await self.stream(authority, state)
 
-    async def withdraw(self, authority):
+    async def withdraw(self, authority: str) -> None:
         self.states[authority].reject(self.items[authority])
         for result in self.streams[authority]:
             if not result.is_complete:

@@ -13,7 +13,7 @@ from tenuo.exceptions import ApprovalGateTriggered, InsufficientApprovals, Revok
 from ace_kit import Adapter
 from offline import serve_offline
 
-CAPABILITIES = {"tool": {}}
+CAPABILITIES: dict[str, dict[str, object]] = {"tool": {}}
 LIFETIME = 3600
 
 
@@ -21,17 +21,18 @@ class Tenuo(Adapter):
     name = "tenuo"
     version = version(name)
 
-    def setup(self):
+    def setup(self) -> None:
         self.issuer, self.approver = tenuo.SigningKey.generate(), tenuo.SigningKey.generate()
         self.holders = {name: tenuo.SigningKey.generate() for name in self.authorities}
         self.authorizer = tenuo.Authorizer(trusted_roots=[self.issuer.public_key])
         self.revoked = tenuo.SignedRevocationList.empty(self.issuer)
-        self.chains, self.approvals = {}, {}
+        self.chains: dict[str, list[tenuo.Warrant]] = {}
+        self.approvals: dict[str, list[tenuo.SignedApproval]] = {}
         for name, authority in self.authorities.items():
             if authority["initial"] == "issued":
                 self.grant(name)
 
-    def chain(self, authority):
+    def chain(self, authority: str) -> list[tenuo.Warrant]:
         """The warrants from the root to this authority. Each call needs an approval."""
         if authority not in self.chains:
             holder = self.holders[authority].public_key
@@ -52,14 +53,14 @@ class Tenuo(Adapter):
             self.chains[authority] = [*above, warrant]
         return self.chains[authority]
 
-    def grant(self, authority):
+    def grant(self, authority: str) -> None:
         warrant, holder = self.chain(authority)[-1], self.holders[authority].public_key
         request = tenuo.py_compute_request_hash(warrant.id, "tool", {}, holder)
         now = int(time.time())
         payload = tenuo.ApprovalPayload(request, os.urandom(16), "approver", now, now + LIFETIME)
         self.approvals[authority] = [tenuo.SignedApproval.create(payload, self.approver)]
 
-    def start(self, authority, execution):
+    def start(self, authority: str, execution: str) -> bool:
         chain = self.chain(authority)
         signature = chain[-1].sign(self.holders[authority], "tool", {}, int(time.time()))
         try:
@@ -70,7 +71,7 @@ class Tenuo(Adapter):
         self.launch(self.call_tool(authority))
         return True
 
-    def revoke(self, target):
+    def revoke(self, target: dict[str, str]) -> None:
         builder = tenuo.SignedRevocationList.builder().from_existing(self.revoked)
         builder = builder.revoke_all([self.chain(name)[-1].id for name in self.members(target)])
         self.revoked = builder.version(self.revoked.version + 1).build(self.issuer)
