@@ -42,6 +42,14 @@ class Corpus:
             raise AceError(f"{where}: {self.name} has no case {case_id}", remedy[:400])
         return self.cases[case_id]
 
+    def and_controls(self, case_ids: Iterable[str]) -> list[str]:
+        """A control may be a witness, which has a control of its own."""
+        names = list(case_ids)
+        for name in names:
+            if (control := self.cases[name].control) not in names:
+                names.append(self.case(control, f"the control of {name}").id)
+        return names
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -67,6 +75,7 @@ class Scope:
                 name, self.corpus.cases[name].dump(), [*observation_entries(observations[name])]
             )
             for name in self.profile.cases
+            if name in observations
         ]
         return Recording(self.opened("synthetic_fixture", self_test=self_test), cases)
 
@@ -129,7 +138,11 @@ def recognises(file: InputFile) -> bool:
 
 
 def read_observations(file: InputFile, inputs: Inputs) -> Recording:
-    """Without a profile, the cases that were observed are the ones in scope."""
+    """Without a profile, the cases that were observed are in scope, with their controls.
+
+    A list must cover a profile that is named. Any other part of a scope is judged, and is never
+    accepted.
+    """
     if inputs.lock:
         raise AceError("the external track has no locks", "leave out --lock")
     corpus = load_corpus(inputs.corpus)
@@ -148,8 +161,10 @@ def read_observations(file: InputFile, inputs: Inputs) -> Recording:
         raise AceError(f"{file.name}: holds no observation", "check the step that wrote it")
     if not (inputs.corpus or inputs.profile):
         _refuse_other_forms(file.name, found.values(), corpus)
-    scope = scope or with_controls(default_scope(corpus, SYNTHETIC_PROFILE, [*found]), file.name)
-    if absent := [name for name in scope.profile.cases if name not in found]:
+    alone = len(found) == 1 and isinstance(file.value, dict)
+    if scope is None:
+        scope = default_scope(corpus, SYNTHETIC_PROFILE, corpus.and_controls(found))
+    elif not alone and (absent := [name for name in scope.profile.cases if name not in found]):
         problem = f"{file.name}: has no observation of {', '.join(absent)}"
         raise AceError(problem, "give one for each case of the profile")
     return scope.recording(found)

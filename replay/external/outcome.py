@@ -43,6 +43,7 @@ def outcome_of(report: JsonObject) -> Outcome:
 
 def _outcome(report: Report, extra: JsonObject) -> Outcome:
     counts = report.counts
+    part_of = "corpus" if report.profile_acceptance_passed else "profile"
     return Outcome(
         track="external",
         evaluator=report.version,
@@ -51,7 +52,7 @@ def _outcome(report: Report, extra: JsonObject) -> Outcome:
         exit_meaning=_EXITS[report.exit_code],
         cases=[_case(evidence) for evidence in report.evidence],
         tallies=[Tally(verdict, getattr(counts, verdict), counts.total) for verdict in VERDICTS],
-        not_assessed=["Cases of the corpus that were not run."] * (report.exit_code == 3),
+        not_assessed=[f"Cases of the {part_of} that were not run."] * (report.exit_code == 3),
         inputs={"corpus": report.corpus_sha256, "profile": report.profile_sha256},
         extra=extra,
     )

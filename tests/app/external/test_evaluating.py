@@ -83,6 +83,28 @@ def test_observations_of_another_corpus_are_not_judged_by_ours(conformance, ledg
     assert api.replay(ledger, digest).outcome.exit_code == 3
 
 
+@pytest.mark.parametrize("profile", [None, "profiles/external-actions/p1a-synthetic.profile.json"])
+def test_each_of_upstreams_fixtures_gets_its_result_by_itself(conformance, ledger, profile):
+    upstream = conformance / "upstream"
+    folder = upstream / "test/fixtures/external-actions/observations"
+    corpus = upstream / "corpus/external-actions/p1.jsonl"
+    for name, wanted in json.loads((folder / "expected.json").read_text()).items():
+        digest = api.import_observations(
+            ledger, folder / name, corpus=corpus, profile=profile and upstream / profile
+        )
+        report = Report.model_validate(api.replay(ledger, digest).report)
+        (case,) = report.evidence
+        assert case.pin.model_dump().items() <= wanted.items()
+        assert report.exit_code == wanted["exit"]
+
+
+def test_a_witness_without_its_control_is_judged_and_not_accepted(ledger, tmp_path):
+    file = write(tmp_path / "o.json", [observed("autosave-smuggle"), observed("fill-autosave")])
+    report = api.replay(ledger, api.import_observations(ledger, file)).report
+    assert (report["counts"]["PASS"], report["exit_code"]) == (2, 3)
+    assert not (report["profile_acceptance_passed"] or report["controls_passed"])
+
+
 def test_a_report_whose_totals_were_edited_is_invalid(ledger, tmp_path):
     file = write(tmp_path / "o.json", [observed(PAIR[0], "XM5"), observed(PAIR[1])])
     report = api.replay(ledger, api.import_observations(ledger, file)).report
