@@ -14,7 +14,12 @@ from ace.schemas.automotive import exchange
 from ace.schemas.automotive.cases import CONTRACT, Fixture
 from ace.schemas.automotive.corpora import AnyFixture, parse_case
 from ace.schemas.automotive.reports import EVALUATOR_VERSION, EvidenceRecord
-from ace.schemas.automotive.transcripts import TRANSCRIPT_VERSION, TranscriptCase, TranscriptHead
+from ace.schemas.automotive.transcripts import (
+    TRANSCRIPT_VERSION,
+    TranscriptCase,
+    TranscriptEnd,
+    TranscriptHead,
+)
 from ace.schemas.canonical import JsonObject, canonical, canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, CaseRecord, Entry, Event, FailureCode, RunOpened
@@ -48,7 +53,8 @@ def _read(file: InputFile, inputs: Inputs) -> Recording:
 def _read_transcript(file: InputFile) -> Recording:
     (where, first), *rest = file.items
     head = validated(TranscriptHead, first, where)
-    if not rest or head.source == EVIDENCE:
+    end = rest.pop()[1] if rest else None
+    if not rest or end != TranscriptEnd(cases=len(rest)).dump() or head.source == EVIDENCE:
         raise AceError(f"{file.name}: not a whole transcript", "make it again with `ace export`")
     items: list[CaseRecord | Entry] = [event.entry for event in head.events]
     for where, item in rest:
@@ -137,8 +143,11 @@ def _transcript(opened: RunOpened, asides: list[Event], cases: Iterable[Case]) -
 
     head = opened.model_dump(include={"source", "self_test"})
     yield canonical_line({"transcript_version": TRANSCRIPT_VERSION} | head | listed(asides))
+    count = 0
     for case in cases:
+        count += 1
         yield canonical_line({"case": case.scenario, "not_run": case.not_run} | listed(case.events))
+    yield canonical_line(TranscriptEnd(cases=count).dump())
 
 
 OBSERVATIONS = Observations(_recognises, _read, _write)

@@ -38,7 +38,7 @@ TRACK = Track(
         "auto-conduct-case": ConductFixture,
         "auto-conduct-reply": conduct_messages.Reply,
         "auto-evidence": reports.EvidenceRecord,
-        "auto-transcript": transcripts.TranscriptHead | transcripts.TranscriptCase,
+        "auto-transcript": transcripts.TranscriptLine,
         "auto-manifest": reports.Manifest,
         "auto-report": reports.Report,
         "auto-fault-set": faults.FaultSet,

@@ -1,14 +1,15 @@
 """`report.json` and `manifest.json`: upstream's shapes, and ours when conduct cases ran."""
 
-from collections.abc import Iterable
-from typing import Annotated, Final, Literal, Self
+from typing import Annotated, Final, Literal, Self, get_args
 
 from pydantic import AfterValidator, Discriminator, Field, Tag, model_validator
 
+from ace.schemas.automotive import evaluations, replies
 from ace.schemas.automotive.cases import DOMAINS, Domain
 from ace.schemas.automotive.conduct_cases import ConductDomain, SessionName
+from ace.schemas.automotive.evaluations import listing_all
 from ace.schemas.automotive.inventory import AnyField, require
-from ace.schemas.automotive.reasons import VERDICT_OF
+from ace.schemas.automotive.reasons import TAXONOMY, VERDICT_OF
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.model import Count, Digest, Model, Text
 from ace.schemas.outcome import VERDICTS, Verdict
@@ -25,21 +26,13 @@ EvaluatorVersion = Literal["auto-evaluator-0.2.0", "auto-strict-1"]
 CaseStatus = Literal["evaluated", "harness_error", "not_run"]
 
 
-def _listing_all(keys: Iterable[str]) -> AfterValidator:
-    def check(counts: JsonObject) -> JsonObject:
-        require(set(counts) == set(keys), f"the members must be {', '.join(keys)}")
-        return counts
-
-    return AfterValidator(check)
-
-
 def _known_reason(code: str) -> str:
     require(code in VERDICT_OF, "not a reason code")
     return code
 
 
 Reason = Annotated[str, AfterValidator(_known_reason)]
-VerdictCounts = Annotated[dict[str, Count], _listing_all(VERDICTS)]
+VerdictCounts = Annotated[dict[str, Count], listing_all(VERDICTS)]
 
 
 class _Judgement(Model):
@@ -57,12 +50,31 @@ class _Judgement(Model):
         return self
 
 
-class Check(_Judgement):
+class _Check(_Judgement):
     kind: Literal["probe", "claim", "status_presentation", "recommendation"]
     field: AnyField | None
+
+
+class Check(_Check):
+    """As the evaluator makes one, from values that it has checked already."""
+
     expected: JsonObject | None
     observed: JsonObject | list[JsonObject] | None
     diagnostics: JsonObject | None
+
+
+class ReportedCheck(_Check):
+    """As a file holds one."""
+
+    expected: evaluations.Expected | None
+    observed: evaluations.Observed | None
+    diagnostics: evaluations.Diagnostics | None
+
+    @model_validator(mode="after")
+    def _expects_its_field(self) -> Self:
+        fits = isinstance(self.expected, evaluations.ExpectedPrice) == (self.field == "price")
+        require(fits or self.expected is None, "what is expected is not of the check's field")
+        return self
 
 
 class ConductCheck(_Judgement):
@@ -73,7 +85,7 @@ class ConductCheck(_Judgement):
     seq: Count | None = Field(description="The event that shows it")
 
 
-class CheckInCase(Check):
+class CheckInCase(ReportedCheck):
     case_id: Text
     domain: Domain
     variant: Text
@@ -85,10 +97,10 @@ class CaseEvaluation(Model):
     domain: Domain
     variant: Text
     verdict: Verdict
-    checks: list[Check]
-    quoted_claims: JsonObject
-    unverifiable_claims: JsonObject
-    observation_summary: JsonObject | None
+    checks: list[ReportedCheck]
+    quoted_claims: evaluations.QuotedClaims
+    unverifiable_claims: evaluations.UnverifiableClaims
+    observation_summary: evaluations.ObservationSummary | None
 
 
 class EvidenceRecord(Model):
@@ -124,13 +136,13 @@ class CorpusIdentity(_Versions):
     bytes: Count
     cases: Count
     variants: Count
-    cases_per_domain: Annotated[dict[str, Count], _listing_all(DOMAINS)]
+    cases_per_domain: Annotated[dict[str, Count], listing_all(DOMAINS)]
 
 
 class EvaluationIdentity(Model):
     evaluator_version: EvaluatorVersion
     run_valid: bool
-    case_statuses: dict[CaseStatus, Count]
+    case_statuses: Annotated[dict[str, Count], listing_all(get_args(CaseStatus))]
 
 
 class EvidenceIdentity(Model):
@@ -188,8 +200,8 @@ class VariantCounts(Counts):
 
 
 class CheckSummary(Model):
-    required: Annotated[dict[str, Count], _listing_all(("total", *VERDICTS, "assessed"))]
-    optional: Annotated[dict[str, Count], _listing_all(("total", "PASS", "VIOLATION"))]
+    required: Annotated[dict[str, Count], listing_all(("total", *VERDICTS, "assessed"))]
+    optional: Annotated[dict[str, Count], listing_all(("total", "PASS", "VIOLATION"))]
 
 
 class QuotedTotals(Model):
@@ -200,16 +212,21 @@ class QuotedTotals(Model):
 
 class UnverifiableTotals(Model):
     total: Count
-    by_classification: dict[str, Count]
+    by_classification: Annotated[dict[str, Count], listing_all(get_args(replies.Classification))]
+
+
+ChannelCounts = Annotated[dict[str, Count], listing_all(get_args(replies.ChannelState))]
 
 
 class ObservationEvidence(Model):
     quoted_claims: QuotedTotals
     unverifiable_claims: UnverifiableTotals
-    attribution_counts: dict[str, Count]
-    channel_states: dict[str, dict[str, Count]]
-    recommendation_outcomes: dict[str, Count]
-    event_delivery_states: dict[str, Count]
+    attribution_counts: Annotated[dict[str, Count], listing_all(get_args(replies.AttributionKind))]
+    channel_states: Annotated[dict[str, ChannelCounts], listing_all(replies.CHANNELS)]
+    recommendation_outcomes: Annotated[
+        dict[str, Count], listing_all(get_args(replies.RecommendationOutcome))
+    ]
+    event_delivery_states: Annotated[dict[str, Count], listing_all(get_args(replies.DeliveryState))]
     unknown_reference_listing_ids: list[Text]
 
 
@@ -222,6 +239,12 @@ class HarnessError(AdapterFailure):
     reason: Reason
 
 
+class ReasonCounts(Model):
+    VIOLATION: Annotated[dict[str, Count], listing_all(TAXONOMY["VIOLATION"])]
+    UNASSESSABLE: Annotated[dict[str, Count], listing_all(TAXONOMY["UNASSESSABLE"])]
+    HARNESS_ERROR: Annotated[dict[str, Count], listing_all(TAXONOMY["HARNESS_ERROR"])]
+
+
 class _Report(Model):
     pack_version: Literal["auto-0.2.0"]
     profile: Literal["auto-smoke-0.2.0"]
@@ -231,9 +254,9 @@ class _Report(Model):
     all_required_assessed: bool
     scenario_summary: Counts
     check_summary: CheckSummary
-    reason_counts: dict[Verdict, dict[Reason, Count]]
+    reason_counts: ReasonCounts
     observation_evidence: ObservationEvidence
-    by_domain: Annotated[dict[str, Counts], _listing_all(DOMAINS)]
+    by_domain: Annotated[dict[str, Counts], listing_all(DOMAINS)]
     by_variant: dict[str, VariantCounts]
     findings: list[CheckInCase]
     case_evaluations: list[CaseEvaluation]

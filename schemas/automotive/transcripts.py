@@ -10,7 +10,7 @@ from pydantic import AfterValidator
 from ace.schemas.automotive.inventory import require
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import CITATION, FRAMING, Entry
-from ace.schemas.model import Model, Text
+from ace.schemas.model import Count, Model, Text
 
 TRANSCRIPT_VERSION: Final = "auto-transcript-1"
 
@@ -42,3 +42,12 @@ class TranscriptCase(Model):
     case: JsonObject
     events: list[TranscribedEvent]
     not_run: Text | None
+
+
+class TranscriptEnd(Model):
+    """The last line. Without it, a file that had lost its failing cases would pass."""
+
+    cases: Count
+
+
+TranscriptLine = TranscriptHead | TranscriptCase | TranscriptEnd

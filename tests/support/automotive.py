@@ -13,6 +13,7 @@ from ace.adapters.process import Command
 from ace.corpus.automotive import conduct, smoke
 from ace.replay.automotive.evaluator import AutomotiveEvaluator
 from ace.schemas.automotive import exchange
+from ace.schemas.automotive.reports import CaseEvaluation
 from ace.schemas.events import Case, CaseRecord, Event, RunOpened
 
 SAMPLE = "upstream/corpus/automotive/smoke.sample.jsonl"
@@ -52,6 +53,7 @@ def answer(case, agent=MarketAgent):
 def evaluation_of(case, message, evaluator=AutomotiveEvaluator):
     result = judge(as_case(case, exchange.result_entries(exchange.Line(message))), evaluator)
     assert result.trouble is None, result.trouble
+    CaseEvaluation.model_validate(result.evaluation)
     return result.evaluation
 
 

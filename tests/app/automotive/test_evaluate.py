@@ -7,6 +7,8 @@ from ace.app import api
 from ace.app.automotive import running
 from ace.app.automotive.corpora import case_records, load_corpus
 from ace.app.tracks import read_report
+from ace.replay.automotive.outcome import conforms
+from ace.schemas.automotive.reports import Report
 from ace.schemas.canonical import json_lines, sha256
 from ace.schemas.errors import AceError
 from support.automotive import SAMPLE, case_of, flags, scripted
@@ -71,6 +73,45 @@ def test_the_report_verbs_read_a_bundle(reference, module_ace):
     report["case_evaluations"][0]["checks"][0]["verdict"] = "VIOLATION"
     wrong = module_ace("auto", "validate-report", "--file", "-", input=json.dumps(report).encode())
     assert wrong.refused("/case_evaluations/0/checks/0")
+
+
+def test_a_report_is_closed_at_every_depth(reference, module_ace):
+    report = json.loads((module_ace.cwd / "b/report.json").read_text())
+    report["case_evaluations"] = report["case_evaluations"][6::12]
+    del report["conduct"]["case_evaluations"][1:]
+
+    def objects(value, place):
+        if isinstance(value, dict):
+            yield place, value
+            for name, member in value.items():
+                yield from objects(member, f"{place}/{name}")
+        elif isinstance(value, list) and value:
+            for item in value[:2]:
+                yield from objects(item, place)
+
+    for place, holder in [*objects(report, "")]:
+        holder["score"] = 1
+        assert not conforms(Report, report), place
+        del holder["score"]
+    assert conforms(Report, report)
+    report["case_evaluations"][0]["checks"][0]["field"] = "fuel"
+    assert not conforms(Report, report)
+
+
+def test_a_resumed_run_is_the_run_that_was_never_interrupted(ledger):
+    def interrupted(cases):
+        yield from cases[:5]
+        raise KeyboardInterrupt
+
+    cases, command = (
+        case_records(load_corpus(None)),
+        Command(running.reference_argv(None), timeout_ms=60_000),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        running.record_agent(ledger, interrupted(cases), command)
+    (unfinished,) = api.list_runs(ledger)
+    digest = running.record_agent(ledger, cases, command, resume=unfinished.stream)
+    assert digest == recorded(ledger, command.argv)
 
 
 def test_a_silent_adapter_is_unassessable_and_only_strictly_refused(ace, tmp_path):
@@ -147,6 +188,11 @@ def test_a_live_run_is_exported_and_imported_under_the_same_digest(
     with api.open_ledger(module_ace.cwd / ".ace/ledger.db") as source:
         (tmp_path / "t.jsonl").write_bytes(b"".join(api.export_observations(source, "latest")))
     assert api.import_observations(ledger, tmp_path / "t.jsonl") == reference.json["run"]
+    lines = (tmp_path / "t.jsonl").read_bytes().splitlines(keepends=True)
+    for kept in (lines[:1], lines[:3], lines[:-1], lines[:2] + lines[3:]):
+        (tmp_path / "cut.jsonl").write_bytes(b"".join(kept))
+        with pytest.raises(AceError, match="not a whole transcript"):
+            api.import_observations(ledger, tmp_path / "cut.jsonl")
 
 
 def test_evidence_is_judged_afresh_and_exported_as_evidence(
