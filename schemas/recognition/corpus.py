@@ -48,6 +48,9 @@ def _fixtures_by_id(fixtures: list[Fixture]) -> list[Fixture]:
 class CorpusHead(GoModel):
     """All of a corpus but its samples, which a run holds as its cases."""
 
+    extensions = ("fixtures",)
+    extended_schema = EXTENDED_CORPUS_SCHEMA
+
     schema_version: Literal["ardur.agent_recognition_corpus.v0.2", "ace.recognition_corpus.1"]
     corpus_version: Identifier
     fixtures: Annotated[list[Fixture], AfterValidator(_fixtures_by_id)] | None = Field(
@@ -56,8 +59,6 @@ class CorpusHead(GoModel):
 
     @model_validator(mode="after")
     def _has_usable_fixtures(self) -> Self:
-        if self.fixtures is not None and not self.extended:
-            raise ValueError(f"fixtures need the schema {EXTENDED_CORPUS_SCHEMA}")
         try:
             _ = self.registry
         except ValidationError:
@@ -109,7 +110,8 @@ class Corpus(CorpusHead):
 
     @property
     def head(self) -> CorpusHead:
-        return CorpusHead(**{name: getattr(self, name) for name in CorpusHead.model_fields})
+        given = self.model_fields_set & CorpusHead.model_fields.keys()
+        return CorpusHead(**{name: getattr(self, name) for name in given})
 
     def _rules(self, sample: Sample) -> Iterator[tuple[bool, str]]:
         outcome = sample.expected.fingerprint_outcome

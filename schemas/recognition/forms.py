@@ -5,7 +5,7 @@ Its digests are taken of Go's own JSON, not of RFC 8785, so they are written out
 
 import json
 import re
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, model_validator
 
@@ -53,6 +53,10 @@ class GoModel(Model):
     Unlike in Go, a member may not be given twice under two spellings.
     """
 
+    extensions: ClassVar[tuple[str, ...]] = ()
+    """The members that upstream's format does not have, not even as null."""
+    extended_schema: ClassVar[str] = ""
+
     @model_validator(mode="before")
     @classmethod
     def _as_go_reads(cls, value: Json) -> Json:
@@ -64,6 +68,9 @@ class GoModel(Model):
         }
         if len(members) < len(value):
             raise ValueError("a member is given twice, in different letter case")
+        extended = [key for key in cls.extensions if key in members]
+        if extended and members.get("schema_version") != cls.extended_schema:
+            raise ValueError(f"{extended[0]} needs the schema {cls.extended_schema}")
         return {key: item for key, item in members.items() if item is not None or key not in known}
 
     def form(self) -> JsonObject:

@@ -29,6 +29,9 @@ _ZERO_IF_MISSING = (
 
 
 class Thresholds(GoModel):
+    extensions = ("minimum_aggregate_precision", "minimum_lower_bounds")
+    extended_schema = EXTENDED_THRESHOLDS_SCHEMA
+
     schema_version: Literal[
         "ardur.agent_recognition_thresholds.v0.2", "ace.recognition_thresholds.1"
     ]
@@ -48,9 +51,6 @@ class Thresholds(GoModel):
     def _fits_its_schema(self) -> Self:
         if self.confidence_level != 0.95:
             raise ValueError("confidence_level must be 0.95")
-        for name in ("minimum_aggregate_precision", "minimum_lower_bounds"):
-            if getattr(self, name) is not None and not self.extended:
-                raise ValueError(f"{name} needs the schema {EXTENDED_THRESHOLDS_SCHEMA}")
         return self
 
     @property

@@ -140,6 +140,7 @@ def test_a_corpus_holds_at_most_4096_samples():
         {"confidence_level": None},
         {"confidence_interval_method": "wald"},
         {"minimum_aggregate_precision": 0.5},
+        {"minimum_lower_bounds": None},
         {"surprise": 1},
     ],
 )
