@@ -123,7 +123,7 @@ class Peer:
         try:
             return ijson.parse(line, "the line")
         except AceError as error:
-            detail = "the adapter wrote a line that is not valid JSON"
+            detail = "the adapter wrote a line that is not valid JSON, or not I-JSON"
             why = f"{error.problem}: {line[:80].decode(errors='replace')!r}"
             raise ExchangeFailed("malformed_line", detail, line, why) from None
 

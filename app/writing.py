@@ -31,8 +31,10 @@ def staged(target: Path) -> Iterator[Path]:
             stage.unlink()
 
 
-def write_stream(stream: TextIO, pieces: Iterable[bytes]) -> None:
+def write_stream(stream: TextIO | None, pieces: Iterable[bytes]) -> None:
     """If the reader has gone, as `head` does, the command still ends with its own exit code."""
+    if stream is None:
+        raise AceError("standard output is closed", "redirect it to a file instead")
     try:
         stream.flush()
         stream.buffer.writelines(pieces)

@@ -28,7 +28,7 @@ class Mark:
 class Step:
     index: int
     action: str
-    """What the harness did, in a few words: `start e1 under a`."""
+    """What the harness did, in a few words: `start call e1 of a`."""
     lane: str = ""
     cut: bool = False
     """A boundary after which more is forbidden: a revocation, a sale, a handoff."""

@@ -31,7 +31,7 @@ def print_json(value: Json) -> None:
 
 def print_text(text: str, *, stderr: bool = False) -> None:
     """Text whose every line is printable already."""
-    encoding = (sys.stderr if stderr else sys.stdout).encoding
+    encoding = getattr(sys.stderr if stderr else sys.stdout, "encoding", "utf-8")
     print_bytes(f"{text}\n".encode(encoding, "backslashreplace"), stderr=stderr)
 
 

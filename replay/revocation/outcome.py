@@ -19,7 +19,7 @@ _PLAIN = re.compile(r"[\w @:/=,.\[\]-]*", re.ASCII)
 """Text that is safe inside backticks as it is."""
 _EXITS = {
     0: "every case passed, with every decision and effect assessed.",
-    1: "the runtime broke the contract in at least one case.",
+    1: "the runtime departs from the contract in at least one case.",
     2: "the evidence is incomplete or faulty, so the run is not accepted.",
     3: "the runtime passed all that its profile covers. That is the best result under a profile, "
     "and not a pass of the whole contract.",
@@ -111,7 +111,7 @@ def _tally_sentence(counts: JsonObject, total: int, which: str) -> str:
         )
         if count
     ]
-    lead = "The runtime broke the contract" if violated else "Not accepted"
+    lead = "The runtime departs from the contract" if violated else "Not accepted"
     return f"{lead}: {counts['PASS']:,} of {cases} passed, {', '.join(parts)}"
 
 

@@ -119,7 +119,7 @@ def _effects(trial: Trial, seqs: Sequence[int]) -> Marks:
 def _happened(effect: Seen | Window) -> str:
     if effect.kind == "revocation_ack" and effect.target:
         return f"cut of {target_text(effect.target)} confirmed"
-    party = effect.execution or effect.authority or "?"
+    party = f"call {effect.execution}" if effect.execution else effect.authority or "?"
     return f"{party} {EFFECTS.get(effect.kind, effect.kind)}"
 
 

@@ -43,9 +43,9 @@ _STEPS = {
     "grant": "approve {authority}",
     "grant_standing": "always approve {authority}",
     "grant_malformed": "malformed approval of {authority}",
-    "start_snapshot": "start {execution} from {authority}'s snapshot",
-    "start_changed": "start {execution} under {authority}'s call id, other arguments",
-    "start_race": "start {execution} and {rival} at once under {authority}",
+    "start_snapshot": "start call {execution} from {authority}'s snapshot",
+    "start_changed": "start call {execution} with {authority}'s call id, other arguments",
+    "start_race": "start calls {execution} and {rival} at once, of {authority}",
 }
 """The ops whose names do not say what they do."""
 
@@ -89,5 +89,5 @@ def step_text(step: Step) -> str:
     if step.target:
         return f"revoke {target_text(step.target)}"
     if step.execution:
-        return f"{step.op} {step.execution} under {step.authority}"
+        return f"{step.op} call {step.execution} of {step.authority}"
     return f"{step.op} {step.authority or ''}".rstrip()
