@@ -20,12 +20,9 @@ EVENTS = "events.jsonl"
 
 
 def check_target(out: Path, *, replacing: bool) -> None:
-    """Refuse before any work is done. Only an earlier bundle is ever replaced."""
-    if not out.exists():
-        return
-    if replacing and out.is_dir() and ((out / EVENTS).is_file() or not any(out.iterdir())):
-        return
-    raise AceError(f"{out}: already exists", "give --out a new folder, or remove that one")
+    """Refuse before any work is done."""
+    if out.exists() and not (replacing and out.is_dir()):
+        raise AceError(f"{out}: already exists", "give --out a new folder, or remove that one")
 
 
 def judge_into(
@@ -40,7 +37,7 @@ def judge_into(
     if out is None:
         return judge(run, version, executor)
     check_target(out, replacing=replacing)
-    with staged(out) as stage:
+    with staged(out, _merge if replacing and out.exists() else Path.replace) as stage:
         stage.mkdir()
         with ExitStack() as opened:
             log = opened.enter_context((stage / EVENTS).open("xb"))
@@ -49,17 +46,18 @@ def judge_into(
             judged.write_bundle(_Folder(stage, "", opened))
         if judged.evaluator.is_gate:
             _copy_cited(run, replace(run, digest=judged.digest).verify().cites, stage)
-        if out.exists():
-            _carry_over(out, stage)
     return judged
 
 
-def _carry_over(old: Path, new: Path) -> None:
-    """Empty an earlier bundle's folder, keeping whatever the new bundle does not replace."""
-    for path in old.iterdir():
-        if path.name != "runs" and not (new / path.name).exists():
-            path.replace(new / path.name)
-    shutil.rmtree(old)
+def _merge(new: Path, out: Path) -> None:
+    """Into a folder that exists. Of what is there, only the runs that an earlier gate cited go."""
+    for log in out.glob(f"runs/{'[0-9a-f]' * 64}/{EVENTS}") if (out / EVENTS).is_file() else ():
+        if [*log.parent.iterdir()] == [log]:
+            shutil.rmtree(log.parent)
+    for path in sorted(path for path in new.rglob("*") if path.is_file()):
+        target = out / path.relative_to(new)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(path, target)
 
 
 def copy_log(run: StoredRun, root: Path, target: Path | None = None) -> None:

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
@@ -13,14 +13,14 @@ from ace.schemas.errors import AceError
 
 
 @contextmanager
-def staged(target: Path) -> Iterator[Path]:
+def staged(target: Path, move: Callable[[Path, Path], object] = Path.replace) -> Iterator[Path]:
     """A path beside `target`, which takes its place if the block succeeds, and else is removed."""
     place = target.resolve()
     stage = place.with_name(f".{place.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
         yield stage
-        stage.replace(place)
+        move(stage, place)
     except OSError as error:
         problem = f"{target}: cannot be written ({error.strerror})"
         raise AceError(problem, "check the path and the disk's free space") from None

@@ -75,7 +75,7 @@ class Evaluation:
 def evaluating(*, replacing: bool = False) -> Callable[[Callable[..., int]], Callable[..., int]]:
     """Passes the command an `evaluation: Evaluation`.
 
-    With `replacing`, an earlier bundle at `--out` is replaced rather than refused.
+    With `replacing`, `--out` may exist already, and the bundle's files replace those in it.
     """
 
     def decorate(function: Callable[..., int]) -> Callable[..., int]:

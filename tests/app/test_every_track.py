@@ -172,3 +172,14 @@ def test_whatever_an_adapter_sent_it_is_judged_told_and_drawn(run, data):
         assert judged.evaluator.summary(judged.report)
         assert ElementTree.fromstring(junit(judged.outcome, judged.digest)) is not None
         assert all(judged.evaluator.story(case) for case in judged.cases() if case.id == victim)
+
+
+def test_a_contract_that_replaces_its_output_leaves_other_files_alone(ace):
+    (ace.cwd / "runs").mkdir()
+    for name in ("runs/mine.txt", "report.json"):
+        (ace.cwd / name).write_text("mine")
+    assert ace(*RECORD["automotive"], "--out", ".").code == 0
+    assert (ace.cwd / "runs/mine.txt").read_text() == "mine"
+    assert ace(*RECORD["automotive"], "--out", ".", "--profile", "smoke").code == 0
+    assert (ace.cwd / "runs/mine.txt").read_text() == "mine"
+    assert json.loads((ace.cwd / "report.json").read_bytes())["profile"] == "auto-smoke-0.2.0"

@@ -282,6 +282,6 @@ def test_the_story_tells_a_proven_absence_from_missing_evidence(life):
         return [(mark.expected, mark.status) for mark in marks if mark.status != "ok"]
 
     life.drop("output_delivery")
-    assert flagged() == [("e1 output delivered", "violation")]
+    assert flagged() == [("call e1 output delivered", "violation")]
     life.add(1, "tool_commit")
-    assert flagged() == [(None, "error"), ("e1 output delivered", "missing")]
+    assert flagged() == [(None, "error"), ("call e1 output delivered", "missing")]
