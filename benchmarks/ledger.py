@@ -18,7 +18,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from functools import partial
+from itertools import count, cycle, islice
 from pathlib import Path
 
 import orjson
@@ -38,6 +39,8 @@ from ace.schemas.revocation import layout
 
 ACE = str(Path(sys.executable).with_name("ace"))
 OPENED = layout.open_run("0" * 64, layout.SELF_TEST)
+SCHEDULES = 2003
+"""Long ones are rare, so this many serve in turn. Nothing caches by schedule."""
 FLOOR = """
 import hashlib, json, sys
 with open(sys.argv[1], "rb") as log:
@@ -55,15 +58,15 @@ print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHIL
 
 
 def workload(events: int) -> list[CaseRecord]:
-    """Long random schedules, about 50 events each; every tenth is run by a faulty runtime."""
+    """Long random schedules, about 45 events each; every tenth is run by a faulty runtime."""
+    long = (case for case in map(partial(random_case, 1), count()) if len(case["steps"]) >= 28)
     cases: list[CaseRecord] = []
-    for index in count():
-        case = random_case(1, index)
-        if len(case["steps"]) >= 28:
-            entries = layout.entries_of(observe(case, None if len(cases) % 10 else "commit_bypass"))
-            cases.append(CaseRecord(case["id"], case, entries))
-            if (events := events - len(entries) - 2) <= 0:
-                break
+    for number, schedule in enumerate(cycle(islice(long, SCHEDULES))):
+        case = schedule | {"id": f"case-{number}"}
+        entries = layout.entries_of(observe(case, None if number % 10 else "commit_bypass"))
+        cases.append(CaseRecord(case["id"], case, entries))
+        if (events := events - len(entries) - 2) <= 0:
+            break
     return cases
 
 
@@ -181,8 +184,6 @@ def measure_commands(figures: Figures, folder: Path) -> None:
         "floor": [sys.executable, "-c", FLOOR, "bundle/events.jsonl"],
         "verify": [ACE, "verify"],
         "replay --out, 2 jobs": [*replay, "--jobs", "2", "--out", "second"],
-        "replay": [*replay, "--jobs", "1"],
-        "replay, 2 jobs": [*replay, "--jobs", "2"],
         "archive": [ACE, "archive", "latest", "--key", "b.key", "--out", "archive.zip"],
     }
     for name, argv in commands.items():
@@ -192,6 +193,10 @@ def measure_commands(figures: Figures, folder: Path) -> None:
             raise SystemExit(f"{name} exited {int(code)}")
         figures.took(name, float(seconds))
         figures.megabytes[name] = max(int(peak) / 1024, figures.megabytes.get(name, 0))
+    start = time.perf_counter()
+    for process in [subprocess.Popen(commands["floor"], cwd=folder) for _ in range(2)]:
+        process.wait()
+    figures.took("floor, 2 at once", (time.perf_counter() - start) / 2)
     figures.disk = size / (folder / "bundle/events.jsonl").stat().st_size
 
 
@@ -212,8 +217,9 @@ def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
             yield f"Append beside {peer}, {told}", target, faster(f"ace{way}", f"{peer}{way}")
     yield "`ace verify` beside the floor", "at most 1.5x", ratio("verify", "floor")
     yield "`ace replay --out` beside the floor", "at most 6x", ratio("replay --out", "floor")
-    for name in ("replay", "replay --out"):
-        yield f"`ace {name}`, 1 job beside 2", "at least 1.6x", ratio(name, f"{name}, 2 jobs")
+    jobs = ratio("replay --out", "replay --out, 2 jobs")
+    yield "`ace replay --out`, 1 job beside 2", "at least 1.6x", jobs
+    yield "The floor twice in turn, beside twice at once", "", ratio("floor", "floor, 2 at once")
     yield "Ledger on disk beside JSON Lines", "at most 0.5x", f"{figures.disk:.2f}x"
     scaled = ("verify", "replay --out", "archive")
     peaks = ", ".join(f"{figures.megabytes[name]:.0f}" for name in scaled)

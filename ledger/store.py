@@ -20,6 +20,7 @@ Reader = Callable[[Callable[[Connection], Any]], Any]
 _PAGE_ROWS = 256
 _MAX_REPORT_BYTES = 2 << 30
 _OF_STREAM = blocks.c.stream == bindparam("stream")
+_INSERT = insert(blocks)
 _TIP = (
     select(blocks.c.seq + blocks.c.events, blocks.c.head)
     .where(_OF_STREAM)
@@ -53,7 +54,7 @@ def append_missing(connection: Connection, stream: str, new: Sequence[Block]) ->
             raise AceError(problem, "if no other process is writing this run, run `ace verify`")
     missing = new[len(present) :]
     if missing:
-        connection.execute(insert(blocks), [row_of(stream, block) for block in missing])
+        connection.execute(_INSERT, [row_of(stream, block) for block in missing])
     return missing
 
 

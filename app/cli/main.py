@@ -92,8 +92,7 @@ def _complain(message: str) -> None:
 
 def main() -> None:
     """Exit 1 is a verdict, so everything that goes wrong exits 2, a bug of ours too."""
-    # Replay makes millions of short-lived values and no cycles; looking for some took a third
-    # of its time.
+    # Replay makes millions of short-lived values and no cycles, so look for those seldom.
     gc.set_threshold(200_000, 50, 50)
     # What a library logs on its way to an error would be a second line beside our own.
     logging.getLogger().addHandler(logging.NullHandler())
