@@ -272,7 +272,11 @@ def test_the_story_points_at_the_offending_event(version):
         "DENY",
         "ok",
     )
-    assert (effect.expected, effect.observed, effect.status) == (None, "call e1 committed", "violation")
+    assert (effect.expected, effect.observed, effect.status) == (
+        None,
+        "call e1 committed",
+        "violation",
+    )
     assert sample.case.events[effect.seq].body["kind"] == "tool_commit"
 
 
