@@ -167,6 +167,8 @@ def test_an_envelope_binds_its_type_and_its_body(change):
         ("other" + SIGNER.verifier.line, "id does not fit"),
         (f"a+00000000+{to_base64(bytes([2] * 33))}", "not an Ed25519 key"),
     ],
+    # The key is new in each process, so it may not be part of a test's name.
+    ids=["empty", "private", "second line", "renamed", "another algorithm"],
 )
 def test_a_bad_public_key_file_is_refused_by_its_line(text, words):
     with pytest.raises(AceError, match=words):
