@@ -40,6 +40,12 @@ _PROBED: _Entries = {
     "barrier": partial(Entry, "step_settled"),
 }
 
+_ADVICE = {
+    "op_not_implemented": "the adapter has no method for {}; write one, or give a --profile",
+    "barrier_timeout": "a step did not come to rest in half of --timeout-ms",
+}
+"""Why the kit leaves a case incomplete, which a report does not say."""
+
 
 @dataclass
 class RevocationConversation(Conversation):
@@ -47,6 +53,7 @@ class RevocationConversation(Conversation):
     staging: Mapping[str, JsonObject] = field(default_factory=dict)
     """By case id, what a supplement says about setting its case up."""
     probed: bool = field(default=False, init=False)
+    advised: set[str] = field(default_factory=set, init=False)
 
     patience = 3
     ends_in_silence = True
@@ -83,11 +90,20 @@ class RevocationConversation(Conversation):
                 why = "its hello did not announce" if kind in _PROBED else "is unknown"
                 raise peer.refuse(f"the adapter wrote a line of a type that {why}")
             died |= kind == "runtime_died"
+            if kind == "diagnostic":
+                self._advise(case, item)
             yield entries[kind](item)
         if died:
             log.warning("case %s: the runtime died; its adapter did not", case.id)
         # Where the contract has no finding for it, a death must still keep the case from passing.
         yield layout.envelope_entry(case.id, not died and item.get("complete"), number)
+
+    def _advise(self, case: CaseRecord, diagnostic: JsonObject) -> None:
+        advice = _ADVICE.get(str(diagnostic.get("code")), "")
+        advice = advice.format(repr(diagnostic.get("detail"))[:40])
+        if advice and advice not in self.advised:
+            self.advised.add(advice)
+            log.warning("case %s: %s", case.id, advice)
 
 
 def _receive(peer: Peer, token: str) -> tuple[str, JsonObject]:

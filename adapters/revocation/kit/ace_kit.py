@@ -116,7 +116,6 @@ class Adapter:
         self._started_at: dict[tuple[str, str], int] = {}
         # A tool that runs too early still needs a name: that of its authority's first start.
         self._names = {it["authority"]: _starts(it) for it in reversed(self._steps) if _starts(it)}
-        self._complete = True
         self._died = self._over = False
 
     def setup(self) -> Any:
@@ -294,10 +293,6 @@ class Adapter:
                 break
 
     async def _take(self, step: dict[str, Any]) -> None:
-        if not hasattr(self, step["op"]):
-            self.note("op_not_implemented", step["op"])
-            self._complete = False
-            return
         if starting := _starts(step):
             self._started_at.update({(step["authority"], name): self.step for name in starting})
             self._names[step["authority"]] = starting
@@ -323,21 +318,24 @@ class Adapter:
             self.effect("execution_terminal", *key)
         self._send("barrier")
 
-    async def _play(self) -> None:
+    async def _play(self) -> bool:
         await _call(self.setup)
         for index, step in enumerate(self._steps):
             self.step = index
+            if not hasattr(self, step["op"]):
+                # Going on would blame the runtime for a step that it was never told of.
+                self.note("op_not_implemented", step["op"])
+                return False
             await self._take(step)
             await self._barrier()
+        return True
 
     async def _run_case(self, watchdog: float) -> bool:
         playing = asyncio.ensure_future(self._play())
         await asyncio.wait([playing], timeout=watchdog)
-        if playing.done():
-            playing.result()
-        else:
+        if not playing.done():
             self.note("barrier_timeout")
-        complete = self._complete and playing.done() and not self._died
+        complete = playing.done() and playing.result() and not self._died
         with self._lock:
             self._over = True
         playing.cancel()

@@ -131,3 +131,10 @@ def test_a_runtime_that_dies_is_told_from_an_adapter_that_does(ledger, tmp_path)
     assert (adapter.outcome.exit_code, findings(adapter.results[0])) == (2, [])
     story = runtime.evaluator.story(next(runtime.cases()))
     assert story.steps[1].marks[-1].observed == "the runtime died"
+
+
+def test_a_missing_method_is_named_and_never_the_runtimes_violation(ledger, tmp_path, caplog):
+    cases = [case("revoke a; start a x", name) for name in ("first", "second")]
+    results = run(ledger, tmp_path, "del RunnerAdapter.revoke", cases).results
+    assert [(it.verdict, findings(it)) for it in results] == [("UNASSESSABLE", [])] * 2
+    assert caplog.text.count("no method for 'revoke'") == 1
