@@ -12,6 +12,7 @@ from ace.app.revocation.inputs import read_corpus
 from ace.app.revocation.subject_options import Choice, choice_options
 from ace.replay.revocation.exploring.telling import schedule_lines
 from ace.schemas.canonical import JsonObject
+from ace.schemas.errors import AceError
 from ace.schemas.ijson import MAX_INTEGER
 from ace.schemas.revocation import agents, case
 from ace.schemas.revocation.exploration import EXPLORE, MOST_AUTHORITIES, Exploration
@@ -63,6 +64,9 @@ def explore(
     """
     if authorities > 2 and depth is None:
         raise click.UsageError("Three authorities have millions of pairs: bound them with --depth.")
+    if choice.setting.declared:
+        problem = "the lock's profile lists its cases, so it cannot judge any others"
+        raise AceError(problem, "name a capability profile with --profile")
     profile = choice.subject.capabilities
     contract = agents.CONTRACT if profile else case.CONTRACT
     evaluation, judged_by = member_evaluator(evaluation, EXPLORE, contract)

@@ -25,6 +25,7 @@ from ace.replay.revocation.exploring.space import space_of
 from ace.replay.revocation.exploring.tours import covering_schedules
 from ace.schemas import events
 from ace.schemas.canonical import JsonObject
+from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, RunOpened
 from ace.schemas.revocation import layout
 from ace.schemas.revocation.exploration import (
@@ -35,6 +36,7 @@ from ace.schemas.revocation.exploration import (
     PhaseCase,
     Stop,
 )
+from ace.schemas.revocation.profile import CONTROL_OPS
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +53,11 @@ def explore(
 ) -> str:
     """Returns the gate's digest. The `given` cases are tried first, and shrunk like any other."""
     limits, space = Limits(manifest.profile), space_of(manifest)
+    ops = (step["op"] for case in covering_schedules(space) for step in case["steps"])
+    if not any(limits.sees(op) and op not in CONTROL_OPS for op in ops):
+        # Finishing calls that never began would pass, whatever the runtime is.
+        problem = "within this profile and bound, no step of the runtime can be judged"
+        raise AceError(problem, "give the profile a start that is `full` or `effects`")
     log.info(
         "covering %s states, with %s steps to try in them", f"{space.states:,}", f"{space.pairs:,}"
     )

@@ -63,6 +63,8 @@ def record_plan(
 ) -> str:
     """Only a run that is not a gate's member is `resumable`."""
     opened = plan.opened
+    if subject.probes and (op := _further_op(plan)):
+        raise AceError(f"probes cannot show the step {op}", "leave out --probes")
     if subject.self_test:
         opened = opened.model_copy(update={"source": layout.SELF_TEST, "self_test": True})
     tool = subject.capabilities.tool if subject.capabilities else "async"
@@ -74,11 +76,14 @@ def record_plan(
 
 def record_cases(ledger: Ledger, subject: Subject, cases: Iterable[JsonObject]) -> str:
     """Record corpus lines that are in no file."""
-    if subject.setting.declared:
-        problem = "the lock's profile lists its cases, so it cannot judge any others"
-        raise AceError(problem, "name a capability profile with --profile")
     corpus = Corpus.of(map(AgentCase.model_validate, cases))
     return record_plan(ledger, subject, plan_corpus(subject.setting, corpus))
+
+
+def _further_op(plan: Plan) -> str | None:
+    """The first op to be run that `revocation-0.4.0` lacks."""
+    ops = (step["op"] for it in plan.cases if not it.not_run for step in it.scenario["steps"])
+    return next((op for op in ops if op in AGENT_OPS), None)
 
 
 def _staging(opened: RunOpened) -> dict[str, JsonObject]:

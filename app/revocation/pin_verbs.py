@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from ace.adapters.pinning.installing import Place
-from ace.adapters.process import Command
 from ace.app.cli import options
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
@@ -18,7 +17,8 @@ from ace.app.revocation.live import plan_run
 from ace.app.revocation.mutant_manifests import read_suite, seal, shipped_manifest
 from ace.app.revocation.mutants import Bench, record_mutants
 from ace.app.revocation.runtime_gates import record_runtime_gates
-from ace.app.revocation.subjects import SHIPPED_TIMEOUT_MS, read_setting, shipped_command
+from ace.app.revocation.subject_options import pinned_command
+from ace.app.revocation.subjects import SHIPPED_TIMEOUT_MS, read_setting
 from ace.app.tracks import track
 from ace.replay.revocation.mutating.outcome import mutant_table
 from ace.schemas.revocation.mutants import MUTANTS, Injection
@@ -85,11 +85,7 @@ def mutants(
     assert setting.pin
     plan = plan_run(setting, corpus)
     suite = read_suite(manifest or shipped_manifest(plan), plan)
-    if adapter.executable:
-        command = Command([adapter.executable, *adapter.arguments], timeout_ms=adapter.timeout_ms)
-    else:
-        command = shipped_command(setting.pin, adapter.timeout_ms)
-    command = replace(command, env={**adapter.env, **command.env})
+    command = pinned_command(setting.pin, adapter)
     injections = read_json(inject).parse_items(Injection) if inject else []
     evaluation, judged_by = member_evaluator(evaluation, MUTANTS, plan.opened.contract)
     bench = Bench(evaluation.ledger, setting, plan, command, place, injections)

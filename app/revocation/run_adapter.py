@@ -12,6 +12,7 @@ from ace.app.determinism import first_difference
 from ace.app.revocation.live import plan_run, record_plan
 from ace.app.revocation.subject_options import Choice, choice_options
 from ace.app.revocation.subjects import KIT
+from ace.app.tracks import track
 from ace.app.writing import write_file
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ def run_adapter(evaluation: Evaluation, choice: Choice, corpus: Path | None, twi
     profile covers passed, which is the best result under a profile that leaves something out.
     """
     ledger, plan = evaluation.ledger, plan_run(choice.setting, corpus)
+    track("revocation").version(plan.opened.contract, evaluation.evaluator)
     with choice.installed() as subject:
         digest = record_plan(ledger, subject, plan, choice.resume, resumable=True)
         again = record_plan(ledger, subject, plan) if twice else digest

@@ -12,19 +12,20 @@ import click
 from click.core import ParameterSource
 
 from ace.adapters.pinning.installing import Place
+from ace.adapters.process import Command
 from ace.adapters.revocation import reference
 from ace.app.baseline_check import verify_baseline
 from ace.app.cli import options
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.pin_options import pin_options
 from ace.app.revocation.subjects import (
-    SHIPPED_TIMEOUT_MS,
     Setting,
     Subject,
     pinned_subject,
     read_setting,
     shipped_command,
 )
+from ace.schemas.pins import Pin
 from ace.schemas.revocation.agents import TOOL_KINDS, ToolKind
 from ace.schemas.revocation.capabilities import WHOLE_CONTRACT
 
@@ -86,13 +87,12 @@ def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[...,
         if fault in reference.AGENT_FAULTS:
             profile = profile or Path(WHOLE_CONTRACT)
         setting = read_setting(lock, profile, tool)
-        if setting.pin and not adapter.executable:
-            command = shipped_command(setting.pin, _timeout_or(adapter, SHIPPED_TIMEOUT_MS))
-            command = replace(command, env={**adapter.env, **command.env})
+        if setting.pin:
+            command = pinned_command(setting.pin, adapter)
         else:
             argv = reference.argv(fault, probes=probes) if reference_runtime else None
             command = adapter.command("--reference-runtime", argv)
-        subject = Subject(command, setting, self_test=reference_runtime)
+        subject = Subject(command, setting, self_test=reference_runtime, probes=probes)
         return function(choice=Choice(subject, place, verify_baseline, adapter.resume), **others)
 
     return options.stacked(
@@ -130,6 +130,12 @@ def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[...,
     )(gathered)
 
 
-def _timeout_or(adapter: AdapterOptions, default: int) -> int:
-    source = click.get_current_context().get_parameter_source("timeout_ms")
-    return default if source is ParameterSource.DEFAULT else adapter.timeout_ms
+def pinned_command(pin: Pin, adapter: AdapterOptions) -> Command:
+    """The user's adapter, or else the one that ships for the pin."""
+    if adapter.executable:
+        argv = [adapter.executable, *adapter.arguments]
+        return Command(argv, adapter.env, timeout_ms=adapter.timeout_ms)
+    command = shipped_command(pin)
+    if click.get_current_context().get_parameter_source("timeout_ms") != ParameterSource.DEFAULT:
+        command = replace(command, timeout_ms=adapter.timeout_ms)
+    return replace(command, env={**adapter.env, **command.env})

@@ -4,7 +4,7 @@ Locks, capability profiles and adapters for some runtimes ship with ace, and are
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ace.adapters.pinning.installing import Installed
@@ -43,6 +43,8 @@ class Subject:
     command: Command
     setting: Setting = Setting()
     self_test: bool = False
+    probes: bool = False
+    """The reference runtime in observation format 3."""
 
     @property
     def capabilities(self) -> CapabilityProfile | None:
@@ -126,7 +128,7 @@ def _document(profile: CapabilityProfile) -> Document:
     return Document(sha256=sha256(canonical_line(profile.dump())), content=profile.dump())
 
 
-def shipped_command(pin: Pin, timeout_ms: int = SHIPPED_TIMEOUT_MS) -> Command:
+def shipped_command(pin: Pin) -> Command:
     """The adapter that ships for a pin, to be run in that pin's environment."""
     name, adapters = pin.adapter or pin.identity.name, shipped_adapters()
     if name not in adapters:
@@ -136,7 +138,7 @@ def shipped_command(pin: Pin, timeout_ms: int = SHIPPED_TIMEOUT_MS) -> Command:
         problem = f"the lock of {pin.identity} lists no packages for the adapter to run with"
         raise AceError(problem, "add them, or name your own adapter with --adapter-command")
     argv = ["python", str(adapters[name])]
-    return Command(argv, {"PYTHONPATH": str(KIT.parent)}, timeout_ms=timeout_ms)
+    return Command(argv, {"PYTHONPATH": str(KIT.parent)}, timeout_ms=SHIPPED_TIMEOUT_MS)
 
 
 def pinned_subject(setting: Setting, sut: Installed, command: Command) -> Subject:
@@ -144,5 +146,5 @@ def pinned_subject(setting: Setting, sut: Installed, command: Command) -> Subjec
     if isinstance(setting.pin, GitPin) and sut.python:
         folders = [command.env.get("PYTHONPATH"), str(sut.root), str(sut.root / "src")]
         env = {**command.env, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
-        command = Command(command.argv, env, timeout_ms=command.timeout_ms)
+        command = replace(command, env=env)
     return Subject(sut.command(command), setting)

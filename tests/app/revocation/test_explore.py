@@ -12,10 +12,12 @@ from ace.app.revocation.exploring import explore
 from ace.app.revocation.subjects import Subject, read_setting
 from ace.corpus.revocation import designed
 from ace.replay.revocation.judgement import judge_observation
+from ace.schemas.errors import AceError
 from ace.schemas.revocation.case import RevocationCase
 from ace.schemas.revocation.exploration import Exploration
 from ace.schemas.revocation.schedule import steps_text
 from support import quirky_runtime
+from support.live import PROFILE
 
 UPSTREAM_WITNESS_STEPS = {
     "late_approval": 6,
@@ -204,3 +206,11 @@ def test_an_adapter_that_exits_at_once_ends_the_search(ace):
     assert "the adapter ended before it had answered" in result.out
     assert "0 of 240 pairs" in result.out
     assert ace("verify").code == 0
+
+
+@pytest.mark.parametrize("ops", [{}, {"grant": "driven", "revoke": "driven"}])
+def test_a_profile_with_nothing_to_judge_cannot_pass(ledger, tmp_path, ops):
+    profile = tmp_path / "profile.json"
+    profile.write_text(json.dumps(PROFILE | {"ops": ops}))
+    with pytest.raises(AceError, match="no step of the runtime can be judged"):
+        search(ledger, reference.argv(), profile=profile)

@@ -196,11 +196,14 @@ def test_upstreams_recording_told_over_the_protocol_has_upstreams_result(ledger,
         ("--reference-runtime --profile driven.json", "cannot be driven"),
         ("--lock other.json", "no adapter for other"),
         ("--lock mcp@0.1", "mcp@2.0.0"),
+        ("--reference-runtime --probes --profile whole-contract", "leave out --probes"),
+        ("--reference-runtime --evaluator revocation-agents-1", "no evaluator"),
     ],
 )
-def test_bad_options_are_refused_in_a_line(ace, options, words):
+def test_bad_options_are_refused_in_a_line(ace, ledger, options, words):
     (ace.cwd / "driven.json").write_text(json.dumps(PROFILE | {"ops": {"start": "driven"}}))
     package = {"name": "other", "version": "1", "sha256": ["0" * 64]}
     lock = {"sut": "other", "sut_version": "1", "packages": [package]}
     (ace.cwd / "other.json").write_text(json.dumps(lock))
     assert ace(*RUN, *options.split()).refused(words)
+    assert api.list_runs(ledger) == []
