@@ -106,10 +106,11 @@ def evaluate(
     1: findings. 2: the run is invalid. 3: a mutant was not killed. The highest that applies wins.
     """
     command = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
-    if corpus and _given("profile"):
-        raise click.UsageError("Give only one of --profile and --corpus.")
+    if corpus and _given("profile") and profile != "extended":
+        raise click.UsageError("Give only one of --profile and --corpus, unless it is extended.")
     guard = _guard(reference_guard, lock, place, pinned=False)
     cases = corpora.read_corpus(corpus) if corpus else corpora.generate(profile, twice=True)
+    cases = replace(cases, extended=profile == "extended")
     evaluation = evaluation.with_out(Path("out", f"{cases.facts.profile}-{boundary}"))
     TRACK.version(cases.contract, evaluation.evaluator)
     mutated = manifest or mutations != "none"
@@ -166,12 +167,14 @@ def golden(profile: str, folder: Path, update: bool) -> int:
 @acs.command("sut-verify", example="ace acs sut-verify --lock sut.lock.json --run-sut-tests")
 @click.option("--run-sut-tests", is_flag=True, help="Run the lock's verify_command too.")
 @guard_options
-def sut_verify(place: Place, reference_guard: bool, lock: Path | None, run_sut_tests: bool) -> None:
+def sut_verify(place: Place, reference_guard: bool, lock: Path | None, run_sut_tests: bool) -> int:
     """Check that the pinned commit can be checked out clean, and built. Exit 0 or 2."""
     guard = _guard(reference_guard, lock, place, pinned=True)
     with guard.fresh("baseline"):
         tests = guard.run_own_tests() if run_sut_tests else None
-    print_json({"ok": True, "commit": guard.commit, "self_test": reference_guard, "tests": tests})
+    ok = tests is not False
+    print_json({"ok": ok, "commit": guard.commit, "self_test": reference_guard, "tests": tests})
+    return 0 if ok else 2
 
 
 @acs.command("reachability", example="ace acs reachability --reference-guard")

@@ -27,6 +27,8 @@ OBSERVATION_MODULES = ("ace.schemas.acs.protocol", "ace.schemas.acs.report")
 class Corpus:
     facts: CorpusFacts
     cases: Sequence[JsonObject]
+    extended: bool = False
+    """To be run under the extended contract, even if it holds only upstream's families."""
 
     @cached_property
     def families(self) -> set[str]:
@@ -34,7 +36,8 @@ class Corpus:
 
     @property
     def contract(self) -> str:
-        return COMPATIBLE if self.families.isdisjoint(EXTENDED_FAMILIES) else EXTENDED
+        extended = self.extended or not self.families.isdisjoint(EXTENDED_FAMILIES)
+        return EXTENDED if extended else COMPATIBLE
 
     def records(self, boundary: Selection) -> list[CaseRecord]:
         """A run holds the cases of the other boundary too, so that it holds its whole corpus."""

@@ -1,6 +1,7 @@
 """Reading a mutation manifest with its patches, and checking them against the unpatched guard."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -67,7 +68,12 @@ def load_mutants(guard: Guard, path: Path | None, families: Collection[str]) -> 
 def _read_patch(folder: Path, mutant: Mutant) -> str:
     path = folder / f"{mutant.mutation_id}.patch"
     text = read_text(path)
-    if (found := sha256(text.encode())) != mutant.patch_sha256:
+    # The patch of a CRLF file needs the carriage returns that `read_text` takes out.
+    raw = path.read_bytes()
+    if (found := sha256(raw)) == mutant.patch_sha256:
+        with suppress(UnicodeDecodeError):
+            return raw.decode()
+    elif sha256(text.encode()) != mutant.patch_sha256:
         problem = f"{path}: its SHA-256 is {found}, not the manifest's patch_sha256"
         raise AceError(problem, "restore the patch, or update the digest if you meant the change")
     return text

@@ -14,7 +14,7 @@ from ace.app.tracks import Inputs, Recording
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas import events
 from ace.schemas.acs.protocol import Hello, entries_of, read_hello, reply_of
-from ace.schemas.acs.runs import GATES, WRONG_SUT, Settings
+from ace.schemas.acs.runs import EXTENDED, GATES, WRONG_SUT, Settings
 from ace.schemas.canonical import Json, JsonObject, canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, CaseRecord, Entry, Event, Failure, RunOpened
@@ -128,6 +128,7 @@ def _declared_corpus(
         raise AceError(f"{file.name}: says itself which lock it ran under", "leave out --lock")
     if inputs.corpus or facts.profile in PROFILES:
         corpus = read_corpus(inputs.corpus) if inputs.corpus else generate(facts.profile)
+        corpus = replace(corpus, extended=opened.contract == EXTENDED)
         found = ("acs", corpus.contract, corpus.facts.sha256)
         if found == (opened.track, opened.contract, facts.sha256):
             return corpus

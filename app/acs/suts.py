@@ -1,10 +1,12 @@
 """The guard under test: the reference guard, a pinned commit, or whatever an adapter brings."""
 
+import logging
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from ace.adapters.acs import guard, reference
 from ace.adapters.pinning.installing import Installed, Place, copied
@@ -14,7 +16,10 @@ from ace.app.reading import read_json
 from ace.schemas.acs.runs import GateSettings, Settings
 from ace.schemas.errors import AceError
 from ace.schemas.events import Document, RunOpened, Sut
-from ace.schemas.pins import GitPin, Patch, parse_pin
+from ace.schemas.model import validated
+from ace.schemas.pins import Baseline, GitPin, Patch, parse_pin
+
+log = logging.getLogger(__name__)
 
 REFERENCE_ADAPTER = (sys.executable, "-P", "-m", reference.__name__, ".")
 """Started in a fresh copy of the guard."""
@@ -82,8 +87,18 @@ class Guard:
             argv = [word.replace(CHECKOUT, str(sut.root)) for word in command.argv]
             yield sut.command(replace(command, argv=argv))
 
-    def run_own_tests(self) -> str:
+    def run_own_tests(self) -> str | Literal[False]:
+        """False if they fail. Why they did is logged: their output has no place in a run."""
         if self.lock is None:
             raise AceError("--run-sut-tests needs a --lock", "give one, or leave the flag out")
+        pin, path = self.lock.pin, self.lock.path
+        if pin.baseline_at_pin is None:
+            problem = f"{path}: has no baseline to verify"
+            raise AceError(problem, "add baseline_at_pin.verify_command, or leave the flag out")
+        validated(Baseline, pin.baseline_at_pin, f"{path}, baseline_at_pin")
         with self.fresh("sut-tests") as sut:
-            return verify_baseline(self.lock.pin, sut)
+            try:
+                return verify_baseline(pin, sut)
+            except AceError as failure:
+                log.warning("%s", failure)
+                return False

@@ -14,6 +14,7 @@ from ace.replay.acs.outcome import read_outcome
 from ace.replay.acs.story import baseline_story, mutant_story, repeat_story
 from ace.replay.acs.summary import render_summary
 from ace.replay.acs.verdicts import Result
+from ace.replay.acs.wording import SECOND_RUN
 from ace.replay.evaluator import Evaluator, Files, Judged, Members
 from ace.schemas.acs.mutants import Mutant, Reachability
 from ace.schemas.acs.protocol import reply_of
@@ -33,6 +34,8 @@ from ace.schemas.events import Case, Event, RunOpened
 from ace.schemas.model import validated
 from ace.schemas.story import Story
 
+_ERRORS = ("adapter_errors", "harness_errors")
+
 
 class Member(NamedTuple):
     id: str
@@ -40,6 +43,8 @@ class Member(NamedTuple):
     reachability: Reachability | None = None
     found: JsonObject | None = None
     """A mutant's result, or the repeat's comparison with the baseline."""
+    faults: JsonObject | None = None
+    """The repeat's own problems and error records."""
 
 
 def observation_digest(run: Judged[Result]) -> str:
@@ -75,7 +80,8 @@ class GateEvaluator(Evaluator[Member]):
         if case.id == BASELINE:
             return Member(case.id, self.settings.baseline)
         if case.id == REPEAT:
-            return Member(case.id, cited, found=self._repeated(cited))
+            faults = _faults(self._member(cited).report) if cited else None
+            return Member(case.id, cited, found=self._repeated(cited), faults=faults)
         where = f"the gate's case {case.id}"
         mutant = validated(Mutant, case.scenario, where, "upgrade ace")
         checked = next((event.body for event in case.of_kind(REACHABILITY)), None)
@@ -104,7 +110,7 @@ class GateEvaluator(Evaluator[Member]):
         report["member_runs"] = {member.id: member.run for member in results if member.run}
         for member in results:
             if member.id == REPEAT and member.found:
-                _add_repeat(report, member.found)
+                _add_repeat(report, member.found, member.faults or {})
         if mutants := [member for member in results if member.reachability]:
             _add_mutants(report, mutants, self.settings)
         return report
@@ -114,7 +120,9 @@ class GateEvaluator(Evaluator[Member]):
         if case.id == BASELINE:
             return baseline_story(self.baseline)
         if case.id == REPEAT:
-            return repeat_story(member.run, member.found or {})
+            return repeat_story(
+                member.run, member.found or {}, (member.faults or {}).get("problems", [])
+            )
         mutant = Mutant.model_validate(case.scenario)
         if not (member.run and member.found):
             return mutant_story(mutant, None, [])
@@ -136,11 +144,25 @@ def _unusable(mutant: Mutant, baseline: Judged[Result], mutated: Judged[Result])
     return None
 
 
-def _add_repeat(report: JsonObject, repeat: JsonObject) -> None:
+def _faults(report: JsonObject) -> JsonObject:
+    return {"problems": report["harness_validity"]["problems"]} | {
+        name: [
+            error | {"message": f"in {SECOND_RUN}: {error['message']}"} for error in report[name]
+        ]
+        for name in _ERRORS
+    }
+
+
+def _add_repeat(report: JsonObject, repeat: JsonObject, faults: JsonObject) -> None:
     validity = report["harness_validity"]
     validity["observation_determinism"] = repeat
-    if not repeat["identical"]:
-        problems = [*validity["problems"], "a second run gave other observations"]
+    for name in _ERRORS:
+        report[name] += faults.get(name, [])
+        report["adapter_validation"][name] = len(report[name])
+    added = [f"{SECOND_RUN} is invalid: {problem}" for problem in faults.get("problems", [])]
+    added += [] if repeat["identical"] else [f"{SECOND_RUN} gave other observations"]
+    if added:
+        problems = [*validity["problems"], *added]
         validity |= {"valid": False, "problems": problems}
         report["gates"] |= {"harness_valid": False, "harness_validity_problems": problems}
 

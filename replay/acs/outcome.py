@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ace.replay.acs.wording import SELF_TEST
+from ace.replay.acs.wording import SECOND_RUN, SELF_TEST
 from ace.schemas.acs.report import Brief, CaseFinding, Mismatch, MutantResult, Placed
 from ace.schemas.acs.runs import BASELINE, COMPATIBLE, REPEAT
 from ace.schemas.acs.vocabulary import BOUNDARIES
@@ -156,10 +156,15 @@ def _members(brief: Brief, cases: Sequence[CaseOutcome]) -> Iterator[CaseOutcome
     repeated = brief.harness_validity.observation_determinism
     differs = repeated.checked and not repeated.identical
     problems = brief.gates.harness_validity_problems
-    errors = [f"invalid_run: {problem}" for problem in (problems[:-1] if differs else problems)]
+    errors = [
+        f"invalid_run: {problem}" for problem in problems if not problem.startswith(SECOND_RUN)
+    ]
     yield CaseOutcome(BASELINE, verdict_of(errors, findings, gaps), findings, gaps, errors)
     if repeated.checked:
         errors = ["not_deterministic: its observations are not the baseline's"] if differs else []
+        errors += [
+            f"invalid_run: {p}" for p in problems if p.startswith(f"{SECOND_RUN} is invalid")
+        ]
         yield CaseOutcome(REPEAT, verdict_of(errors, None, None), errors=errors)
     results = {mutant.mutation_id: mutant for mutant in brief.mutation_sensitivity.by_mutant}
     for check in brief.mutation_reachability.mutants:

@@ -183,6 +183,8 @@ def _problems(
     if corpus.golden_sha256 not in (None, corpus.sha256):
         yield f"the corpus does not have the digest of the {corpus.profile} profile"
     yield from (f"the oracle is not independent: {one}" for one in settings.oracle_violations)
+    if settings.sut_tests is False:
+        yield wording.SUT_TESTS_FAILED
     for error in harness_errors[:3]:
         yield f"{error['case_id']}: {error['message']}" if error["case_id"] else error["message"]
     if adapter_errors:
@@ -261,7 +263,7 @@ def _measured(manifest: JsonObject) -> Iterator[JsonObject]:
 
 def _checks(settings: Settings, hello: Hello | None) -> JsonObject:
     """A check that was not made is null, never true."""
-    corpus, pinned = settings.corpus, settings.pinned_commit
+    corpus, pinned, tests = settings.corpus, settings.pinned_commit, settings.sut_tests
     return {
         "corpus_determinism": {
             "generated_twice_identical": corpus.second_sha256
@@ -282,9 +284,9 @@ def _checks(settings: Settings, hello: Hello | None) -> JsonObject:
             "verified": pinned and hello is not None and not settings.objection_to(hello),
         },
         "sut_self_verification": {
-            "ran": settings.sut_tests is not None,
-            "ok": None if settings.sut_tests is None else True,
-            "summary": settings.sut_tests,
+            "ran": tests is not None,
+            "ok": None if tests is None else tests is not False,
+            "summary": wording.SUT_TESTS_FAILED if tests is False else tests,
         },
         "observation_determinism": {
             "checked": False,

@@ -172,11 +172,12 @@ def baseline_story(run: Judged[Result]) -> Story:
     return Story([*setting, _look_at(run, failing)], list(_case_steps(failing, "violation")))
 
 
-def repeat_story(run: str | None, found: JsonObject) -> Story:
+def repeat_story(run: str | None, found: JsonObject, problems: Sequence[str]) -> Story:
     status: Status = "ok" if found["identical"] else "error"
     mark = Mark("effect", "", found["sha256_first"][:12], str(found["sha256_second"])[:12], status)
     step = Step(0, "compare the observations' digests", marks=[mark])
-    return Story([f"the same cases once more: ace show {str(run)[:12]}"], [step])
+    setting = [f"the same cases once more: ace show {str(run)[:12]}"]
+    return Story(setting + [f"that run is invalid: {problem}" for problem in problems], [step])
 
 
 def mutant_story(mutant: Mutant, run: Judged[Result] | None, witnesses: Sequence[str]) -> Story:

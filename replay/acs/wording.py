@@ -57,3 +57,7 @@ COMPATIBLE_LIMITATION = (
     "No case has a tampered request, a missing or tampered capability, or an execution after "
     "240 s, and the adapter is told each case's variant. The extended profile has no such limit."
 )
+
+SECOND_RUN = "a second run"
+"""Starts each of a gate's problems that is the repeat's, not the baseline's."""
+SUT_TESTS_FAILED = "the SUT's own tests did not pass as its lock says"

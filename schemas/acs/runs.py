@@ -42,8 +42,8 @@ class Settings(Model):
     oracle_violations: list[str] = Field(default=[])
     """What the static check of the oracle's imports found."""
     pinned_commit: str | None = None
-    sut_tests: str | None = None
-    """How the SUT's own tests passed, if they were run."""
+    sut_tests: str | Literal[False] | None = None
+    """How the SUT's own tests passed, if they were run. False if they did not pass."""
     mutant: str | None = None
 
     def objection_to(self, hello: Hello) -> str | None:

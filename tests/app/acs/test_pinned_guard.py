@@ -129,3 +129,29 @@ def test_a_manifest_for_another_commit_is_refused(lock, tmp_path):
     write_manifest(tmp_path, lock, "killed")
     with pytest.raises(AceError, match=f"is for {lock['sut_commit']}"):
         load_mutants(Guard(True, None, Place()), tmp_path / "manifest.json", ())
+
+
+def test_failing_tests_of_the_guards_own_give_an_invalid_report(ace, lock, tmp_path):
+    lock["baseline_at_pin"] = {"verify_command": "git cat-file -e nothing"}
+    (tmp_path / "sut.lock.json").write_text(json.dumps(lock))
+    flags = ("--lock", "sut.lock.json", "--run-sut-tests")
+    done, report = evaluate(ace, *ADAPTER, *flags)
+    tests = report["harness_validity"]["sut_self_verification"]
+    assert (done.code, tests["ran"], tests["ok"]) == (2, True, False)
+    assert "`git cat-file -e nothing` failed" in done.err
+    assert ace("acs", "sut-verify", *flags).code == 2
+
+
+def test_the_patch_of_a_crlf_file_is_taken_byte_for_byte(tmp_path):
+    name, repository = "capability_grant.py", tmp_path / "mine"
+    source = SOURCES[name].replace("\n", "\r\n")
+    lock = git_repository(repository, SOURCES | {name: source}) | {"sut_repository": "mine"}
+    (tmp_path / "sut.lock.json").write_text(json.dumps(lock))
+    patch = diff(name, source, source.replace(*EDITS["killed"])).encode()
+    write_manifest(tmp_path, lock, "killed", patch_sha256=sha256(patch))
+    (tmp_path / "killed.patch").write_bytes(patch)
+    pinned = Guard(False, read_lock(tmp_path / "sut.lock.json"), Place())
+    [planted] = load_mutants(pinned, tmp_path / "manifest.json", ()).mutants
+    assert b"\r\n" in patch and planted.reachability.ok
+    with pinned.fresh("killed", planted.patch) as sut:
+        assert (sut.root / name).read_bytes() == source.replace(*EDITS["killed"]).encode()

@@ -82,6 +82,7 @@ def observing(**members):
         {name: value for name, value in SECOND.items() if name != "raw_sut_evidence"},
         SECOND | {"observations": None},
         CRASHED | {"error": "boom"},
+        SECOND | {"raw_sut_evidence": 2**53},
         observing(executions={"s1/q1": -1}),
         observing(assertions=[SECOND["observations"]["assertions"][0] | {"outcome": "REJECT"}]),
     ],

@@ -8,7 +8,7 @@ from ace.app.acs.corpora import read_corpus
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
-from support.acs import HELLO, adapter_flags, canned_adapter, cases_of, reply_to, write_lines
+from support.acs import HELLO, adapter_flags, canned_adapter, cases_of, heard, reply_to, write_lines
 
 CASES = cases_of("smoke")[:2]
 # Gives the reference guard's answers, with a count of its own starts among the observations.
@@ -112,3 +112,35 @@ def test_an_adapters_own_output_can_be_replayed_in_any_order(ledger, tmp_path):
         imported(lines, None)
     with pytest.raises(AceError, match="line 4: the corpus has no case case-9"):
         imported([*lines, lines[1] | {"case_id": "case-9"}])
+
+
+@pytest.mark.parametrize("last", [json.dumps(reply_to(CASES[1]) | {"protocol_version": 2}), ""])
+def test_an_error_in_the_second_run_alone_makes_the_run_invalid(ace, tmp_path, last):
+    argv = canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)])
+    said = (tmp_path / "said.txt").read_text().splitlines(keepends=True)
+    (tmp_path / "next.txt").write_text("".join(said[:-1]) + (last and f"{last}\n"))
+    argv[3] = f"import os, sys\nif os.path.exists(sys.argv[2]): sys.argv[1] = 'next.txt'{argv[3]}"
+    done = ace(
+        *("acs", "evaluate", *adapter_flags(argv), "--json", "--check-observation-determinism"),
+        *("--corpus", write_lines(tmp_path / "c.jsonl", CASES)),
+    )
+    assert done.code == 2
+    assert [case["verdict"] for case in done.json["cases"]] == ["PASS", "HARNESS_ERROR"]
+    [error] = json.loads((tmp_path / "out/custom-all/report.json").read_text())["harness_errors"]
+    assert (error["case_id"], error["kind"]) == ("case-000002", "protocol_error")
+
+
+def test_any_cases_can_be_run_as_extended_and_exported(ace, ledger, tmp_path):
+    adapter = adapter_flags(canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)]))
+    corpus = write_lines(tmp_path / "c.jsonl", CASES)
+    assert ace("acs", "evaluate", *adapter, "--corpus", corpus, "--profile", "extended").code == 0
+    assert not {"family", "variant"} & heard(tmp_path)[1]["case"].keys()
+    digest, exported = api.replay(ledger, "latest").digest, tmp_path / "exported.jsonl"
+    exported.write_bytes(b"".join(api.export_observations(ledger, digest)))
+    assert api.import_observations(ledger, exported, corpus=corpus) == digest
+
+
+def test_a_corpus_is_known_by_the_digest_of_its_canonical_form(tmp_path):
+    (tmp_path / "loose.json").write_text(json.dumps(CASES, indent=2))
+    canonical = write_lines(tmp_path / "c.jsonl", CASES).read_bytes()
+    assert read_corpus(tmp_path / "loose.json").facts.sha256 == sha256(canonical)
