@@ -78,6 +78,7 @@ def read_json(
     name = name or _name(path)
     with _refusing(name):
         text, raw_sha256 = _read(path, limit, name, bom_allowed=not exact)
+        text = _unix(text)
         lines = list(ijson.parse_lines(text, name, exact=exact))
         if not lines:
             raise AceError(f"{name}: the file is empty", "check the step that wrote it")
@@ -85,10 +86,21 @@ def read_json(
 
 
 def read_text(path: Path | str, *, limit: int | None = None, name: str | None = None) -> str:
-    """A file that is not JSON: a key, a checkpoint, a patch."""
+    """A file that is not JSON: a key, a checkpoint."""
     name = name or _name(path)
     with _refusing(name):
-        return _read(path, limit, name)[0]
+        return _unix(_read(path, limit, name)[0])
+
+
+def read_patch(path: Path) -> str:
+    """A diff of a CRLF file keeps its carriage returns. One that was itself saved so loses them."""
+    with _refusing(str(path)):
+        text = _read(path, None, str(path))[0]
+    return _unix(text) if text.partition("\n")[0].endswith("\r") else text
+
+
+def _unix(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
 def check_sibling_digest(path: Path, file: InputFile, *, required: bool = False) -> None:
@@ -135,7 +147,7 @@ def _read(
             raise AceError(problem, "if you trust it, unpack it first")
     if not bom_allowed and data.startswith((codecs.BOM_UTF8, *_UTF16_MARKS)):
         raise AceError(f"{name}: starts with a byte order mark", "save it as UTF-8 without one")
-    return _decode(data, name).replace("\r\n", "\n"), raw_sha256
+    return _decode(data, name), raw_sha256
 
 
 def _bounded(stream: IO[bytes] | gzip.GzipFile, limit: int | None, name: str) -> bytes:

@@ -1,6 +1,6 @@
 """The evidence layer beside its peers, on real revocation runs. Prints a Markdown table.
 
-    python benchmarks/ledger.py [--events 100000 1000000] [--repeats 3]
+    python benchmarks/ledger.py [--events 100000 1000000] [--repeats 2]
 
 Every figure is the best of the repeats, and the contenders take turns within each repeat, so
 that a busy moment cannot favour one of them. docs/performance.md explains each row.
@@ -235,7 +235,7 @@ def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
     # Not the temporary folder, which may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:

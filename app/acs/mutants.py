@@ -1,7 +1,6 @@
 """Reading a mutation manifest with its patches, and checking them against the unpatched guard."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from ace.adapters.acs.reachability import check_reachability
 from ace.app.acs.corpora import generate
 from ace.app.acs.suts import Guard
-from ace.app.reading import package_data, read_json, read_text
+from ace.app.reading import package_data, read_json, read_patch
 from ace.schemas.acs.families import COMPATIBLE_FAMILIES
 from ace.schemas.acs.mutants import Mutant, MutationManifest, Reachability
 from ace.schemas.canonical import sha256
@@ -67,13 +66,9 @@ def load_mutants(guard: Guard, path: Path | None, families: Collection[str]) -> 
 
 def _read_patch(folder: Path, mutant: Mutant) -> str:
     path = folder / f"{mutant.mutation_id}.patch"
-    text = read_text(path)
-    # The patch of a CRLF file needs the carriage returns that `read_text` takes out.
-    raw = path.read_bytes()
-    if (found := sha256(raw)) == mutant.patch_sha256:
-        with suppress(UnicodeDecodeError):
-            return raw.decode()
-    elif sha256(text.encode()) != mutant.patch_sha256:
+    text = read_patch(path)
+    found = sha256(path.read_bytes())
+    if mutant.patch_sha256 not in (found, sha256(text.encode())):
         problem = f"{path}: its SHA-256 is {found}, not the manifest's patch_sha256"
         raise AceError(problem, "restore the patch, or update the digest if you meant the change")
     return text

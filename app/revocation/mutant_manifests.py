@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ace.app.reading import check_sibling_digest, package_data, read_json, read_text
+from ace.app.reading import check_sibling_digest, package_data, read_json, read_patch
 from ace.app.revocation.inputs import Plan
 from ace.app.writing import write_file
 from ace.schemas.canonical import pretty, sha256
@@ -91,5 +91,5 @@ def _patches(path: Path, manifest: Manifest, plan: Plan) -> dict[str, Patch]:
             problem = f"{path}, at /mutants/{index}: no case {min(unknown)} is in scope"
             raise AceError(problem, "name one that `run-adapter` runs under this lock")
         if mutant.patch and mutant.target_file:
-            patches[mutant.id] = Patch(read_text(path.parent / mutant.patch), mutant.target_file)
+            patches[mutant.id] = Patch(read_patch(path.parent / mutant.patch), mutant.target_file)
     return patches

@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from ace.app.reading import read_json
+from ace.app.reading import read_json, read_patch
 from ace.schemas.errors import AceError
 
 CLEAN = '{"id":"ä😀","n":1}\n{"id":"b","n":2}\n'
@@ -77,3 +77,10 @@ def test_hostile_input_is_refused_under_a_memory_cap_with_nothing_stored(ace, fa
 
     assert ace("replay", "--observations", "bad.json", preexec_fn=cap).refused("bad.json")
     assert not (ace.cwd / ".ace").exists()
+
+
+def test_a_patch_keeps_only_the_carriage_returns_of_the_file_that_it_changes(tmp_path):
+    of_a_crlf_file, saved_as_crlf = "--- a/f\n-old\r\n", "--- a/f\r\n-old\r\n"
+    for text, read in ((of_a_crlf_file, of_a_crlf_file), (saved_as_crlf, "--- a/f\n-old\n")):
+        (tmp_path / "patch").write_bytes(text.encode())
+        assert read_patch(tmp_path / "patch") == read
