@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ace.app import history
-from ace.app.executor import INLINE, Executor
+from ace.app.executor import INLINE, Executor, spreading
 from ace.app.judging import judge
 from ace.app.rejudging import Answer, Question, rejudge, stored_answer
 from ace.app.sources import trusted_archive
@@ -104,7 +104,7 @@ class Audit:
 
 
 def audit_ledger(ledger: Ledger, executor: Executor = INLINE) -> Audit:
-    found = verify_ledger(ledger)
+    found = verify_ledger(ledger, spreading(executor))
     audit = Audit([found])
     runs = list(found.journal.runs.values()) if found.journal else []
     # A run that another writer added after the check is left for the next audit.

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
@@ -16,6 +17,7 @@ from ace.schemas.errors import AceError
 
 T = TypeVar("T")
 R = TypeVar("R")
+Spread = Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]]
 
 
 class Executor(Protocol):
@@ -54,11 +56,39 @@ class Workers:
                 future.cancel()
 
 
-def unless_small(executor: Executor, items: Iterable[T], few: int) -> tuple[Executor, Iterator[T]]:
-    """Starting workers costs more than a `few` items do."""
-    rest = iter(items)
-    first = list(islice(rest, few + 1))
-    return (INLINE if len(first) <= few else executor), chain(first, rest)
+def spreading(executor: Executor, together: int = 8, few: int = 2) -> Spread:
+    """A `map` for items too small to be sent to a worker alone, such as spans.
+
+    They go `together` at a time. Starting workers costs more than a `few` such batches do.
+    """
+
+    def spread(function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+        if executor is INLINE:
+            yield from map(function, items)
+            return
+        # What is wrong with an earlier item must come out first, as it does in one process.
+        refusals: list[AceError] = []
+        rest = _until_refused(items, refusals)
+        batches = iter(lambda: list(islice(rest, together)), [])
+        first = list(islice(batches, few + 1))
+        chosen = executor if len(first) > few else INLINE
+        for results in chosen.map(partial(_each, function), chain(first, batches)):
+            yield from results
+        if refusals:
+            raise refusals[0]
+
+    return spread
+
+
+def _until_refused(items: Iterator[T], refusals: list[AceError]) -> Iterator[T]:
+    try:
+        yield from items
+    except AceError as error:
+        refusals.append(error)
+
+
+def _each(function: Callable[[T], R], batch: list[T]) -> list[R]:
+    return list(map(function, batch))
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import chain
 from typing import IO, Any, NoReturn
 
-from ace.app.executor import INLINE, Executor, unless_small
+from ace.app.executor import INLINE, Executor, spreading
 from ace.app.progress import tracked
 from ace.app.tracks import track
 from ace.ledger.appending import unspool
@@ -18,7 +18,6 @@ from ace.schemas.canonical import canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, RunOpened
 
-_FEW_SPANS = 4
 _Judgements = tuple[Frame, list[Any], bytes]
 
 
@@ -65,7 +64,7 @@ def judge(
     """Evaluate a sealed run. With `keep`, the report is stored beside it where that can be."""
     evaluator = evaluator_for(run, version, executor, keep=keep)
     spans = copy.passing(run.spans()) if copy else run.spans()
-    executor, spans = unless_small(INLINE if evaluator.is_gate else executor, spans, _FEW_SPANS)
+    executor = INLINE if evaluator.is_gate else executor
     if executor is INLINE:
         work = partial(_judge_span, evaluator, bool(copy))
     else:
@@ -73,7 +72,7 @@ def judge(
         work = partial(_judge_elsewhere, opened, evaluator.version, bool(copy))
     walk = Walk(run)
     results: list[Any] = []
-    for frame, judged, excerpts in tracked(executor.map(work, spans), "Judging"):
+    for frame, judged, excerpts in tracked(spreading(executor)(work, spans), "Judging"):
         walk.take(frame)
         results += judged
         if copy:

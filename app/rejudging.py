@@ -10,7 +10,7 @@ from typing import NamedTuple, NoReturn
 
 import orjson
 
-from ace.app.executor import INLINE, Executor, unless_small
+from ace.app.executor import INLINE, Executor, spreading
 from ace.app.judging import evaluator_for, judge
 from ace.app.progress import tracked
 from ace.app.tracks import read_report
@@ -48,8 +48,8 @@ class _Parcel:
 def rejudge(questions: Sequence[Question], executor: Executor) -> list[Answer | AceError]:
     """An answer to each question, or why there is none."""
     small = (_parcel(index, question) for index, question in enumerate(questions))
-    spread, parcels = unless_small(executor, filter(None, small), _FEW_RUNS)
-    answers = dict(tracked(spread.map(_judge_parcel, parcels), "Judging", len(questions)))
+    judged = spreading(executor, together=1, few=_FEW_RUNS)(_judge_parcel, filter(None, small))
+    answers = dict(tracked(judged, "Judging", len(questions)))
     return [
         answers.get(index) or _answer(question, executor)
         for index, question in enumerate(tracked(questions, "Judging"))

@@ -1,10 +1,12 @@
 """Verifying a ledger or an archive, also against what was kept elsewhere: checkpoints, digests."""
 
 import logging
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from ace.app.executor import open_executor, spreading
 from ace.app.reading import read_text
 from ace.app.sources import trusted_archive
 from ace.ledger.kept import journal_record
@@ -15,6 +17,8 @@ from ace.ledger.verifying import Verification, check_since, verify_archive, veri
 from ace.schemas.errors import AceError, Tampered
 
 log = logging.getLogger(__name__)
+
+_LARGE_RUN_EVENTS = 200_000
 
 
 def checkpoint(ledger: Ledger, signer: Signer) -> bytes:
@@ -29,10 +33,12 @@ def verify(
     *,
     since: str | Path | None = None,
     expect: Sequence[str] = (),
+    jobs: int | None = 1,
 ) -> Verification:
     """Check the archive if one is named, or else the ledger. Tampering is in the result.
 
     `since` is the file of an earlier checkpoint, and `expect` the digests of runs to be there.
+    A ledger is checked in `jobs` processes; with None, in as many as are worth starting.
     """
     for digest in expect:
         if not re.fullmatch("[0-9a-fA-F]{64}", digest):
@@ -41,7 +47,11 @@ def verify(
     if keys and archive is None and since is None:
         raise AceError("a ledger has no signature to check", "name an archive, or give --since")
     note = None if since is None else _read_note(since)
-    found = verify_ledger(ledger) if archive is None else verify_source(archive, keys)
+    if archive is None:
+        with open_executor(jobs or _worthwhile_jobs(ledger)) as executor:
+            found = verify_ledger(ledger, spreading(executor))
+    else:
+        found = verify_source(archive, keys)
     if note is not None:
         with found.noting():
             _check_checkpoint(found, note, str(since), keys)
@@ -53,6 +63,14 @@ def verify(
             why = erased or "ask the sender for it"
             found.problems.append(f"{found.name}: lacks the expected run {digest}; {why}")
     return found
+
+
+def _worthwhile_jobs(ledger: Ledger) -> int:
+    try:
+        sizes = [run.sealed.events for run in ledger.journal().runs.values() if run.sealed]
+    except Tampered:
+        return 1
+    return min(os.cpu_count() or 1, 4) if max(sizes, default=0) >= _LARGE_RUN_EVENTS else 1
 
 
 def verify_source(archive: str | Path, keys: Keys) -> Verification:

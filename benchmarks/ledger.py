@@ -1,6 +1,6 @@
 """The evidence layer beside its peers, on real revocation runs. Prints a Markdown table.
 
-    python benchmarks/ledger.py [--events 100000 1000000] [--repeats 2]
+    python benchmarks/ledger.py [--events 100000 1000000] [--repeats N]
 
 Every figure is the best of the repeats, and the contenders take turns within each repeat, so
 that a busy moment cannot favour one of them. docs/performance.md explains each row.
@@ -183,6 +183,7 @@ def measure_commands(figures: Figures, folder: Path) -> None:
         "replay --out": [*replay, "--jobs", "1", "--out", "bundle"],
         "floor": [sys.executable, "-c", FLOOR, "bundle/events.jsonl"],
         "verify": [ACE, "verify"],
+        "verify, 1 job": [ACE, "verify", "--jobs", "1"],
         "replay --out, 2 jobs": [*replay, "--jobs", "2", "--out", "second"],
         "archive": [ACE, "archive", "latest", "--key", "b.key", "--out", "archive.zip"],
     }
@@ -216,10 +217,15 @@ def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
         for peer, target in (("eventsourcing", "at least 1x"), ("pymerkle", "at least 2x")):
             yield f"Append beside {peer}, {told}", target, faster(f"ace{way}", f"{peer}{way}")
     yield "`ace verify` beside the floor", "at most 1.5x", ratio("verify", "floor")
+    yield "`ace verify --jobs 1` beside the floor", "", ratio("verify, 1 job", "floor")
     yield "`ace replay --out` beside the floor", "at most 6x", ratio("replay --out", "floor")
     jobs = ratio("replay --out", "replay --out, 2 jobs")
     yield "`ace replay --out`, 1 job beside 2", "at least 1.6x", jobs
-    yield "The floor twice in turn, beside twice at once", "", ratio("floor", "floor, 2 at once")
+    yield (
+        "The floor, 1 at a time beside 2: the machine's limit",
+        "",
+        ratio("floor", "floor, 2 at once"),
+    )
     yield "Ledger on disk beside JSON Lines", "at most 0.5x", f"{figures.disk:.2f}x"
     scaled = ("verify", "replay --out", "archive")
     peaks = ", ".join(f"{figures.megabytes[name]:.0f}" for name in scaled)
@@ -235,7 +241,7 @@ def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--repeats", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=1)
     arguments = parser.parse_args()
     # Not the temporary folder, which may be in memory, where syncing costs nothing.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:

@@ -39,12 +39,23 @@ class Tree:
     def __init__(self) -> None:
         self.size = 0
         self._peaks: list[Subtree] = []
+        self._leaves: list[bytes] = []
+        """Counted but not yet hashed together, which is quicker for many at once."""
 
     def extend(self, leaves: Sequence[bytes]) -> None:
-        self.graft(subtrees(self.size, leaves))
+        self._leaves += leaves
+        self.size += len(leaves)
+        if len(self._leaves) >= 4096:
+            self._fold()
+
+    def _fold(self) -> None:
+        if leaves := self._leaves:
+            self._leaves, self.size = [], self.size - len(leaves)
+            self.graft(subtrees(self.size, leaves))
 
     def graft(self, following: Iterable[Subtree]) -> None:
         """Add the `subtrees` of the leaves that come next."""
+        self._fold()
         for size, node in following:
             self.size += size
             while self._peaks and self._peaks[-1].size == size:
@@ -52,6 +63,7 @@ class Tree:
             self._peaks.append(Subtree(size, node))
 
     def root(self) -> bytes:
+        self._fold()
         if not self._peaks:
             return sha256().digest()
         node = self._peaks[-1].hash

@@ -11,13 +11,16 @@ from typing import IO
 
 from ace.ledger.chain import GENESIS
 from ace.ledger.merkle import Tree
-from ace.ledger.spans import Checked, Frame, Span, broken, check, spans_of
+from ace.ledger.spans import Checked, Frame, Span, broken, check, frame_of, spans_of
 from ace.schemas import events
 from ace.schemas.canonical import canonical
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
 from ace.schemas.model import validated
 from ace.schemas.text import plural
+
+Spread = Callable[[Callable[[Span], Frame], Iterator[Span]], Iterator[Frame]]
+"""`map`, or something that does the same in other processes."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +43,15 @@ class StoredRun:
         """The first event's body. It is vouched for only once the whole run has been walked."""
         walk = Walk(self)
         for span in self.spans():
-            walk.take(check(span).frame)
+            walk.take(frame_of(span))
             break
         return walk.opened
 
-    def verify(self) -> "Walk":
+    def verify(self, spread: Spread = map) -> "Walk":
         walk = Walk(self)
-        for _ in walk.checked():
-            pass
+        for frame in spread(frame_of, self.spans()):
+            walk.take(frame)
+        walk.finish()
         return walk
 
     def items(self) -> Iterator[Case | Event]:
@@ -99,7 +103,7 @@ class Walk:
     def copied(self) -> Iterator[bytes]:
         """The run's bytes, each piece checked before it is given out."""
         for span in self.run.spans():
-            self.take(check(span).frame)
+            self.take(frame_of(span))
             yield span.data
         self.finish()
 

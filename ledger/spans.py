@@ -26,7 +26,8 @@ from ace.schemas.errors import AceError, Tampered
 from ace.schemas.events import Case, Event
 from ace.schemas.ijson import MAX_DEPTH, too_deep
 
-SPAN_BYTES = 256 << 10
+SPAN_BYTES = 64 << 10
+"""Small enough that its parsed events stay in the processor's cache."""
 
 _MEMBERS = itemgetter("seq", "kind", "case", "body", "prev")
 _NOTABLE = events.FRAMING | {events.CITATION}
@@ -140,6 +141,10 @@ def check(span: Span) -> Checked:
         cites=cites,
     )
     return Checked(frame, columns, hashes, bounds)
+
+
+def frame_of(span: Span) -> Frame:
+    return check(span).frame
 
 
 def _parse(lines: list[bytes]) -> _Columns | None:

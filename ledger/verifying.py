@@ -21,7 +21,7 @@ from ace.ledger.kept import KeptJournal, journal_record
 from ace.ledger.ledger import Ledger
 from ace.ledger.merkle import Tree
 from ace.ledger.notes import JOURNAL_ORIGIN, MAX_NOTE_BYTES, Checkpoint, open_checkpoint
-from ace.ledger.runs import Walk
+from ace.ledger.runs import Spread, Walk
 from ace.ledger.spans import broken, check, spans_of
 from ace.ledger.tables import JOURNAL
 from ace.schemas.errors import AceError, Tampered
@@ -69,7 +69,7 @@ class Verification:
             self.cites[walk.digest] = walk.cites
 
 
-def verify_ledger(ledger: Ledger) -> Verification:
+def verify_ledger(ledger: Ledger, spread: Spread = map) -> Verification:
     found = Verification(ledger.name)
     with found.noting():
         # What another writer forgets meanwhile looks stray, but only once.
@@ -79,7 +79,7 @@ def verify_ledger(ledger: Ledger) -> Verification:
         found.journal = ledger.journal()
         for run in {run.stream: run for run in found.journal.streams.values()}.values():
             try:
-                _verify_run(ledger, run, found)
+                _verify_run(ledger, run, found, spread)
             except Tampered as error:
                 if ledger.journal().streams.get(run.stream) is run:
                     found.problems.append(str(error))
@@ -100,10 +100,10 @@ def _strays(ledger: Ledger) -> set[str]:
     }
 
 
-def _verify_run(ledger: Ledger, run: Run, found: Verification) -> None:
+def _verify_run(ledger: Ledger, run: Run, found: Verification, spread: Spread) -> None:
     for stream in list(run.streams):
         stored = ledger.stored(run, stream)
-        walk = stored.verify()
+        walk = stored.verify(spread)
         noted = ledger.journal().streams.get(stream)
         if walk.sealed and noted and noted.digest != walk.digest:
             raise broken(stored.label, walk.tree.size - 1, "the journal has no entry for this seal")

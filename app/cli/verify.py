@@ -30,17 +30,28 @@ from ace.schemas.text import plural
 @click.option(
     "--expect", multiple=True, metavar="DIGEST", help="This run must be there; may be repeated."
 )
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 256),
+    metavar="N",
+    help="Check a ledger in N processes. By default one, or up to four if it has a large run.",
+)
 @options.json_option
 @options.ledger_option
 def verify(
-    archive: str | None, keys: Keys, since: Path | None, expect: tuple[str, ...], as_json: bool
+    archive: str | None,
+    keys: Keys,
+    since: Path | None,
+    expect: tuple[str, ...],
+    jobs: int | None,
+    as_json: bool,
 ) -> int:
     """Check every chain and report in the ledger, or in an archive, which needs --key.
 
     Exit 0 when it is intact, 1 when it was tampered with, 2 when that could not be told.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        found = api.verify(ledger, archive, keys, since=since, expect=expect)
+        found = api.verify(ledger, archive, keys, since=since, expect=expect, jobs=jobs)
     code = 0 if found.intact else 1
     if as_json:
         print_json(verification_json(found) | {"exit_code": code})

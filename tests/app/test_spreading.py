@@ -43,6 +43,7 @@ def cluster(tmp_path):
 
 
 def test_two_jobs_give_the_same_bundle(module_ace, alone):
+    assert module_ace("verify", "--jobs", "2", "--json").json == module_ace("verify", "--json").json
     assert module_ace("replay", "latest", "--jobs", "2", "--out", "jobs").code == 1
     assert files_of(module_ace.cwd / "jobs") == alone
 
@@ -50,8 +51,10 @@ def test_two_jobs_give_the_same_bundle(module_ace, alone):
 def test_tampering_that_a_worker_finds_is_named(ace):
     digest = ace("replay", *write_recording(ace.cwd, 400), "--json").json["run"]
     with unguarded(ace.cwd / ".ace/ledger.db") as sql:
-        edit_block(sql, digest, 1, lambda lines: [lines[1], lines[0], *lines[2:]])
-    assert ace("replay", "latest", "--jobs", "2").refused("event 1:")
+        edit_block(sql, digest, 1, lambda lines: lines[1:])
+    assert ace("replay", "latest", "--jobs", "2").refused("event 1: it is missing")
+    verified = ace("verify", "--jobs", "2")
+    assert (verified.code, "event 1: it is missing" in verified.out) == (1, True)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_bundle(module_ace, alone, cluster):

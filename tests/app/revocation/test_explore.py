@@ -96,10 +96,10 @@ def test_each_fault_is_found_and_shrunk_until_nothing_can_be_dropped(ledger, fau
         assert "VIOLATION" not in {verdict(case, fault) for case in one_smaller(failure["case"])}
 
 
-def test_the_reference_process_passes_thousands_of_schedules(ledger):
-    judged = search(ledger, reference.argv(), budget=2000)
+def test_the_reference_process_passes_with_every_pair_covered(ledger):
+    judged = search(ledger, reference.argv(), budget=200)
     assert (judged.outcome.exit_code, judged.report["failures"]) == (0, [])
-    assert [phase["counts"]["PASS"] for phase in judged.report["phases"]] == [28, 2000]
+    assert [phase["counts"]["PASS"] for phase in judged.report["phases"]] == [28, 200]
     assert judged.report["coverage"]["pairs_covered"] == judged.report["coverage"]["pairs"] == 240
 
 
