@@ -179,15 +179,19 @@ def measure_commands(figures: Figures, folder: Path) -> None:
         [ACE, "keygen", "--name", "b", "--out", "b"], cwd=folder, check=True, capture_output=True
     )
     replay = [ACE, "replay", "latest"]
-    commands = {
-        "replay --out": [*replay, "--jobs", "1", "--out", "bundle"],
-        "floor": [sys.executable, "-c", FLOOR, "bundle/events.jsonl"],
-        "verify": [ACE, "verify"],
-        "verify, 1 job": [ACE, "verify", "--jobs", "1"],
-        "replay --out, 2 jobs": [*replay, "--jobs", "2", "--out", "second"],
-        "archive": [ACE, "archive", "latest", "--key", "b.key", "--out", "archive.zip"],
-    }
-    for name, argv in commands.items():
+    floor = [sys.executable, "-c", FLOOR, "bundle/events.jsonl"]
+    # The floor gets three turns, since one slow turn of it would flatter two rows.
+    commands = [
+        ("replay --out", [*replay, "--jobs", "1", "--out", "bundle"]),
+        ("floor", floor),
+        ("verify", [ACE, "verify"]),
+        ("floor", floor),
+        ("verify, 1 job", [ACE, "verify", "--jobs", "1"]),
+        ("floor", floor),
+        ("replay --out, 2 jobs", [*replay, "--jobs", "2", "--out", "second"]),
+        ("archive", [ACE, "archive", "latest", "--key", "b.key", "--out", "archive.zip"]),
+    ]
+    for name, argv in commands:
         meter = [sys.executable, "-c", METER, *argv]
         code, seconds, peak = subprocess.check_output(meter, cwd=folder, env=env).split()
         if int(code) != name.startswith("replay"):
@@ -195,7 +199,7 @@ def measure_commands(figures: Figures, folder: Path) -> None:
         figures.took(name, float(seconds))
         figures.megabytes[name] = max(int(peak) / 1024, figures.megabytes.get(name, 0))
     start = time.perf_counter()
-    for process in [subprocess.Popen(commands["floor"], cwd=folder) for _ in range(2)]:
+    for process in [subprocess.Popen(floor, cwd=folder) for _ in range(2)]:
         process.wait()
     figures.took("floor, 2 at once", (time.perf_counter() - start) / 2)
     figures.disk = size / (folder / "bundle/events.jsonl").stat().st_size

@@ -23,12 +23,15 @@ def chromium():
 @contextmanager
 def opened(browser, path, fragment="", **settings):
     """The page of a file. On leaving, it must have logged nothing and asked only for itself."""
-    page, noise = browser.new_page(offline=True, **settings), []
+    # A new context takes seconds, so pages share one unless they need settings of their own.
+    if settings or not browser.contexts:
+        browser.new_context(offline=True, **settings)
+    page, noise = browser.contexts[-1 if settings else 0].new_page(), []
     page.set_default_timeout(60_000)
     page.on("console", lambda message: noise.append(message.text))
     page.on("pageerror", lambda error: noise.append(str(error)))
     page.on("request", lambda it: it.url.startswith(path.as_uri()) or noise.append(it.url))
     page.goto(path.as_uri() + fragment)
     yield page
-    page.close()
+    (page.context if settings else page).close()
     assert noise == []
