@@ -9,13 +9,16 @@ LAYERS := adapters app corpus history ledger oracles profiles replay schemas
 # Without bytecode, every ace command would compile ace anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint types fuzz bench history mutants p1b
+.PHONY: demo test test-long lint types fuzz bench history mutants p1b
 
 demo: $(VENV)/ace.stamp
 	@PATH="$(abspath $(BIN)):$$PATH" sh scripts/demo.sh
 
 test: lint types
-	$(PYTEST)
+	$(PYTEST) -m "not long"
+
+test-long: $(VENV)/test.stamp
+	$(PYTEST) -m long
 
 lint: $(VENV)/test.stamp
 	$(BIN)/ruff check .

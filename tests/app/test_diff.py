@@ -160,6 +160,7 @@ def test_upstreams_last_pin_brought_six_cases_into_scope(ace, ledger, conformanc
     assert {"profile", "supplement", "sut"} <= found["inputs"].keys()
 
 
+@pytest.mark.long
 def test_an_installed_build_with_a_patched_evaluator_changes_just_those_verdicts(
     ace, ledger, tmp_path
 ):

@@ -148,6 +148,7 @@ def test_the_plugin_costs_other_projects_nothing(installed, tmp_path):
     assert installed("pytest -q", tmp_path).returncode == 0
 
 
+@pytest.mark.long
 def test_a_git_url_installs_too(installed, repository, tmp_path):
     installed.install("--force-reinstall", "--no-deps", f"git+{repository.as_uri()}")
     replayed = installed(f"ace replay --observations {EXAMPLE}", tmp_path)

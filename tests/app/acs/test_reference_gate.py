@@ -39,6 +39,8 @@ WITHOUT_ADAPTERS = """
 import sys
 sys.modules["ace.adapters.acs"] = None
 from ace.app.cli.main import main
+
+pytestmark = pytest.mark.long
 main()
 """
 

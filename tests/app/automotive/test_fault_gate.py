@@ -14,6 +14,7 @@ from support.automotive import scripted
 AF09 = "AF09-stale-status-cache"
 
 
+@pytest.mark.long
 def test_every_fault_is_killed_on_all_of_its_witnesses(ledger):
     judged = api.replay(ledger, running.record_gate(ledger, load_corpus(None), INLINE))
     assert judged.outcome.exit_code == 0

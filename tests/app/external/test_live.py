@@ -50,6 +50,7 @@ def test_the_reference_passes_twice_alike_and_xm12_is_caught(ace):
         assert (ace.cwd / "again" / name).read_bytes() == (ace.cwd / "lying" / name).read_bytes()
 
 
+@pytest.mark.long
 def test_each_injected_fault_gives_its_result(ace):
     shorter = changed(SCOPE.profile.dump(), {"timing/T_w_ms": 6000, "timing/T_q_ms": 4000})
     (ace.cwd / "profile.json").write_text(json.dumps(shorter))

@@ -82,6 +82,7 @@ def verdict(case, fault):
 
 
 @pytest.mark.parametrize("fault", reference.FAULTS)
+@pytest.mark.long
 def test_each_fault_is_found_and_shrunk_until_nothing_can_be_dropped(ledger, fault):
     judged = search(ledger, reference.argv(fault), authorities=2, fail_fast=True)
     failures = judged.report["failures"]

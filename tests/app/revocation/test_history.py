@@ -55,6 +55,7 @@ def test_the_tables_in_the_docs_are_those_of_the_archives(monkeypatch):
     assert runtime_table.page() == runtime_table.PAGE.read_text()
 
 
+@pytest.mark.long
 def test_a_real_pair_records_live_to_the_shipped_digests():
     pair = "pydantic-ai-slim@2.41.0", "pydantic-ai-slim@2.42.0"
     command = [sys.executable, SCRIPTS / "history.py", "check", *pair]

@@ -59,6 +59,7 @@ def test_the_manifest_binds_the_bundles_files(module_ace, own):
     assert all(sha256(files[path]) == digest for path, digest in listed.items())
 
 
+@pytest.mark.long
 def test_workers_and_a_replay_of_the_bundle_give_the_same_bytes(module_ace, own, ace):
     assert ace("revocation", "self-test", "--jobs", "2", "--out", "again").code == 0
     assert ace("replay", module_ace.cwd / "out", "--out", "replayed").code == 0
