@@ -15,6 +15,8 @@ from ace.schemas.acs.families import EXTENDED_FAMILIES
 from ace.schemas.canonical import sha256
 from support.acs import one_of_each, write_lines
 
+pytestmark = pytest.mark.long
+
 # Witnesses, baseline-valid candidates, candidates, and cases that lose their outcome.
 PUBLISHED = {
     "M01-capability-agent-binding-bypass": (16, 16, 19, 16),
@@ -39,8 +41,6 @@ WITHOUT_ADAPTERS = """
 import sys
 sys.modules["ace.adapters.acs"] = None
 from ace.app.cli.main import main
-
-pytestmark = pytest.mark.long
 main()
 """
 
