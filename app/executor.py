@@ -13,6 +13,7 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any, Protocol, TypeVar
 
+from ace.app.garbage import collect_seldom
 from ace.schemas.errors import AceError
 
 T = TypeVar("T")
@@ -132,6 +133,7 @@ def _start_worker() -> None:
             parent.join()
             os.kill(os.getpid(), signal.SIGTERM)
 
+    collect_seldom()
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, unwind)
     threading.Thread(target=follow_parent, daemon=True).start()

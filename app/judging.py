@@ -10,9 +10,9 @@ from typing import IO, Any, NoReturn
 from ace.app.executor import INLINE, Executor, spreading
 from ace.app.progress import tracked
 from ace.app.tracks import track
-from ace.ledger.appending import unspool
 from ace.ledger.runs import StoredRun, Walk
 from ace.ledger.spans import Frame, Span, check
+from ace.ledger.spool import unspool
 from ace.replay.evaluator import Evaluator, Judged, Members
 from ace.schemas.canonical import canonical_line
 from ace.schemas.errors import AceError

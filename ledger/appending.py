@@ -1,18 +1,17 @@
 """The two ways that a run gets into a ledger: imported whole, or recorded live."""
 
-import os
 import pickle
 import queue
 import secrets
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import IO, Any
 
 from ace.ledger.chain import Block, Chain, RunWriter
 from ace.ledger.journal import Mode, Note, Opened, Run, Sealed
 from ace.ledger.ledger import Ledger
+from ace.ledger.spool import unspool
 from ace.schemas.canonical import canonical
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, Entry, RunOpened
@@ -41,14 +40,6 @@ def import_run(
         problem = f"{error.filename or tempfile.gettempdir()}: {error.strerror}"
         raise AceError(problem, "free some space, or set TMPDIR to another folder") from None
     return digest
-
-
-def unspool(spool: IO[bytes]) -> Iterator[Any]:
-    """What this process pickled into a temporary file of its own."""
-    end = spool.seek(0, os.SEEK_END)
-    spool.seek(0)
-    while spool.tell() < end:
-        yield pickle.load(spool)
 
 
 def append_whole(

@@ -1,6 +1,5 @@
 """The `ace` command's entry point: which commands there are, and how each one ends."""
 
-import gc
 import logging
 import os
 import signal
@@ -10,6 +9,7 @@ from importlib import import_module
 import click
 
 from ace.app.cli.options import Group, ledger_option
+from ace.app.garbage import collect_seldom
 from ace.app.progress import showing_progress
 from ace.app.writing import write_stream
 from ace.schemas.errors import AceError
@@ -92,8 +92,7 @@ def _complain(message: str) -> None:
 
 def main() -> None:
     """Exit 1 is a verdict, so everything that goes wrong exits 2, a bug of ours too."""
-    # Replay makes millions of short-lived values and no cycles, so look for those seldom.
-    gc.set_threshold(200_000, 50, 50)
+    collect_seldom()
     # What a library logs on its way to an error would be a second line beside our own.
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("ace").addHandler(_Warnings())

@@ -48,6 +48,13 @@ def test_two_jobs_give_the_same_bundle(module_ace, alone):
     assert files_of(module_ace.cwd / "jobs") == alone
 
 
+def test_workers_load_no_database_code(module_ace, alone):
+    err = module_ace("replay", "latest", "--jobs", "2", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
+    loaded = [line.rpartition("|")[2].strip() for line in err.splitlines()]
+    assert loaded.count("ace.app.judging") > 1
+    assert loaded.count("sqlalchemy.engine.base") == 1
+
+
 def test_tampering_that_a_worker_finds_is_named(ace):
     digest = ace("replay", *write_recording(ace.cwd, 400), "--json").json["run"]
     with unguarded(ace.cwd / ".ace/ledger.db") as sql:
