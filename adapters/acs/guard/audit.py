@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from typing import Any
 
-import rfc8785
+from ace.schemas.canonical import canonical
 
 from .messages import Clock, Message, format_time
 
@@ -13,7 +13,7 @@ GENESIS = "GENESIS"
 
 def _hash(event: Message) -> str:
     hashed = {name: member for name, member in event.items() if name != "event_hash"}
-    return hashlib.sha256(rfc8785.dumps(hashed)).hexdigest()
+    return hashlib.sha256(canonical(hashed)).hexdigest()
 
 
 class AuditLog:

@@ -4,11 +4,13 @@ import base64
 import hmac
 from dataclasses import dataclass
 
-import rfc8785
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from ace.schemas.canonical import canonical
+from ace.schemas.errors import AceError
 
 from .messages import GuardError, Message, fits
 
@@ -49,7 +51,7 @@ class EnvelopeSigner:
         if session_id not in self._keys:
             derivation = HKDF(SHA256(), 32, salt=None, info=session_id.encode())
             self._keys[session_id] = derivation.derive(self._root_secret)
-        signed = rfc8785.dumps(envelope | {part: _unsigned(envelope[part])})
+        signed = canonical(envelope | {part: _unsigned(envelope[part])})
         mac = hmac.digest(self._keys[session_id], signed, "sha256")
         return _signature("HMAC-SHA256", self._key_id, mac)
 
@@ -67,8 +69,8 @@ class TrustedKey:
         text = message["signature"]["value"]
         try:
             value = base64.b64decode(text, validate=True)
-            self.key.verify(value, rfc8785.dumps(_unsigned(message)))
-        except (ValueError, InvalidSignature):
+            self.key.verify(value, canonical(_unsigned(message)))
+        except (ValueError, AceError, InvalidSignature):
             return False
         # Base64 has several spellings of one value, and only one of them is the signature.
         return bool(base64.b64encode(value).decode() == text)
@@ -82,5 +84,5 @@ class Issuer:
         self.trusted = TrustedKey(key_id, self._key.public_key())
 
     def sign(self, message: Message) -> Message:
-        value = self._key.sign(rfc8785.dumps(message))
+        value = self._key.sign(canonical(message))
         return message | {"signature": _signature("Ed25519", self.trusted.key_id, value)}
