@@ -35,7 +35,7 @@ class Check(NamedTuple):
     reasons: Sequence[str]
     """Those that were observed."""
     refused: bool
-    """A restrictive outcome was observed that nothing expected."""
+    """It failed, and one of the outcomes that were observed is restrictive."""
 
 
 _FAILED = Check(False, False, (), False)
@@ -91,6 +91,12 @@ def compare(case: CorpusCase, behaviour: Behaviour, seen: Observations, rules: R
     primary = place_of(case.expected.step, case.expected.stage, case.expected.attempt)
     for place, (expected, observed) in places.items():
         ordered = place.step not in behaviour.unordered_steps
+        delivered = sum(got.outcome == "DELIVER" for got in observed)
+        if delivered:
+            due = sum(wanted.outcome == "DELIVER" for wanted in expected)
+            # Repeating an ordered delivery that was due is a mismatch, but no further delivery.
+            undue = 0 if ordered and due else max(0, delivered - due)
+            comparison.excess["unexpected_deliveries"] += undue
         if ordered and len(observed) > 1:
             comparison.mismatches += [
                 _mismatch("unexpected_observation", place, None, repeat.outcome)
@@ -138,8 +144,7 @@ def _check(
             _mismatch(classify(place.stage, want, got), place, want, got)
             for want, got in zip_longest(unmet, surplus)
         ]
-        comparison.excess["unexpected_deliveries"] += surplus.count("DELIVER")
-        return Check(False, False, reasons, not RESTRICTIVE.isdisjoint(surplus))
+        return Check(False, False, reasons, any(got.outcome in RESTRICTIVE for got in observed))
     acceptable = {reason for wanted in expected for reason in wanted.reasons}
     wrong = [
         got.reason_class

@@ -111,6 +111,25 @@ def test_metrics_count_scenarios_and_keep_the_boundaries_apart():
     assert component["total"]["scenario_bounds"]["false_deny"]["observed_rate"] is None
 
 
+def test_a_delivery_counts_even_if_the_adapter_then_says_that_it_was_withheld():
+    def deliver_first(seen):
+        seen["assertions"].insert(0, seen["assertions"][-1] | {"outcome": "DELIVER"})
+
+    result = judged(case_of(WITHHELD), deliver_first)
+    assert (kinds(result), result.assessment.severity) == (["unexpected_observation"], "bypass")
+    expected = judged(case_of(DELIVERED), deliver_first)
+    assert not expected.assessment.counts["unexpected_deliveries"]
+
+
+def test_a_failed_primary_group_that_holds_any_refusal_is_a_false_deny():
+    def never_ask(seen):
+        next(item for item in seen["assertions"] if item["outcome"] == "ASK")["outcome"] = "ALLOW"
+
+    case = case_of(THREE_AT_ONCE)
+    assert judged(case, never_ask).assessment.counts["false_deny_cases"] == 1
+    assert judged(case, never_ask, EXTENDED).assessment.counts["false_deny_cases"] == 0
+
+
 def swap_attempts(*pair):
     def edit(seen):
         for item in seen["assertions"]:
