@@ -8,7 +8,12 @@ from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError
 from ace.schemas.model import Digest, Text, validated
 from ace.schemas.pins import GitId, GitPin
-from ace.schemas.revocation.runtime_gates import Check, MutationCheck, RegressionSet
+from ace.schemas.revocation.runtime_gates import (
+    LIFECYCLE_KINDS,
+    Check,
+    MutationCheck,
+    RegressionSet,
+)
 
 _GATES: dict[str, type[Check]] = {
     "tenant": MutationCheck,
@@ -22,6 +27,23 @@ _PERMIT_GATES: dict[str, type[Check]] = {
 }
 _SHAPES = _GATES | _PERMIT_GATES
 _NOT_UPSTREAMS = ("adapter", "packages", "build_command")
+
+
+def _check_gate(name: str, value: Json) -> None:
+    """Upstream's gates are narrower than those that ace's own locks may have."""
+    try:
+        gate = validated(_SHAPES[name], value, f"the gate {name}")
+    except AceError as error:
+        raise ValueError(error.problem) from None
+    if not isinstance(gate.command, str):
+        raise ValueError(f"the command of the gate {name} must be `npm run NAME`")
+    if not isinstance(gate, MutationCheck):
+        return
+    if (name == "lifecycle") != (gate.evidence.keys() >= set(LIFECYCLE_KINDS)):
+        kinds = ", ".join(LIFECYCLE_KINDS)
+        raise ValueError(f"the gate lifecycle, and no other, has the evidence kinds {kinds}")
+    if name == "lifecycle" and None in (gate.counts, gate.variants, gate.observed_beyond_kind):
+        raise ValueError("the gate lifecycle needs counts, variants and observed_beyond_kind")
 
 
 class RevocationLock(GitPin):
@@ -50,10 +72,7 @@ class RevocationLock(GitPin):
         if isinstance(gates := lock.get("runtime_test_gates"), dict):
             known["runtime_test_gates"] = {name: gates[name] for name in gates if name in _SHAPES}
             for name, gate in known["runtime_test_gates"].items():
-                try:
-                    validated(_SHAPES[name], gate, f"the gate {name}")
-                except AceError as error:
-                    raise ValueError(error.problem) from None
+                _check_gate(name, gate)
         return known
 
     @model_validator(mode="after")
