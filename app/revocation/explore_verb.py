@@ -25,7 +25,7 @@ _COUNT = click.IntRange(0, MAX_INTEGER)
     example="ace revocation explore --reference-runtime --fault commit_bypass --out found\n"
     "ace revocation explore --adapter-command python --adapter-arg adapter.py --jobs 4",
 )
-@choice_options(resumable=False)
+@choice_options(searching=True)
 @click.option(
     "--authorities",
     type=click.IntRange(1, MOST_AUTHORITIES),

@@ -1,5 +1,6 @@
 """Recording a runtime live: what will be run is settled first, and only then is it started."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -11,25 +12,55 @@ from ace.app.revocation.inputs import Plan
 from ace.app.revocation.subjects import Setting, Subject
 from ace.corpus.revocation import agents as agent_corpus
 from ace.ledger.ledger import Ledger
-from ace.oracles.revocation.agents import out_of_scope
+from ace.oracles.revocation.agents import AgentOracle, out_of_scope
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import RunOpened
 from ace.schemas.revocation import agents, case, layout
 from ace.schemas.revocation.agents import AGENT_OPS, AgentCase
-from ace.schemas.revocation.case import Corpus
+from ace.schemas.revocation.case import Corpus, RevocationCase
+
+log = logging.getLogger(__name__)
 
 _STAGING = ("double", "setup", "approve_starts")
 
 
-def plan_run(setting: Setting, corpus: Path | None = None) -> Plan:
-    """A run of the corpus in that file, or else of the default one."""
+def plan_run(setting: Setting, corpus: Path | None = None, *, probes: bool = False) -> Plan:
+    """A run of the corpus in that file, or else of the default one.
+
+    With `probes`, the cases that observation format 3 cannot show are left out.
+    """
     if setting.declared:
         return inputs.load_plan(replace(setting.declared, corpus=corpus), live=True)
     if path := corpus or inputs.default_corpus(setting.lock_path):
-        return plan_corpus(setting, inputs.read_corpus(path, AgentCase), str(path))
-    own = agent_corpus.corpus() if setting.capabilities else inputs.own_corpus()
-    return plan_corpus(setting, own, inputs.OWN_CORPUS)
+        chosen = inputs.read_corpus(path, AgentCase)
+    else:
+        chosen = agent_corpus.corpus() if setting.capabilities else inputs.own_corpus()
+    name = str(path or inputs.OWN_CORPUS)
+    return plan_corpus(setting, _for_probes(setting, chosen, name) if probes else chosen, name)
+
+
+def _for_probes(setting: Setting, corpus: Corpus, name: str) -> Corpus:
+    profile = setting.capabilities
+    asked = [it for it in corpus.cases if not (profile and out_of_scope(it, profile))]
+    if further := [step.op for it in asked for step in it.steps if step.op in AGENT_OPS]:
+        raise AceError(f"probes cannot show the step {further[0]}", "leave out --probes")
+    reasons = {it.id: _hidden_from_probes(it) for it in asked}
+    kept = [it for it in corpus.cases if not reasons.get(it.id)]
+    if not kept:
+        raise AceError(f"probes can show no case of {name}", "leave out --probes")
+    for case_id, reason in reasons.items():
+        if reason:
+            log.warning("the case %s is left out: probes cannot show %s", case_id, reason)
+    return corpus if len(kept) == len(corpus.cases) else Corpus.of(kept)
+
+
+def _hidden_from_probes(schedule: RevocationCase) -> str | None:
+    expected = AgentOracle.expect(schedule)
+    if ["execution_id_in_use"] in expected.rationale.values():
+        return "a denial for a taken execution id"
+    acknowledged = [it.execution for it in expected.effects if it.kind == "cancellation_ack"]
+    return "a second cancel_ack" if len(set(acknowledged)) < len(acknowledged) else None
 
 
 def plan_corpus(setting: Setting, corpus: Corpus, name: str = "") -> Plan:
@@ -63,8 +94,6 @@ def record_plan(
 ) -> str:
     """Only a run that is not a gate's member is `resumable`."""
     opened = plan.opened
-    if subject.probes and (op := _further_op(plan)):
-        raise AceError(f"probes cannot show the step {op}", "leave out --probes")
     if subject.self_test:
         opened = opened.model_copy(update={"source": layout.SELF_TEST, "self_test": True})
     tool = subject.capabilities.tool if subject.capabilities else "async"
@@ -78,12 +107,6 @@ def record_cases(ledger: Ledger, subject: Subject, cases: Iterable[JsonObject]) 
     """Record corpus lines that are in no file."""
     corpus = Corpus.of(map(AgentCase.model_validate, cases))
     return record_plan(ledger, subject, plan_corpus(subject.setting, corpus))
-
-
-def _further_op(plan: Plan) -> str | None:
-    """The first op to be run that `revocation-0.4.0` lacks."""
-    ops = (step["op"] for it in plan.cases if not it.not_run for step in it.scenario["steps"])
-    return next((op for op in ops if op in AGENT_OPS), None)
 
 
 def _staging(opened: RunOpened) -> dict[str, JsonObject]:

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
     "ace revocation run-adapter --adapter-command node --adapter-arg adapter.mjs\n"
     "ace revocation run-adapter --lock openai-agents@0.21.0",
 )
-@choice_options(resumable=True)
+@choice_options(searching=False)
 @options.corpus_option
 @click.option(
     "--check-observation-determinism",
@@ -39,7 +39,8 @@ def run_adapter(evaluation: Evaluation, choice: Choice, corpus: Path | None, twi
     Exit 0: every case passed. 1: a violation. 2: evidence is missing or faulty. 3: all that the
     profile covers passed, which is the best result under a profile that leaves something out.
     """
-    ledger, plan = evaluation.ledger, plan_run(choice.setting, corpus)
+    ledger = evaluation.ledger
+    plan = plan_run(choice.setting, corpus, probes=choice.probes)
     track("revocation").version(plan.opened.contract, evaluation.evaluator)
     with choice.installed() as subject:
         digest = record_plan(ledger, subject, plan, choice.resume, resumable=True)

@@ -10,12 +10,13 @@ from ace.adapters.pinning.installing import Installed, Place
 from ace.app.baseline_check import verify_baseline
 from ace.app.reading import InputFile, read_json
 from ace.app.recording import record
+from ace.app.revocation.subjects import find_lock
 from ace.app.tracks import Recording
 from ace.ledger.ledger import Ledger
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, Entry, RunOpened
-from ace.schemas.pins import GitPin
+from ace.schemas.pins import GitPin, parse_pin
 from ace.schemas.revocation.lock import RevocationLock
 from ace.schemas.revocation.runtime_gates import (
     DETAILS,
@@ -46,6 +47,7 @@ def record_runtime_gates(
     verify: bool = False,
 ) -> str:
     """`seconds` is the time for each check. With `only`, the others are listed as not run."""
+    lock = find_lock(lock)
     file = read_json(lock)
     pin, gates = _read_lock(file)
     if unknown := set(only) - gates.keys():
@@ -71,7 +73,10 @@ def record_runtime_gates(
 
 
 def _read_lock(file: InputFile) -> tuple[GitPin, dict[str, Check]]:
-    pin = file.parse(GitPin)
+    pin = parse_pin(file.value, file.name)
+    if not isinstance(pin, GitPin):
+        problem = f"{pin.identity} is pinned as a package, which has no checks of its own"
+        raise AceError(problem, "name a git lock with runtime_test_gates")
     # A lock with a supplement is of upstream's kind, which also says which gates there must be.
     if pin.supplement:
         file.parse(RevocationLock)

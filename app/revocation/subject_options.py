@@ -31,6 +31,12 @@ from ace.schemas.revocation.capabilities import WHOLE_CONTRACT
 
 log = logging.getLogger(__name__)
 
+_probes_option = click.option(
+    "--probes",
+    is_flag=True,
+    help="Have it send probes to cross-check. Cases that probes cannot show are left out.",
+)
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -40,6 +46,8 @@ class Choice:
     place: Place
     verify_baseline: bool
     resume: str | None
+    probes: bool
+    """The reference runtime reports in observation format 3."""
 
     @property
     def setting(self) -> Setting:
@@ -57,28 +65,32 @@ class Choice:
             yield pinned_subject(self.setting, sut, self.subject.command)
 
 
-def choice_options(*, resumable: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Passes the command a `choice: Choice`."""
-    return partial(_with_choice, resumable)
+def choice_options(*, searching: bool) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Passes the command a `choice: Choice`.
+
+    A search cannot be resumed, and tries steps that the reference runtime's probes cannot show.
+    """
+    return partial(_with_choice, searching)
 
 
-def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_choice(searching: bool, function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def gathered(
         *,
         reference_runtime: bool,
         fault: str | None,
-        probes: bool,
         adapter: AdapterOptions,
         lock: Path | None,
         profile: Path | None,
         tool: ToolKind | None,
         place: Place,
         verify_baseline: bool,
+        probes: bool = False,
         **others: Any,
     ) -> Any:
         if (fault or probes) and not reference_runtime:
-            raise click.UsageError("--fault and --probes need --reference-runtime.")
+            flag = "--fault" if fault else "--probes"
+            raise click.UsageError(f"{flag} needs --reference-runtime.")
         if lock and reference_runtime:
             raise click.UsageError("The reference runtime is not the one that --lock pins.")
         if not lock and (verify_baseline or place != Place()):
@@ -92,8 +104,9 @@ def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[...,
         else:
             argv = reference.argv(fault, probes=probes) if reference_runtime else None
             command = adapter.command("--reference-runtime", argv)
-        subject = Subject(command, setting, self_test=reference_runtime, probes=probes)
-        return function(choice=Choice(subject, place, verify_baseline, adapter.resume), **others)
+        subject = Subject(command, setting, self_test=reference_runtime)
+        choice = Choice(subject, place, verify_baseline, adapter.resume, probes)
+        return function(choice=choice, **others)
 
     return options.stacked(
         click.option("--reference-runtime", is_flag=True, help="Record ace's own reference."),
@@ -103,13 +116,8 @@ def _with_choice(resumable: bool, function: Callable[..., Any]) -> Callable[...,
             metavar="NAME",
             help="Plant this fault in it, such as commit_bypass.",
         ),
-        click.option(
-            "--probes",
-            is_flag=True,
-            help="Have it send probes to cross-check. They cannot show a taken execution id "
-            "or a second cancel_ack, so two of ace's own cases stay unassessed.",
-        ),
-        adapter_options(resumable=resumable),
+        *([] if searching else [_probes_option]),
+        adapter_options(resumable=not searching),
         click.option(
             "--lock",
             type=options.FILE,

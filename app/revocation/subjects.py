@@ -4,6 +4,7 @@ Locks, capability profiles and adapters for some runtimes ship with ace, and are
 """
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -43,8 +44,6 @@ class Subject:
     command: Command
     setting: Setting = Setting()
     self_test: bool = False
-    probes: bool = False
-    """The reference runtime in observation format 3."""
 
     @property
     def capabilities(self) -> CapabilityProfile | None:
@@ -68,7 +67,7 @@ def read_setting(lock: Path | None, profile: Path | None, tool: ToolKind | None 
     lock_file = pin = None
     given = profile
     if lock:
-        lock = _find_lock(lock)
+        lock = find_lock(lock)
         lock_file = read_json(lock)
         pin = parse_pin(lock_file.value, lock_file.name)
         profile = profile or _profile_of(pin, lock)
@@ -87,16 +86,17 @@ def read_setting(lock: Path | None, profile: Path | None, tool: ToolKind | None 
     return Setting(*locked, document, capabilities)
 
 
-def _find_lock(lock: Path) -> Path:
-    package, at, _ = str(lock).partition("@")
-    if os.path.lexists(lock) or not at or package not in shipped_adapters():
+def find_lock(lock: Path) -> Path:
+    """A file, or a shipped lock: `package@version`, or `package==version` as in `ace pin`."""
+    package, *version = re.split("@|==", str(lock), maxsplit=1)
+    if package not in shipped_adapters() or os.path.isfile(lock):  # noqa: PTH113 (as below)
         return lock
-    locks = shipped_locks()
-    if str(lock) not in locks:
+    locks, wanted = shipped_locks(), "@".join([package, *version])
+    if wanted not in locks:
         others = ", ".join(name for name in locks if name.startswith(f"{package}@"))
         problem = f"{lock}: no such file, and the locks that ship are for {others}"
-        raise AceError(problem, "`ace pin` writes another")
-    return locks[str(lock)]
+        raise AceError(problem, "name one of those, or have `ace pin` write another")
+    return locks[wanted]
 
 
 def _profile_of(pin: Pin, lock: Path) -> Path | None:
@@ -117,6 +117,9 @@ def _read_profile(path: Path) -> tuple[Document, CapabilityProfile | None]:
             return _document(whole_contract()), whole_contract()
         if str(path) in shipped_adapters():
             path = package_data("profiles", "revocation", f"{path}.json")
+        elif re.fullmatch(r"\w[\w-]*", str(path)) and not os.path.lexists(path):
+            names = ", ".join([*shipped_adapters(), WHOLE_CONTRACT])
+            raise AceError(f"{path}: no such profile", f"name a file, or one of {names}")
     file = read_json(path)
     if isinstance(file.value, dict) and "sut_lock" in file.value:
         return file.document, None

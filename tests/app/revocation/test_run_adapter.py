@@ -90,6 +90,17 @@ def test_probes_sent_live_are_cross_checked(ledger, tmp_path):
     assert [error.code for error in hiding.errors] == ["effect_not_reported"]
 
 
+def test_the_reference_with_probes_passes_the_cases_that_they_can_show(ace):
+    result = ace(*RUN, "--reference-runtime", "--probes", "--no-record", "--json")
+    assert (result.code, len(result.json["cases"])) == (0, 39)
+    assert "id-of-ended-execution is left out" in result.err
+    assert "commit-after-acknowledged-cut is left out" in result.err
+
+
+def test_a_shipped_lock_is_found_as_ace_pin_spells_it():
+    assert read_setting(Path("mcp==2.0.0"), None) == read_setting(Path("mcp@2.0.0"), None)
+
+
 def test_a_varying_adapter_is_shown_its_first_difference(ace):
     adapter = bare(
         ace.cwd, f"say('diagnostic', step=0, code='now', detail=str(time.time())); {ANSWER}"
@@ -190,12 +201,14 @@ def test_upstreams_recording_told_over_the_protocol_has_upstreams_result(ledger,
     ("options", "words"),
     [
         ("", "exactly one"),
-        ("--adapter-command x --fault stale_permit", "need --reference-runtime"),
+        ("--adapter-command x --fault stale_permit", "--fault needs --reference-runtime"),
         ("--reference-runtime --lock mcp@2.0.0", "not the one"),
         ("--reference-runtime --tool sync", "capability profile"),
         ("--reference-runtime --profile driven.json", "cannot be driven"),
         ("--lock other.json", "no adapter for other"),
         ("--lock mcp@0.1", "mcp@2.0.0"),
+        ("--lock mcp", "mcp@2.0.0"),
+        ("--reference-runtime --profile mpc", "mcp, openai-agents"),
         ("--reference-runtime --probes --profile whole-contract", "leave out --probes"),
         ("--reference-runtime --evaluator revocation-agents-1", "no evaluator"),
     ],

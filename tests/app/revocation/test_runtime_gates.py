@@ -11,6 +11,7 @@ from ace.app import api
 from ace.app.revocation.runtime_gates import record_runtime_gates
 from ace.app.telling import tell
 from ace.schemas.errors import AceError
+from ace.schemas.revocation.lock import RevocationLock
 from ace.schemas.revocation.runtime_gates import GatedLock, MutationCheck, RegressionSet
 from support.pins import git_repository
 
@@ -136,6 +137,26 @@ def test_a_bad_gate_is_refused_before_anything_runs(run_gates, ledger, gate, wor
     with pytest.raises(AceError, match=words):
         run_gates({"check": gate})
     assert not ledger.journal().runs
+
+
+def test_a_package_lock_has_no_gates(ace):
+    assert ace("revocation", "runtime-gates", "--lock", "mcp@2.0.0").refused("name a git lock")
+
+
+@pytest.mark.parametrize(
+    ("edit", "words"),
+    [
+        (lambda it: it["regressions"].update(command=["make"]), "npm run NAME"),
+        (lambda it: it.update(tenant=it["lifecycle"]), "and no other"),
+        (lambda it: it.update(lifecycle=it["tenant"]), "and no other"),
+        (lambda it: it["lifecycle"].pop("counts"), "needs counts"),
+    ],
+)
+def test_upstreams_lock_has_only_upstreams_kinds_of_gate(conformance, edit, words):
+    lock = json.loads((conformance / "upstream" / "sut.revocation.lock.json").read_text())
+    edit(lock["runtime_test_gates"])
+    with pytest.raises(ValueError, match=words):
+        RevocationLock.model_validate(lock)
 
 
 def test_upstreams_gates_are_read(conformance):
