@@ -146,8 +146,27 @@ def shipped_command(pin: Pin) -> Command:
 
 def pinned_subject(setting: Setting, sut: Installed, command: Command) -> Subject:
     """`command`, in the pin's environment. A checkout's own Python code can be imported."""
-    if isinstance(setting.pin, GitPin) and sut.python:
-        folders = [command.env.get("PYTHONPATH"), str(sut.root), str(sut.root / "src")]
-        env = {**command.env, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
-        command = replace(command, env=env)
+    if isinstance(setting.pin, GitPin):
+        command = _in_checkout(sut.root, command)
     return Subject(sut.command(command), setting)
+
+
+def _in_checkout(checkout: Path, command: Command) -> Command:
+    argv = [_reachable_from(checkout, word) for word in command.argv]
+    env = dict(command.env)
+    # Relative, because each run has a new checkout, and resuming needs the same command.
+    folders = [env.get("PYTHONPATH"), ".", "src"]
+    if outside := [Path(it) for it in argv if it.endswith(".py") and Path(it).is_absolute()]:
+        # Python puts a script's folder first, where a working copy would hide the pinned code.
+        folders.append(str(outside[0].parent))
+        env["PYTHONSAFEPATH"] = "1"
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+    return replace(command, argv=argv, env=env)
+
+
+def _reachable_from(checkout: Path, word: str) -> str:
+    """A file that is in the working directory, but not in the checkout, by its absolute path."""
+    is_file = os.path.isfile
+    if ("/" in word or "." in word) and is_file(word) and not is_file(checkout / word):
+        return str(Path(word).absolute())
+    return word

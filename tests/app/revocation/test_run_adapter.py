@@ -9,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from ace.adapters.pinning.installing import Installed
 from ace.adapters.process import Command
 from ace.adapters.revocation import reference
 from ace.app import api
 from ace.app.revocation.live import plan_run, record_plan
-from ace.app.revocation.subjects import Subject, read_setting
+from ace.app.revocation.subjects import Setting, Subject, pinned_subject, read_setting
 from ace.corpus.revocation.generated import random_case
+from ace.schemas.pins import GitPin
 from support.live import EXAMPLES, PROFILE, as_options, bare, case, corpus_file, judged
 from support.pins import git_repository, make_wheel, only_wheels_in
 
@@ -147,6 +149,23 @@ def test_ones_own_adapter_runs_in_the_pinned_checkout(ace, ledger):
     (ace.cwd / "lock.json").write_text(json.dumps(lock))
     assert ace(*command, "--corpus", corpus).code == 0
     assert [run.names for run in api.list_runs(ledger)] == [("mine@1.0.0",)]
+
+
+def test_an_adapter_outside_the_checkout_imports_the_pinned_code(ace):
+    lock = git_repository(ace.cwd / "mine", {"src/mine.py": ""})
+    (ace.cwd / "lock.json").write_text(json.dumps(lock))
+    script = Path(bare(ace.cwd, f"import mine, beside; {ANSWER}")[-1]).relative_to(ace.cwd)
+    (ace.cwd / script).with_name("mine.py").write_text("raise SystemExit('the working copy')")
+    (ace.cwd / script).with_name("beside.py").touch()
+    options = "--lock", "lock.json", "--corpus", corpus_file(ace.cwd, SEALS), "--timeout-ms=60000"
+    assert ace(*RUN, *as_options([sys.executable, str(script)]), *options).code == 0
+
+
+def test_a_run_can_be_resumed_in_another_checkout(tmp_path):
+    pin = GitPin(sut_repository="mine", sut_commit="0" * 40, sut_version="1")
+    checkouts = [Installed(tmp_path / name, Path(sys.executable)) for name in ("one", "two")]
+    first, second = (pinned_subject(Setting(pin=pin), it, REFERENCE) for it in checkouts)
+    assert first.command.sha256 == second.command.sha256
 
 
 def test_a_pinned_checkouts_python_code_can_be_imported(ace):
