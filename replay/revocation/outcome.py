@@ -112,7 +112,9 @@ def _tally_sentence(counts: JsonObject, total: int, which: str) -> str:
         if count
     ]
     lead = "The runtime departs from the contract" if violated else "Not accepted"
-    return f"{lead}: {counts['PASS']:,} of {cases} passed, {', '.join(parts)}"
+    both = violated - counts["VIOLATION"]
+    overlap = f" ({both:,} with both a violation and an error)" if both else ""
+    return f"{lead}: {counts['PASS']:,} of {cases} passed, {', '.join(parts)}{overlap}"
 
 
 def _under_profile(outcome: Outcome, report: JsonObject) -> Outcome:

@@ -54,6 +54,12 @@ def refusal(ledger, value, **inputs):
     return str(caught.value)
 
 
+def test_the_headline_says_when_a_case_is_counted_twice(ledger):
+    seen = observations("issue_bypass")
+    seen[1]["decisions"].append(None)
+    assert "(1 with both a violation and an error)" in judge(ledger, seen).outcome.headline
+
+
 @pytest.mark.parametrize(
     ("pin", "passing", "unassessed", "extras"),
     [("a682e44", 14, 34, 4), ("a9deab6", 17, 43, 10), ("ef775db", 23, 57, 14)],
