@@ -3,17 +3,19 @@
 An adapter that offers no conduct domain gets exactly upstream's messages.
 """
 
+import os
 from collections.abc import Iterator
 
 from ace.adapters.automotive.sessions import conduct_entries
 from ace.adapters.driver import Conversation
-from ace.adapters.process import ExchangeFailed, Peer
+from ace.adapters.process import Command, ExchangeFailed, Peer
 from ace.schemas import events
 from ace.schemas.automotive import exchange
 from ace.schemas.automotive.cases import Fixture
 from ace.schemas.automotive.conduct_cases import CONDUCT_DOMAINS
 from ace.schemas.automotive.conduct_messages import NOT_OFFERED
 from ace.schemas.automotive.corpora import parse_case
+from ace.schemas.automotive.exchange import Breach
 from ace.schemas.automotive.replies import PROTOCOL
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import CaseRecord, Entry
@@ -26,9 +28,11 @@ def _message(kind: str) -> JsonObject:
     return {"type": kind, "protocol_version": PROTOCOL}
 
 
-def _failed(peer: Peer, breach: exchange.Breach) -> ExchangeFailed:
-    start = peer.line[:80].decode(errors="replace")
-    return ExchangeFailed("protocol_error", str(breach), peer.line, f"the line starts {start!r}")
+class InheritingCommand(Command):
+    """The protocol gives the adapter the harness's whole environment."""
+
+    def environment(self) -> dict[str, str]:
+        return {**os.environ, **self.env}
 
 
 class AutomotiveConversation(Conversation):
@@ -38,8 +42,8 @@ class AutomotiveConversation(Conversation):
         peer.send(_message("hello"))
         try:
             return exchange.hello_body(exchange.read_line(peer.receive_line()))
-        except exchange.Breach as breach:
-            raise _failed(peer, breach) from None
+        except Breach as breach:
+            raise self._dismissed(peer, breach) from None
 
     def declines(self, hello: JsonObject, case: CaseRecord) -> str | None:
         domain = case.scenario["domain"]
@@ -54,11 +58,17 @@ class AutomotiveConversation(Conversation):
                 yield from _whole_case(peer, fixture)
             else:
                 yield from conduct_entries(peer, fixture)
-        except exchange.Breach as breach:
+        except Breach as breach:
             # The failure event keeps only the start of a line.
             if events.EXCERPT_BYTES < len(peer.line) <= _LONGEST_RAW_LINE:
                 yield Entry(exchange.RAW_LINE, exchange.raw_body(peer.line))
-            raise _failed(peer, breach) from None
+            raise self._dismissed(peer, breach) from None
+
+    def _dismissed(self, peer: Peer, breach: Breach) -> ExchangeFailed:
+        """An adapter that broke the protocol is still told to shut down, and given time to."""
+        peer.finish(self.farewell, self.grace_seconds)
+        aside = f"the line starts {peer.line[:80].decode(errors='replace')!r}"
+        return ExchangeFailed("protocol_error", str(breach), peer.line, aside)
 
 
 def _whole_case(peer: Peer, fixture: Fixture) -> Iterator[Entry]:

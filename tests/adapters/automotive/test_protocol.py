@@ -94,6 +94,12 @@ def on_case(message):
     assert [check["reasons"] for check in first.evaluation["checks"]] == [[reason]] * 2
 
 
+@pytest.mark.parametrize("handler", ["on_hello", "on_case", "on_open"])
+def test_an_adapter_that_broke_the_protocol_is_still_told_to_shut_down(tmp_path, handler):
+    run(tmp_path, f"{ACTIONS}def {handler}(message): return {{}}", [TWO[0], "approved"])
+    assert [f"on_{each['type']}" for each in heard(tmp_path)[-2:]] == [handler, "on_shutdown"]
+
+
 def test_no_answer_in_time_is_a_timeout(tmp_path):
     hello, [case] = driven(
         scripted(tmp_path, "def on_hello(message): return b''"), [case_of(TWO[0])], timeout_ms=200
