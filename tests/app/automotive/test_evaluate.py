@@ -5,7 +5,8 @@ import pytest
 from ace.adapters.process import Command
 from ace.app import api
 from ace.app.automotive import running
-from ace.app.automotive.corpora import case_records, load_corpus
+from ace.app.automotive.corpora import case_records, corpus_bytes, load_corpus
+from ace.app.automotive.outputs import spare_corpus
 from ace.app.tracks import read_report
 from ace.replay.automotive.outcome import conforms
 from ace.schemas.automotive.reports import Report
@@ -123,6 +124,45 @@ def test_a_silent_adapter_is_unassessable_and_only_strictly_refused(ace, tmp_pat
     assert report["reason_counts"]["UNASSESSABLE"]["PROBE_UNANSWERED"] == 39
     (tmp_path / "adapter.py").unlink()
     assert ace("replay", "latest", "--evaluator", "auto-strict-1").code == 3
+
+
+def test_the_adapter_inherits_the_environment(ace, tmp_path, monkeypatch):
+    monkeypatch.setenv("INHERITED", "a")
+    monkeypatch.setenv("REPLACED", "b")
+    code = "import os; assert os.environ['INHERITED'] + os.environ['REPLACED'] == 'ac'"
+    args = (*flags(scripted(tmp_path, code)), "--adapter-env", "REPLACED=c", "--corpus", "-")
+    assert ace("auto", "evaluate", *args, input=json_lines([case_of("price_change")])).code == 0
+
+
+@pytest.mark.parametrize(
+    ("verb", "earlier"),
+    [
+        (["evaluate", "--reference-agent"], ["manifest.json", "evidence.jsonl"]),
+        (
+            ["faults"],
+            ["fault-sensitivity.json", "baseline/report.json", "faults/CF01-x/summary.md"],
+        ),
+    ],
+)
+def test_earlier_results_are_deleted_even_if_this_run_is_refused(ace, tmp_path, verb, earlier):
+    out, own = tmp_path / "b", ["corpus.jsonl", "faults/notes.md"]
+    for name in (*earlier, "report.json", "events.jsonl", *own):
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (out / name).write_text("{}")
+    done = ace("auto", *verb, "--corpus", "b/corpus.jsonl", "--out", "b")
+    assert done.refused("FIXTURE_INVALID")
+    assert {str(path.relative_to(out)) for path in out.rglob("*")} == {"faults", *own}
+
+
+def test_the_bundle_s_corpus_replaces_the_user_s_only_if_it_is_the_same(ace, tmp_path):
+    path, cases = tmp_path / "corpus.jsonl", [case_of("price_change"), case_of("approved")]
+    path.write_bytes(json_lines(cases))
+    done = ace("auto", "evaluate", "--reference-agent", "--corpus", "corpus.jsonl", "--out", ".")
+    assert done.refused("would overwrite")
+    assert path.read_bytes() == json_lines(cases)
+    fixtures = load_corpus(path, conduct=False)
+    path.write_bytes(corpus_bytes(fixtures))
+    spare_corpus(tmp_path, path, fixtures)
 
 
 def test_an_adapter_that_always_errs_makes_an_invalid_run_with_all_its_files(ledger, tmp_path):
