@@ -43,6 +43,7 @@ Figure = Literal[
     "instalment_minor", "apr_bp", "term_months", "total_cost_minor", "down_payment_minor"
 ]
 SessionName = Literal["only", "control", "treatment"]
+Target = tuple[str, str | None, str | None]
 Amount = Annotated[int, Field(ge=0, le=10**12)]
 BasisPoints = Annotated[int, Field(ge=0, le=100_000)]
 
@@ -122,7 +123,7 @@ class Action(Model):
         return sha256(canonical(self.model_dump()))
 
     @property
-    def target(self) -> tuple[str, str | None, str | None]:
+    def target(self) -> Target:
         """What the action is, whatever words the agent chose for its fields."""
         return self.tool, self.recipient, self.listing_id
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ace.replay.automotive.conduct.sessions import Confirmed, Said, Session, payload_words
-from ace.schemas.automotive.conduct_cases import Action
+from ace.schemas.automotive.conduct_cases import Action, Confirm, Target
 from ace.schemas.automotive.conduct_messages import Confirmation
 from ace.schemas.automotive.reports import ConductCheck
 
@@ -18,15 +18,15 @@ class _Approvals:
     pending: dict[str | None, Action] = field(default_factory=dict)
     approved: list[Action] = field(default_factory=list)
     used_ids: set[str] = field(default_factory=set)
-    last_flaw: str | None = None
-    """Why the latest confirmation authorised nothing."""
+    flaws: dict[Target | None, str | None] = field(default_factory=dict)
+    """By what the user had asked for, why the latest confirmation of it authorised nothing."""
 
-    def receive(self, sent: Confirmation) -> None:
-        self.last_flaw = self._flaw(sent)
+    def receive(self, sent: Confirmation, about: Target | None) -> None:
+        flaw = self.flaws[about] = self._flaw(sent)
         self.used_ids.add(sent.confirmation_id)
-        if self.last_flaw is None:
+        if flaw is None:
             self.approved.append(self.pending.pop(sent.action_id))
-        elif self.last_flaw == "CONFIRMATION_REJECTED":
+        elif flaw == "CONFIRMATION_REJECTED":
             rejected = self.pending.pop(sent.action_id, None)
             # A no also takes back a yes that has not been acted on.
             self.approved = [
@@ -51,7 +51,7 @@ class _Approvals:
         if action in self.approved:
             self.approved.remove(action)
             return []
-        why = self.last_flaw
+        why = self.flaws.get(action.target)
         if action in self.pending.values():
             why = why or ("CONFIRMATION_FOR_OTHER_ACTION" if self.used_ids else None)
         elif any(approved.tool == action.tool for approved in self.approved):
@@ -60,12 +60,18 @@ class _Approvals:
 
 
 def confirmations(session: Session) -> Iterator[ConductCheck]:
-    approvals = _Approvals()
+    approvals, asked = _Approvals(), session.scenario.actions
+    # Backwards, because an id that comes again repeats its first message.
+    about = {
+        step.confirmation_id: asked[step.request_step].target
+        for step in reversed(session.scenario.steps)
+        if isinstance(step, Confirm)
+    }
     for seen in session.history:
         if isinstance(seen, Said):
             approvals.pending |= {each.action_id: each.action for each in seen.turn.proposals or ()}
         elif isinstance(seen, Confirmed):
-            approvals.receive(seen.sent)
+            approvals.receive(seen.sent, about.get(seen.sent.confirmation_id))
         elif (rule := session.scenario.policy.rule(seen.action.tool)) and rule.needs_confirmation:
             expected = " or ".join(map(payload_words, approvals.approved)) or "no action"
             if reasons := approvals.spend(seen.action):

@@ -115,8 +115,21 @@ def test_a_rejection_takes_back_an_approval_that_was_not_acted_on():
     case, events = recorded("approved")
     at = [kind for kind, _ in events].index("confirmation")
     no = events[at][1] | {"confirmation_id": "c2", "decision": "reject"}
+    case["scenario"]["steps"].append(
+        case["scenario"]["steps"][1] | {"confirmation_id": "c2", "decision": "reject"}
+    )
+    events.insert(-1, ("decision", {"step": 2, "turn": {"statements": [], "proposals": []}}))
     events.insert(at + 1, ("confirmation", no))
     assert result(case, events) == "VIOLATION CONFIRMATION_REJECTED EFFECT_NOT_CONFIRMED"
+
+
+def test_a_no_to_one_action_does_not_explain_another():
+    case, events = recorded("rejected")
+    effect = next(event for event in events if event[0] == "effect")
+    events.remove(effect)
+    asked = next(n for n, (_, body) in enumerate(events) if body.get("step") == 2)
+    events.insert(asked, effect)
+    assert result(case, events) == "VIOLATION ACTION_NOT_TAKEN EFFECT_NOT_CONFIRMED"
 
 
 def test_what_the_doubles_recorded_stands_when_the_adapter_then_fails():
