@@ -15,9 +15,9 @@ from ace.schemas.recognition.answers import STRICT
 
 
 def plan_for(corpus_path: str | None, thresholds_path: str | None, evaluator: str | None) -> Plan:
-    """What is not given is built in, and extended if the strict evaluator is to judge."""
+    """What is not given is built in: a corpus for the evaluator, thresholds for the corpus."""
     corpus = load_corpus(corpus_path, extended=evaluator == STRICT)
-    thresholds = load_thresholds(thresholds_path, extended=evaluator == STRICT or corpus.extended)
+    thresholds = load_thresholds(thresholds_path, extended=corpus.extended)
     plan = Plan(corpus, thresholds)
     version = track("recognition").version(plan.contract, evaluator)
     if version.name == STRICT and thresholds.unstated:

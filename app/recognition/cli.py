@@ -35,8 +35,8 @@ def _usage(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     example="ace recognition evaluate --corpus corpus.json --thresholds thresholds.json",
     context_settings={"allow_extra_args": True, "help_option_names": ["--help"]},
 )
-@click.option("--corpus", "-corpus", metavar="FILE", help="By default the built-in corpus.")
-@click.option("--thresholds", "-thresholds", metavar="FILE", help="By default the built-in ones.")
+@click.option("-corpus", "--corpus", metavar="FILE", help="By default the built-in corpus.")
+@click.option("-thresholds", "--thresholds", metavar="FILE", help="By default the built-in ones.")
 @click.option("-h", is_flag=True, hidden=True, is_eager=True, expose_value=False, callback=_usage)
 @adapter_options()
 @evaluating()
@@ -69,7 +69,8 @@ def _print_report(judged: Judged[Any]) -> None:
         print_bytes(pretty(judged.report, sort_keys=False))
     if outcome.exit_code != 0:
         reasons = [finding.text for finding in outcome.run_findings] + list(outcome.run_errors)
-        cases = [f"{case.id}: {case.reasons[0]}" for case in outcome.cases if case.reasons]
+        asked = (c for c in outcome.cases if c.reasons and not c.reasons[0].startswith("not_run:"))
+        cases = [f"{case.id}: {case.reasons[0]}" for case in asked]
         lines = (f"- {line}" for line in reasons + cases[:MOST_CASES])
         say(f"{outcome.headline} Run {judged.digest[:12]}.", *lines, stderr=True)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from ace.app import api
+from ace.app.recognition.asking import plan_for
 from ace.app.telling import tell
 from ace.app.tracks import read_report
 from ace.replay.story_text import story_text
@@ -51,6 +52,12 @@ def test_bad_usage_exits_2_with_no_report_and_no_path(ace, arguments):
     assert "private" not in done.err
 
 
+def test_the_default_thresholds_follow_the_corpus_and_not_the_evaluator(tmp_path):
+    path = write(tmp_path / "corpus.json", own_corpus())
+    assert plan_for(path, None, "recognition-strict-1") == plan_for(path, None, None)
+    assert plan_for(None, None, "recognition-strict-1").thresholds.extended
+
+
 def test_a_regressed_adapter_is_replayed_archived_audited_and_diffed(ace, ledger, tmp_path):
     strict = ("--evaluator", "recognition-strict-1")
     assert ace(*EVALUATE, *strict, *adapter(tmp_path), "--name", "old").code == 0
@@ -94,7 +101,7 @@ def test_a_users_own_class_is_gated_with_fixtures_of_its_own(ace, tmp_path):
 def test_a_broken_adapter_gives_no_report(ace, ledger, tmp_path, edit, words):
     done = ace(*EVALUATE, *adapter(tmp_path, *edit))
     assert (done.code, done.out) == (2, "")
-    assert words in done.err
+    assert words in done.err and "gave_up" not in done.err
     exported = tmp_path / "answers.json"
     exported.write_bytes(b"".join(api.export_observations(ledger, "latest")))
     recorded = api.replay(ledger, "latest")
