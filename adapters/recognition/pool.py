@@ -72,6 +72,8 @@ class Unresolved(Exception):
     """How a resolver says that there is no content to be had, which is no failure of its own."""
 
     def __init__(self, outcome: WorkerOutcome) -> None:
+        if outcome == "success" or outcome not in get_args(WorkerOutcome):
+            raise ValueError(f"{outcome} is no reason for having no content")
         super().__init__(outcome)
         self.outcome = outcome
 

@@ -39,6 +39,8 @@ class Bench:
                 return Resolved(bytes(1 // n) for n in (1, 0))
             case "gone":
                 raise Unresolved("process_exited")
+            case "success" | "no such outcome":
+                raise Unresolved(handle)
             case "slow":
                 time.sleep(0.01)
             case "held" | "until closed":
@@ -63,7 +65,15 @@ class Bench:
 
 
 @pytest.mark.parametrize(
-    "failure", ["resolver fails", "resolver exits", "reading fails", "observer fails"]
+    "failure",
+    [
+        "resolver fails",
+        "resolver exits",
+        "reading fails",
+        "observer fails",
+        "success",
+        "no such outcome",
+    ],
 )
 def test_a_pool_of_one_survives_a_failure_and_counts_only_worker_unavailable(failure):
     bench = Bench()
