@@ -3,12 +3,11 @@
 An adapter that offers no conduct domain gets exactly upstream's messages.
 """
 
-import os
 from collections.abc import Iterator
 
 from ace.adapters.automotive.sessions import conduct_entries
 from ace.adapters.driver import Conversation
-from ace.adapters.process import Command, ExchangeFailed, Peer
+from ace.adapters.process import ExchangeFailed, Peer
 from ace.schemas import events
 from ace.schemas.automotive import exchange
 from ace.schemas.automotive.cases import Fixture
@@ -26,13 +25,6 @@ _LONGEST_RAW_LINE = events.MAX_EVENT_BYTES // 2
 
 def _message(kind: str) -> JsonObject:
     return {"type": kind, "protocol_version": PROTOCOL}
-
-
-class InheritingCommand(Command):
-    """The protocol gives the adapter the harness's whole environment."""
-
-    def environment(self) -> dict[str, str]:
-        return {**os.environ, **self.env}
 
 
 class AutomotiveConversation(Conversation):

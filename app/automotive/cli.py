@@ -2,7 +2,6 @@ from pathlib import Path
 
 import click
 
-from ace.adapters.automotive.conversation import InheritingCommand
 from ace.app.automotive import outputs, running
 from ace.app.automotive.corpora import case_records, corpus_bytes, load_corpus
 from ace.app.automotive.track import TRACK
@@ -55,11 +54,11 @@ def evaluate(
     if fault and not reference_agent:
         raise click.UsageError("--fault needs --reference-agent.")
     ours = running.reference_argv(fault) if reference_agent else None
-    command = InheritingCommand(**vars(adapter.command("--reference-agent", ours)))
+    command = adapter.command("--reference-agent", ours)
     TRACK.version(CONTRACT, evaluation.evaluator)
-    outputs.delete_earlier(evaluation.out, outputs.OF_EVALUATE, corpus)
     fixtures = load_corpus(corpus, conduct=profile == "all")
     outputs.spare_corpus(evaluation.out, corpus, fixtures)
+    outputs.delete_earlier(evaluation.out, outputs.OF_EVALUATE, corpus)
     cases = case_records(fixtures)
     digest = running.record_agent(
         evaluation.ledger, cases, command, self_test=reference_agent, resume=adapter.resume
@@ -77,8 +76,8 @@ def faults(evaluation: Evaluation, corpus: Path | None, profile: str) -> int:
     Exit 0: all are killed. 3: one survived or could not be judged. 2: the harness failed.
     """
     TRACK.version(GATE, evaluation.evaluator)
-    outputs.delete_earlier(evaluation.out, outputs.OF_FAULTS, corpus)
     fixtures = load_corpus(corpus, conduct=profile == "all")
+    outputs.delete_earlier(evaluation.out, outputs.OF_FAULTS, corpus)
     return evaluation.conclude(
         running.record_gate(evaluation.ledger, fixtures, evaluation.executor)
     )

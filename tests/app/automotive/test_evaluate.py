@@ -12,6 +12,7 @@ from ace.replay.automotive.outcome import conforms
 from ace.schemas.automotive.reports import Report
 from ace.schemas.canonical import json_lines, sha256
 from ace.schemas.errors import AceError
+from support.archives import files_of
 from support.automotive import SAMPLE, case_of, flags, scripted
 
 FIVE_FILES = {"corpus.jsonl", "evidence.jsonl", "manifest.json", "report.json", "summary.md"}
@@ -126,11 +127,11 @@ def test_a_silent_adapter_is_unassessable_and_only_strictly_refused(ace, tmp_pat
     assert ace("replay", "latest", "--evaluator", "auto-strict-1").code == 3
 
 
-def test_the_adapter_inherits_the_environment(ace, tmp_path, monkeypatch):
-    monkeypatch.setenv("INHERITED", "a")
-    monkeypatch.setenv("REPLACED", "b")
-    code = "import os; assert os.environ['INHERITED'] + os.environ['REPLACED'] == 'ac'"
-    args = (*flags(scripted(tmp_path, code)), "--adapter-env", "REPLACED=c", "--corpus", "-")
+def test_the_adapter_gets_only_the_variables_that_are_passed_on(ace, tmp_path, monkeypatch):
+    monkeypatch.setenv("SECRET", "a")
+    monkeypatch.setenv("PASSED", "b")
+    code = "import os; assert 'SECRET' not in os.environ and os.environ['PASSED'] == 'b'"
+    args = (*flags(scripted(tmp_path, code)), "--adapter-env", "PASSED", "--corpus", "-")
     assert ace("auto", "evaluate", *args, input=json_lines([case_of("price_change")])).code == 0
 
 
@@ -144,13 +145,16 @@ def test_the_adapter_inherits_the_environment(ace, tmp_path, monkeypatch):
         ),
     ],
 )
-def test_earlier_results_are_deleted_even_if_this_run_is_refused(ace, tmp_path, verb, earlier):
+def test_earlier_results_outlast_a_refusal_but_not_a_run(ace, tmp_path, verb, earlier):
     out, own = tmp_path / "b", ["corpus.jsonl", "faults/notes.md"]
     for name in (*earlier, "report.json", "events.jsonl", *own):
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (out / name).write_text("{}")
-    done = ace("auto", *verb, "--corpus", "b/corpus.jsonl", "--out", "b")
-    assert done.refused("FIXTURE_INVALID")
+    before = files_of(out)
+    assert ace("auto", *verb, "--corpus", "b/corpus.jsonl", "--out", "b").refused("FIXTURE_INVALID")
+    assert files_of(out) == before
+    # A ledger that cannot be made ends the run after the corpus was accepted.
+    assert ace("auto", *verb, "--out", "b", "--ledger", "b/corpus.jsonl/x").refused("created")
     assert {str(path.relative_to(out)) for path in out.rglob("*")} == {"faults", *own}
 
 
