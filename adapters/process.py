@@ -89,6 +89,8 @@ class Peer:
             )
         except (OSError, ValueError) as error:
             why = f"{command.argv[0]}: {getattr(error, 'strerror', error)}"
+            if " " in command.argv[0]:
+                why += "; name only the program, and give each argument with a flag of its own"
             raise ExchangeFailed(
                 "start_failed", "the adapter could not be started", aside=why
             ) from None
@@ -150,6 +152,7 @@ class Peer:
                 raise self._exited()
             if time.monotonic() > self._deadline:
                 aside = f"{self.command.timeout_ms} ms; see --timeout-ms"
+                aside += "" if self.line else ", and check that it flushes each line"
                 raise ExchangeFailed("timeout", "the adapter did not answer in time", aside=aside)
             self._pump()
 

@@ -1,6 +1,7 @@
 """An evaluating command's result, for people and as JSON."""
 
 import shlex
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ace.schemas.text import plural
 
 MOST_ROWS = 30
 MOST_REASONS = 5
+MOST_ALIKE = 3
 
 _BASELINE_EXITS = {
     0: "nothing regressed against the baseline. Its known violations stand.",
@@ -68,9 +70,10 @@ def print_outcome(
     failing.sort(key=lambda case: (case.accepted, not case.findings))
     if failing:
         say("")
-        print_cases(failing[:MOST_ROWS])
-        if len(failing) > MOST_ROWS:
-            say(f"... and {plural(len(failing) - MOST_ROWS, 'more case')}; --json lists them all.")
+        shown = _varied(failing)[:MOST_ROWS]
+        print_cases(shown)
+        if more := len(failing) - len(shown):
+            say(f"... and {plural(more, 'more case')}; --json lists them all.")
     print_baseline(diff, None)
     say(
         "",
@@ -80,6 +83,17 @@ def print_outcome(
     if failing and source and not failing[0].accepted:
         say(f"next    {shlex.join(['ace', 'show', str(source), '--case', failing[0].id])}")
     say("", f"Exit {code}: {_BASELINE_EXITS[code] if diff else outcome.exit_meaning}")
+
+
+def _varied(cases: Sequence[CaseOutcome]) -> list[CaseOutcome]:
+    """One failure of the harness can fail every case alike. A few of those say it all."""
+    seen: Counter[object] = Counter()
+    kept = []
+    for case in cases:
+        seen[alike := (case.label, *case.reasons)] += 1
+        if case.verdict != "HARNESS_ERROR" or seen[alike] <= MOST_ALIKE:
+            kept.append(case)
+    return kept
 
 
 def print_cases(cases: Sequence[CaseOutcome]) -> None:

@@ -47,6 +47,11 @@ def test_the_child_gets_its_arguments_verbatim_and_only_the_variables_passed_on(
     assert "API_TOKEN" not in environment
 
 
+def test_the_commonest_mistakes_get_their_remedy():
+    assert "name only the program" in str(failure_of(Command(["python3 adapter.py"])))
+    assert "flushes each line" in str(failure_of(python("time.sleep(60)", timeout_ms=50)))
+
+
 @pytest.mark.parametrize(
     ("code", "expected"),
     [

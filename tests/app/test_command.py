@@ -205,3 +205,9 @@ def test_a_slip_costs_no_evidence_and_a_cut_off_log_gives_nothing(ace, ledger):
     assert ace("diff", "latest", "damaged.json").refused(
         "damaged.json: a damaged revocation report"
     )
+
+
+def test_cases_that_one_failure_ended_are_not_all_listed(ace):
+    done = ace("revocation", "run-adapter", "--adapter-command", "false", "--no-record")
+    assert done.out.count("not_run") == 3
+    assert "more cases; --json lists them all" in done.out
