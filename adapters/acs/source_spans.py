@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
 _NOT_CODE = re.compile(
-    r"""//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`""", re.S
+    r"""\\[^\n]|//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`""",
+    re.S,
 )
+"""Comments and strings, and an escaped character, which can only be in a regular expression."""
 
 
 class Change(NamedTuple):
@@ -50,7 +52,8 @@ def function_lines(source: str, suffix: str, name: str) -> range | None:
         if not found:
             return None
         start, end = found.end(), _closing(code, found.end() - 1)
-    head = re.compile(rf"(?<![\w.$]){re.escape(function)}\s*(?:<[^()]*>\s*)?\(")
+    arrow, generics = r"(?:=\s*(?:async\s*)?)?", r"(?:<[^()]*>\s*)?"
+    head = re.compile(rf"(?<![\w.$]){re.escape(function)}\s*{arrow}{generics}\(")
     for found in head.finditer(code, start, end):
         outermost = code.count("{", start, found.start()) == code.count("}", start, found.start())
         body = _body(code, _closing(code, found.end() - 1) + 1) if outermost else None

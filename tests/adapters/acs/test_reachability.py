@@ -70,6 +70,18 @@ def test_a_function_is_found_past_comments_strings_calls_and_types(name, lines):
     assert function_lines(TYPESCRIPT, ".ts", name) == lines
 
 
+@pytest.mark.parametrize(
+    "method",
+    [
+        r"check(text) { return /^\{\(/.test(text); }",
+        "check = async (text: string): Promise<void> => { return; };",
+    ],
+)
+def test_a_method_may_hold_a_pattern_or_be_an_arrow(method):
+    source = f"class Guard {{\n  {method}\n  clear() {{}}\n}}\n"
+    assert function_lines(source, ".ts", "Guard.check") == range(2, 3)
+
+
 def test_a_python_method_is_found_under_either_spelling():
     source = "class A:\n    x = 1\n    async def resolve_approval(self):\n        pass\n"
     assert function_lines(source, ".py", "A.resolveApproval") == range(3, 5)
