@@ -106,10 +106,12 @@ def check_golden(profile: str, folder: Path, *, update: bool) -> JsonObject:
     """Compare with the digest that ace ships, and with the user's own copies in `folder`."""
     corpus = generate(profile, twice=True)
     facts, data = corpus.facts, json_lines(corpus.cases)
-    copies = {f"{profile}.jsonl": data, f"{profile}.sha256": f"{facts.sha256}\n".encode()}
-    for name, content in copies.items() if update else ():
-        write_file(folder / name, [content])
-    kept = [read_text(folder / n).encode() == copies[n] for n in copies if (folder / n).exists()]
+    copy, digest = folder / f"{profile}.jsonl", folder / f"{profile}.sha256"
+    if update:
+        write_file(copy, [data])
+        write_file(digest, [f"{facts.sha256}\n".encode()])
+    kept = [read_text(copy).encode() == data] if copy.exists() else []
+    kept += [read_text(digest).strip() == facts.sha256] if digest.exists() else []
     checks = {
         "generated_twice_identical": facts.second_sha256 == facts.sha256,
         "matches": facts.golden_sha256 == facts.sha256,

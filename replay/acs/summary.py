@@ -44,7 +44,8 @@ def _boundary(title: str, metrics: Metrics) -> str:
     def row(name: str, block: Block, variants: int) -> list[object]:
         return [name, variants, *(_cell(bound) for _, bound in block.scenario_bounds)]
 
-    rows = [row(name, block, len(block.by_variant)) for name, block in metrics.by_family.items()]
+    families = sorted(metrics.by_family.items())
+    rows = [row(name, block, len(block.by_variant)) for name, block in families]
     if not rows:
         return ""
     variants = sum(len(block.by_variant) for block in metrics.by_family.values())

@@ -9,6 +9,7 @@ from ace.app.acs.corpora import read_corpus
 from ace.app.acs.evaluating import Recorder
 from ace.app.acs.suts import Guard
 from ace.app.telling import tell
+from ace.replay.acs.summary import render_summary
 from ace.schemas.acs.report import Report
 from ace.schemas.acs.runs import Settings
 from support.acs import HELLO, canned_adapter, case_of, cases_of, heard, reply_to, write_lines
@@ -124,6 +125,14 @@ def test_a_boundary_that_is_not_selected_is_out_of_scope_and_has_no_number(run):
     assert (judged.outcome.exit_code, verdicts(judged)) == (0, [None, None, None, "PASS"])
     bypass = judged.report["runtime_metrics"]["total"]["scenario_bounds"]["bypass"]
     assert bypass["one_sided_95_upper_bound"] is None
+
+
+def test_the_summary_does_not_depend_on_the_order_of_a_reports_members(run):
+    cases = [CASES[0], case_of("expired_1ms_ago")]
+    report = run(HELLO, *map(reply_to, cases), cases=cases).report
+    summary, metrics = render_summary(report), report["runtime_metrics"]
+    metrics["by_family"] = dict(reversed(metrics["by_family"].items()))
+    assert render_summary(report) == summary
 
 
 def test_a_run_of_no_case_is_invalid(run):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ace.app import api
-from ace.app.acs.corpora import read_corpus
+from ace.app.acs.corpora import check_golden, read_corpus
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
@@ -37,6 +37,11 @@ def test_golden_notices_a_changed_copy(ace, tmp_path):
     (tmp_path / "corpus/smoke.sha256").write_text("0" * 64 + "\n")
     done = ace("acs", "golden")
     assert (done.code, done.json["committed_file_identical"]) == (2, False)
+
+
+def test_a_golden_digest_needs_no_final_newline(tmp_path):
+    (tmp_path / "smoke.sha256").write_text(PROFILES["smoke"].sha256)
+    assert check_golden("smoke", tmp_path, update=False)["committed_file_identical"]
 
 
 def test_the_oracle_reaches_no_adapter_or_evaluator(ace):
