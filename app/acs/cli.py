@@ -7,7 +7,7 @@ import click
 from ace.adapters.acs.conversation import TIMEOUT_MS, InheritingCommand
 from ace.adapters.pinning.installing import Place
 from ace.app.acs import corpora
-from ace.app.acs.evaluating import Recorder, record_evaluation
+from ace.app.acs.evaluating import LONG_RUN, Recorder, record_evaluation
 from ace.app.acs.mutants import load_mutants
 from ace.app.acs.suts import REFERENCE_ADAPTER, Guard, read_lock
 from ace.app.acs.track import TRACK
@@ -17,7 +17,7 @@ from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.pin_options import pin_options
 from ace.app.cli.terminal import print_json, say
-from ace.app.executor import open_executor
+from ace.app.executor import INLINE, open_executor
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.acs.report import Report
 from ace.schemas.acs.runs import Selection, Settings
@@ -125,12 +125,14 @@ def evaluate(
         sut_tests=guard.run_own_tests() if run_sut_tests else None,
     )
     recorder = Recorder(evaluation.ledger, guard, command, cases, settings, adapter.resume)
-    # Our guard's mutants can run side by side. Of a user's adapter that is not known.
-    spread = reference_guard and mutations != "none" and not (_given("jobs") or _given("scheduler"))
+    chosen = _given("jobs") or _given("scheduler")
+    spread = not chosen and (mutations != "none" or len(cases.cases) >= LONG_RUN)
     with open_executor(min(os.cpu_count() or 1, MOST_JOBS) if spread else 1) as pool:
         evaluation = replace(evaluation, executor=pool) if spread else evaluation
+        # Our guard's mutants can run side by side. Of a user's adapter that is not known.
+        running = evaluation.executor if reference_guard or chosen else INLINE
         return evaluation.conclude(
-            record_evaluation(recorder, evaluation.executor, mutation_set, mutations, repeat=repeat)
+            record_evaluation(recorder, running, mutation_set, mutations, repeat=repeat)
         )
 
 

@@ -24,7 +24,7 @@ from ace.schemas.events import CaseRecord, Entry, citation
 log = logging.getLogger(__name__)
 
 LONG_RUN = 2000
-"""Cases. A run of so many is announced, for logs in which no progress bar shows."""
+"""Cases. A run of so many repays workers, and is announced for logs that show no progress bar."""
 
 
 @dataclass(frozen=True)
