@@ -1,23 +1,15 @@
 """The harness's side of protocol v1: one request, one reply. A broken reply ends the run."""
 
-import os
 from collections.abc import Iterator
 
 from ace.adapters.driver import Conversation
-from ace.adapters.process import Command, Peer
+from ace.adapters.process import Peer
 from ace.schemas.acs.protocol import PROTOCOL_VERSION, Hello, entries_of, read_hello, read_result
 from ace.schemas.acs.runs import WRONG_SUT, Settings
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import CaseRecord, Entry
 
 TIMEOUT_MS = 60_000
-
-
-class InheritingCommand(Command):
-    """Protocol v1 gives the adapter the harness's whole environment."""
-
-    def environment(self) -> dict[str, str]:
-        return {**os.environ, **self.env}
 
 
 def _message(kind: str) -> JsonObject:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ace.adapters.acs.conversation import TIMEOUT_MS, InheritingCommand
+from ace.adapters.acs.conversation import TIMEOUT_MS
 from ace.adapters.pinning.installing import Place
 from ace.app.acs import corpora
 from ace.app.acs.evaluating import LONG_RUN, Recorder, record_evaluation
@@ -105,8 +105,7 @@ def evaluate(
     The bundle goes to out/PROFILE-BOUNDARY unless --out says otherwise. Exit 0: no finding.
     1: findings. 2: the run is invalid. 3: a mutant was not killed. The highest that applies wins.
     """
-    plain = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
-    command = InheritingCommand(**vars(plain))
+    command = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
     if corpus and _given("profile") and profile != "extended":
         raise click.UsageError("Give only one of --profile and --corpus, unless it is extended.")
     guard = _guard(reference_guard, lock, place, pinned=False)

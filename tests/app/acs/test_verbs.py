@@ -78,15 +78,6 @@ def test_a_reason_only_finding_exits_1_in_a_valid_report(ace, tmp_path):
     assert refusal.refused("baseline_findings") and refusal.json["ok"] is False
 
 
-def test_the_adapter_inherits_the_environment(ace, tmp_path, monkeypatch):
-    monkeypatch.setenv("INHERITED", "a")
-    monkeypatch.setenv("REPLACED", "b")
-    argv = canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)])
-    argv[3] = f"import os; assert os.environ['INHERITED'] + os.environ['REPLACED'] == 'ac'{argv[3]}"
-    flags = ("--corpus", write_lines(tmp_path / "c.jsonl", CASES), "--adapter-env", "REPLACED=c")
-    assert ace("acs", "evaluate", *adapter_flags(argv), *flags).code == 0
-
-
 def test_observations_that_differ_between_runs_make_the_run_invalid(ace, tmp_path):
     canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)])
     done = ace(
