@@ -51,7 +51,7 @@ def canonical_each(values: Sequence[Json]) -> list[bytes]:
         fast = [orjson.dumps(value, option=_FAST) for value in values]
         text = b"[" + b",".join(fast) + b"]"
         # orjson writes NaN as null, which shows only on reading it back.
-        if _is_plain(text) and (b"null" not in text or orjson.loads(text) == list(values)):
+        if is_plain(text) and (b"null" not in text or orjson.loads(text) == list(values)):
             return fast
     return list(map(canonical, values))
 
@@ -59,11 +59,11 @@ def canonical_each(values: Sequence[Json]) -> list[bytes]:
 def surely_canonical(values: Sequence[Json], text: bytes) -> bool:
     """A quick proof that `text` is the RFC 8785 form of parsed `values`. False proves nothing."""
     with suppress(orjson.JSONEncodeError):
-        return _is_plain(text) and orjson.dumps(values, option=_FAST) == text
+        return is_plain(text) and orjson.dumps(values, option=_FAST) == text
     return False
 
 
-def _is_plain(array: bytes) -> bool:
+def is_plain(array: bytes) -> bool:
     """No float, and no character beyond U+FFFF.
 
     With its digits and sign taken out, a float leaves a point or an exponent right after a colon,

@@ -9,9 +9,12 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
-from ace.schemas.canonical import Json
+import orjson
+
+from ace.schemas.canonical import Json, is_plain
 from ace.schemas.errors import AceError
 
 MAX_DEPTH = 128
@@ -43,6 +46,14 @@ def too_deep(value: Json, limit: int = MAX_DEPTH) -> bool:
 
 def parse(data: str | bytes, where: str) -> Json:
     """Exactly one JSON value. `where` names the text in a refusal."""
+    if isinstance(data, bytes) and is_plain(b"[" + data):
+        # A compact line, as adapters write it. Had it a duplicate key or too large an integer, it
+        # would not come out the same again.
+        with suppress(orjson.JSONDecodeError, orjson.JSONEncodeError):
+            value = orjson.loads(data)
+            deep = data.count(b"[") + data.count(b"{") > MAX_DEPTH and too_deep(value)
+            if not deep and orjson.dumps(value, option=orjson.OPT_STRICT_INTEGER) == data:
+                return value
     try:
         text = data.decode() if isinstance(data, bytes) else data
     except UnicodeDecodeError as error:
@@ -112,7 +123,8 @@ class _Decoder:
             raise AceError(problem, "flatten that value") from None
         if self.suspect or _ESCAPED_SURROGATE.search(text, start, end):
             for path, refused in _refusals(value, ()):
-                place = f"line {line}, at" if line > 1 else "at"
+                alone = line == 1 and _skip_space(text, end) == len(text)
+                place = "at" if alone else f"line {line}, at"
                 problem = f"{where}, {place} {pointer(path)}: {refused.problem}"
                 raise AceError(problem, refused.remedy)
         return value, end

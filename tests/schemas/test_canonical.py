@@ -7,6 +7,7 @@ import rfc8785
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ace.schemas import ijson
 from ace.schemas.canonical import canonical, canonical_each, pretty, surely_canonical
 from ace.schemas.errors import AceError
 
@@ -48,6 +49,31 @@ def test_the_fast_paths_agree_with_rfc8785(value):
     sorted_json = orjson.dumps([value], option=orjson.OPT_SORT_KEYS)
     if surely_canonical([value], sorted_json):
         assert sorted_json == rfc8785.dumps([value])
+
+
+def parsed(data):
+    try:
+        return repr(ijson.parse(data, "it"))
+    except AceError as error:
+        return str(error)
+
+
+@given(values.map(lambda value: orjson.dumps(value).decode()))
+@example('{"a":1,"a":1}')
+@example("[9007199254740992]")
+@example("[18446744073709551616]")
+@example("-0")
+@example("5.0")
+@example("1e16")
+@example('"\\ud800"')
+@example("[" * 129 + "]" * 129)
+def test_a_compact_line_is_parsed_as_any_other_text_is(text):
+    assert parsed(text.encode()) == parsed(text)
+
+
+def test_a_refusal_names_the_first_of_several_lines():
+    with pytest.raises(AceError, match="it, line 1, at /0: NaN"):
+        list(ijson.parse_lines("[NaN]\n[]", "it"))
 
 
 def test_sorted_key_json_does_not_pass_for_canonical():
