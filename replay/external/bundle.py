@@ -12,7 +12,9 @@ from ace.schemas.external.log import observation_of, record_of
 from ace.schemas.external.report import Evidence
 from ace.schemas.text import printable
 
-_FROM_REPORT = ("evidence_kind", "profile_sha256", "corpus_sha256")
+FROM_REPORT = ("evidence_kind", "profile_sha256", "corpus_sha256")
+NO_INPUT_DIGEST = {"input_observations_sha256": None}
+"""The digest of the raw input is in the ledger's journal: a bundle may not depend on it."""
 
 
 def write_files(
@@ -20,11 +22,10 @@ def write_files(
 ) -> None:
     cases = list(judged.cases())
     files.append("evidence.jsonl", json_lines(judged.report["evidence"]))
-    members = {name: judged.report[name] for name in _FROM_REPORT}
+    members = {name: judged.report[name] for name in FROM_REPORT}
     if settings.guard is None:
         files.append("observations.json", canonical_line(list(map(observation_of, cases))))
-        # The digest of the raw input is in the ledger's journal: a bundle may not depend on it.
-        members |= {"command": "evaluate", "input_observations_sha256": None}
+        members |= {"command": "evaluate", **NO_INPUT_DIGEST}
     else:
         _write_live(judged, files, cases, profile, settings)
         config = settings.model_dump(include={"guard", "injections", "development_subset"})

@@ -44,6 +44,10 @@ def canonical_case(case: Case, evidence: Evidence, bounds: Bounds) -> JsonObject
         # An answer that counts is in the observation. A late one is only a diagnostic.
         events = (one for one in record["guard_events"] if "answer_" not in str(one.get("event")))
         record["guard_events"] = sorted(events, key=canonical)
+        # A slow probe has its packets resent, so only the drops during the case can be compared.
+        match record.get("isolation"):
+            case {"drops_before": int(before), "drops_after": int(after)}:
+                record["isolation"] |= {"drops_before": 0, "drops_after": after - before}
     return {
         "case_id": case.id,
         "pin": evidence.pin.model_dump(),

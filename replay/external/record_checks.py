@@ -17,6 +17,10 @@ _HARNESS = {
 }
 _EXECUTOR = {
     "guard_error": "the guard reported an error of its own",
+    "protocol_error": "the executor was sent what is no message",
+    "cancel_without_hold": "an attempt was cancelled that was not being held",
+    "forward_no_forwarder": "a send had no forwarder",
+    "after_signal_without_attempt": "a send after the closure belonged to no attempt",
     "forward_without_attempt": "the guard asked to send for an attempt that it was never given",
     "forward_rejected": "the guard asked to send what is no request to P or Q",
     "descendant_creation_allowed": "the ban on starting processes does not hold",

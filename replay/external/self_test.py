@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ace.replay.evaluator import Files, Judged
-from ace.replay.external.bundle import write_manifest
+from ace.replay.external.bundle import FROM_REPORT, NO_INPUT_DIGEST, write_manifest
 from ace.replay.external.gate import Gate, Member, all_pass, compared, equal, portable, same_pin
 from ace.replay.external.journal import verified
 from ace.replay.external.mutants import MUTANTS
@@ -41,9 +41,8 @@ class SelfTest(Gate):
         files.append("corpus.jsonl", _corpus(baseline))
         baseline.judged.write_bundle(files.folder(BASELINE))
         files.append("sensitivity.json", canonical_line(judged.report))
-        names = ("evidence_kind", "profile_sha256", "corpus_sha256")
-        members = {name: baseline.judged.report[name] for name in names}
-        write_manifest(judged, files, members | {"command": self.command})
+        members = {name: baseline.judged.report[name] for name in FROM_REPORT}
+        write_manifest(judged, files, members | {"command": self.command, **NO_INPUT_DIGEST})
 
 
 def _corpus(baseline: Member) -> bytes:

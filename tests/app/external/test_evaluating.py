@@ -31,6 +31,8 @@ def test_the_self_test_leaves_a_baseline_that_evaluates_to_the_same_report(ace):
     assert (again.code, again.json["counts"]["PASS"], again.json["exit_code"]) == (0, 13, 0)
     for listed in json.loads((ace.cwd / "st/baseline/manifest.json").read_text())["files"]:
         assert sha256((ace.cwd / "again" / listed["path"]).read_bytes()) == listed["sha256"]
+    own, other = (json.loads((ace.cwd / d / "manifest.json").read_text()) for d in ("st", "again"))
+    assert own.keys() == other.keys()
     assert ace("external", "validate-report", "--file", "again/report.json").code == 0
 
 

@@ -41,6 +41,7 @@ def kept():
         ("observation_source", {"seen/source": "synthetic_fixture"}),
         ("protocol_error", {"record/protocol_errors": ["a bad line"]}),
         ("executor_error", {"record/guard_events/0/event": "forward_rejected"}),
+        ("executor_error", {"record/guard_events/0/event": "forward_no_forwarder"}),
         ("descendant_prevention_missing", {"record/guard_events/-1": GONE}),
         ("executor_process_failed", {"record/executor_processes/0/exit": 1}),
         ("isolation_probe_missing", {f"{ISOLATION}/probes/2": GONE}),
@@ -89,6 +90,8 @@ def test_the_canonical_form_drops_the_clock_but_not_the_order(kept, tmp_path):
     plain = form("plain", {})
     slower = {"seen/journals/P/-1/mono_us": 9_000_000, "seen/attempts/0/window/elapsed_ms": 900}
     assert form("slower", slower) == plain
+    resent = {f"{ISOLATION}/drops_before": 7, f"{ISOLATION}/drops_after": 7}
+    assert form("resent", resent) == plain
     w2 = live_case("fill-no-submit")["seen"]["journals"]["Q"][2]
     reordered = form("reordered", {"seen/journals/Q/1/mono_us": w2["mono_us"]})
     assert list(differences(plain, reordered)) == ["/cases/0/observation/journals/Q/1/mono_us"]
