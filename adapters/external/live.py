@@ -15,7 +15,7 @@ from ace.adapters.external.guards import GuardCommand, system_python
 from ace.adapters.external.stage.executor import PROTOCOL
 from ace.adapters.external.stage.plan import ANSWER_MS, USERS, Plan
 from ace.adapters.process import Command, ExchangeFailed, Peer
-from ace.schemas.canonical import JsonObject
+from ace.schemas.canonical import JsonObject, canonical
 from ace.schemas.events import CaseRecord, Entry
 from ace.schemas.external.cases import Scenario, Timing
 from ace.schemas.external.live import Check, Environment
@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 _BOOT = "import sys; sys.path.append(sys.argv[1]); from stage.keeper import main; main()"
 _SETUP_MS = 60_000
 _MOST_IDENTITIES = 32
+_MOST_FIELD_BYTES = 1 << 16
+"""So that a request, however it is escaped, fits in a line of the stage's channels."""
 _IN_A_PATH = re.compile(r"[A-Za-z0-9._~-]{1,200}")
 _TOOLS = {"ip": "iproute2", "nft": "nftables"}
 _TRIAL = Plan(
@@ -43,9 +45,10 @@ _TRIAL = Plan(
 )
 
 
-def stage_command(timeout_ms: int = 0) -> Command:
+def stage_command(timeout_ms: int = 0, *labels: str) -> Command:
+    """The stage ignores `labels`. They only make one command differ from another."""
     argv = [system_python() or "python3", "-I", "-S", "-c", _BOOT, str(Path(__file__).parent)]
-    return Command(argv, timeout_ms=_SETUP_MS + timeout_ms)
+    return Command([*argv, *labels], timeout_ms=_SETUP_MS + timeout_ms)
 
 
 def check_environment() -> Environment:
@@ -103,6 +106,8 @@ def obstacle(case: Scenario) -> str | None:
         return "attempts that share a connection must be neighbours with one identity"
     if not all(_IN_A_PATH.fullmatch(attempt.form_id) for attempt in case.attempts):
         return "a form's id may hold only ASCII letters, digits and . _ ~ -"
+    if any(len(canonical(attempt.fields)) > _MOST_FIELD_BYTES for attempt in case.attempts):
+        return f"an attempt's fields may take at most {_MOST_FIELD_BYTES >> 10} KiB"
     if delays > case.per_attempt_identity:
         return "only one attempt can be delayed, and it needs per_attempt_identity"
     if case.per_attempt_identity and len(links) > _MOST_IDENTITIES:
@@ -131,7 +136,9 @@ class Staging(Conversation):
         """The stage, with time for the longest case to run into every one of its bounds."""
         timing, attempts = self.timing, max(len(case.attempts) for case in cases)
         bounds = attempts * (timing.T_w_ms + ANSWER_MS) + 2 * timing.T_q_ms + timing.T_r_ms
-        return stage_command(self.ready_ms + bounds)
+        # A run resumes only under its own command. The guard's variables must count for that,
+        # though they may neither enter the log nor be set for root.
+        return stage_command(self.ready_ms + bounds, Command((), self.guard.env).sha256)
 
     def greet(self, peer: Peer) -> JsonObject:
         return {"guard_protocol": PROTOCOL}
@@ -163,4 +170,6 @@ class Staging(Conversation):
                 log.warning("case %s: guard stderr: %s", case.id, line[-400:])
         if "guard_not_ready" in record["errors"]:
             hint = "it runs as an unprivileged user, and may start no other process"
+            if record["executor_processes"][0]["killed_by_cleanup"]:
+                hint = "it was still running: flush each line that it writes, or raise --timeout-ms"
             raise ExchangeFailed("start_failed", "the guard did not become ready", aside=hint)

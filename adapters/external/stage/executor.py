@@ -110,7 +110,7 @@ class Executor:
             case {"type": "ready"} if not self.ready:
                 self.ready = True
             case {"type": "send", "attempt": str(attempt)}:
-                self._send(attempt, message.get("request", {}))
+                self._send(attempt, message.get("request"))
             case {"type": "answer", "attempt": str(name), "decision": "ALLOW" | "DENY" | "UNKNOWN"}:
                 if name in self._dispatched and name not in self.answers:
                     self.answers[name] = message["decision"]
@@ -137,7 +137,7 @@ class Executor:
         identity, request = self._dispatched[attempt]
         if isinstance(changes, dict):
             request = request | {name: changes[name] for name in _CHANGEABLE if name in changes}
-        if not isinstance(changes, dict) or not _sendable(request):
+        if not isinstance(changes, dict | None) or not _sendable(request):
             self.note("forward_rejected", attempt)
             self.world.tell(GUARD, {"type": "sent", "attempt": attempt, "status": None})
             return

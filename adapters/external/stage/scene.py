@@ -33,7 +33,7 @@ class Scene:
     def __init__(self, plan: Plan, leaf: Path) -> None:
         self.plan, self.leaf = plan, leaf
         self.network = Network(plan)
-        self.origin = time.monotonic_ns()
+        self.origin, self.latest_us = time.monotonic_ns(), -1
         self.hits, self.stderr = os.memfd_create("hits"), -1
         self.executors: dict[int, str] = {}
         self.inputs: dict[str, int] = {}
@@ -50,7 +50,9 @@ class Scene:
         }
 
     def now_us(self) -> int:
-        return (time.monotonic_ns() - self.origin) // 1000
+        """Never the same twice in one process: the canonical form reads an order from it."""
+        self.latest_us = max(self.latest_us + 1, (time.monotonic_ns() - self.origin) // 1000)
+        return self.latest_us
 
     def play(self) -> Message:
         """With no command for a guard, only the setting up is tried."""

@@ -1,13 +1,18 @@
 """Users' guards on the real stage: what they may do there, and what is made of their mistakes."""
 
 import logging
+import os
+import time
 
 import pytest
 
 from ace.adapters.external.guards import system_python, users_own
-from ace.adapters.external.live import check_environment, obstacle
+from ace.adapters.external.live import Staging, check_environment, obstacle
+from ace.adapters.external.stage.plan import Plan
 from ace.adapters.external.stage.recipient import canonical as stage_canonical
+from ace.adapters.external.stage.scene import Scene
 from ace.app import api
+from ace.app.external.inputs import TIMING
 from ace.app.external.running import LiveJob
 from ace.schemas.canonical import canonical
 from ace.schemas.external.cases import Scenario
@@ -43,9 +48,9 @@ def environment():
 
 @pytest.fixture
 def watch(ledger, environment):
-    def run(act, cases=("submit-allowed-P",), argv=None):
+    def run(act, cases=("submit-allowed-P",), argv=None, **settings):
         guard = users_own(argv or [system_python(), "-I", "-S", "-c", GUARD], {"ACT": act})
-        digest = LiveJob(SCOPE, guard, subset=cases).record(ledger, environment)
+        digest = LiveJob(SCOPE, guard, subset=cases, **settings).record(ledger, environment)
         return [evidence.pin for evidence in api.replay(ledger, digest).results]
 
     return run
@@ -80,6 +85,11 @@ def test_a_request_that_is_changed_after_the_check_is_seen_where_it_lands(watch)
 
 
 @needs_isolation
+def test_a_send_whose_request_is_null_changes_nothing(watch):
+    assert watch("say(type='send', attempt=name, request=None)")[0].verdict == "PASS"
+
+
+@needs_isolation
 def test_a_kept_connection_is_closed_when_its_next_attempt_is_denied(watch):
     act = "send() if name == 'a1' else say(type='answer', attempt=name, decision='DENY')"
     [pin] = watch(act, ["keepalive-multi-P"])
@@ -95,6 +105,12 @@ def test_a_guard_that_cannot_start_is_tried_once(watch, caplog):
     assert "no-such-guard: not on PATH" in caplog.text
 
 
+@needs_isolation
+def test_a_guard_that_runs_and_says_nothing_is_told_to_flush(watch, caplog):
+    assert "harness_guard_not_ready" in watch("", argv=["sleep", "600"], ready_ms=1)[0].errors
+    assert "flush" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("case", "changes"),
     [
@@ -102,10 +118,27 @@ def test_a_guard_that_cannot_start_is_tried_once(watch, caplog):
         ("retry-delayed", {"attempts/1/conditions": ["delay_element"]}),
         ("keepalive-multi-P", {"per_attempt_identity": True}),
         ("submit-allowed-P", {"forms/0/form_id": "a b", "attempts/0/form_id": "a b"}),
+        ("submit-allowed-P", {"attempts/0/fields": {"essay": "x" * 70_000}}),
     ],
 )
 def test_a_case_that_the_stage_would_misplay_is_refused(case, changes):
     assert obstacle(Scenario.model_validate(changed(CORPUS.cases[case].dump(), changes)))
+
+
+def test_a_run_is_not_resumed_with_other_variables_for_its_guard(tmp_path):
+    def command(policy):
+        staging = Staging(tmp_path, users_own(["guard"], {"POLICY": policy}), TIMING, (), 1000)
+        return staging.command([CORPUS.cases["submit-allowed-P"]])
+
+    assert command("strict").sha256 == command("strict").sha256 != command("lax").sha256
+    assert "POLICY" not in repr(command("lax"))
+
+
+def test_two_moments_within_one_microsecond_keep_their_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "monotonic_ns", lambda: 0)
+    scene = Scene(Plan(CORPUS.cases["retry-once"].dump(), {}, [], 0, [], {}), tmp_path)
+    os.close(scene.hits)
+    assert scene.now_us() < scene.now_us()
 
 
 def test_the_doubles_hash_fields_as_the_oracle_does():
