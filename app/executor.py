@@ -7,7 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -113,7 +113,7 @@ def _open_pool(jobs: int) -> Iterator[Executor]:
     context = multiprocessing.get_context("spawn")
     with futures.ProcessPoolExecutor(jobs, context, initializer=_start_worker) as pool:
         try:
-            yield Workers(pool.submit, 4 * jobs)
+            yield Workers(partial(_submit, pool), 4 * jobs)
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             for worker in multiprocessing.active_children():
@@ -121,10 +121,33 @@ def _open_pool(jobs: int) -> Iterator[Executor]:
             raise
 
 
+class _Future(futures.Future[Any]):
+    """When a worker ends, Python 3.11 fails cancelled futures too, and prints a traceback."""
+
+    def set_exception(self, exception: BaseException | None) -> None:
+        with suppress(futures.InvalidStateError):
+            super().set_exception(exception)
+
+
+def _submit(pool: futures.Executor, function: Callable[[T], R], item: T) -> futures.Future[R]:
+    future = pool.submit(_work, function, item)
+    future.__class__ = _Future
+    return future
+
+
+def _work(function: Callable[[T], R], item: T) -> R:
+    try:
+        return function(item)
+    except SystemExit:
+        # The pool would catch it, and hand the unwound worker its next item.
+        os._exit(2)
+
+
 def _start_worker() -> None:
     """A worker leaves Ctrl-C to its parent, unwinds when told to end, and never outlives it."""
 
     def unwind(*_: object) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: None)
         threading.Timer(1, os._exit, [2]).start()
         raise SystemExit(2)
 

@@ -97,11 +97,16 @@ def main() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("ace").addHandler(_Warnings())
     logging.getLogger("ace").setLevel(logging.INFO)
+    known = [getattr(signal, name, None) for name in ("SIGINT", "SIGTERM", "SIGHUP")]
+    ending = [number for number in known if number and signal.getsignal(number) != signal.SIG_IGN]
     # Unwind as on Ctrl-C, so that no adapter is left running.
-    for name in ("SIGTERM", "SIGHUP"):
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
-    sys.exit(_run())
+    for number in ending:
+        signal.signal(number, signal.default_int_handler)
+    code = _run()
+    # Nothing is left to unwind, and Python would answer a further one with a traceback.
+    for number in ending:
+        signal.signal(number, signal.SIG_DFL)
+    sys.exit(code)
 
 
 def _run() -> int:

@@ -55,6 +55,34 @@ def test_workers_load_no_database_code(module_ace, alone):
     assert loaded.count("sqlalchemy.engine.base") == 1
 
 
+INTERRUPTED = """
+import pathlib, time
+from ace.app.executor import open_executor
+
+def work(number):
+    try:
+        pathlib.Path(f"began-{number}").touch()
+        time.sleep(60 * bool(number))
+    finally:
+        pathlib.Path(f"ended-{number}").touch()
+
+if __name__ == "__main__":
+    with open_executor(2) as executor:
+        for _ in executor.map(work, range(8)):
+            while not (pathlib.Path("began-1").exists() and pathlib.Path("began-2").exists()):
+                time.sleep(0.01)
+            raise SystemExit(130)
+"""
+
+
+def test_interrupted_workers_unwind_and_begin_nothing_more(tmp_path):
+    (tmp_path / "script.py").write_text(INTERRUPTED)
+    done = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+    marks = sorted(path.name for path in tmp_path.glob("*-?"))
+    assert marks == [f"{mark}-{number}" for mark in ("began", "ended") for number in range(3)]
+
+
 def test_tampering_that_a_worker_finds_is_named(ace):
     digest = ace("replay", *write_recording(ace.cwd, 400), "--json").json["run"]
     with unguarded(ace.cwd / ".ace/ledger.db") as sql:
