@@ -37,6 +37,8 @@ def adapter_options(
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Passes the command an `adapter: AdapterOptions`."""
 
+    timed = "the hello and for each case" if role == "adapter" else "its start"
+
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(function)
         def gathered(
@@ -81,7 +83,7 @@ def adapter_options(
                 type=click.IntRange(1, 10**9),
                 default=timeout_ms,
                 metavar="N",
-                help=f"The time allowed for the hello and for each case. By default {timeout_ms}.",
+                help=f"The time allowed for {timed}. By default {timeout_ms}.",
             ),
             *([_RESUME] if resumable else []),
         )(gathered)

@@ -34,7 +34,11 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
-            _, _, order = self.make_parser(ctx).parse_args(list(args))
+            try:
+                _, _, order = self.make_parser(ctx).parse_args(list(args))
+            except click.UsageError as error:
+                error.ctx = ctx
+                raise
             for option, count in Counter(order).items():
                 if count > 1 and not option.multiple:
                     raise click.UsageError(f"{option.opts[-1]} is given more than once.", ctx)

@@ -211,3 +211,7 @@ def test_cases_that_one_failure_ended_are_not_all_listed(ace):
     done = ace("revocation", "run-adapter", "--adapter-command", "false", "--no-record")
     assert done.out.count("not_run") == 3
     assert "more cases; --json lists them all" in done.out
+
+
+def test_an_option_without_its_value_points_to_its_own_commands_help(ace):
+    assert ace("external", "evaluate", "--out").refused("`ace external evaluate --help`")
