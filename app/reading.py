@@ -113,6 +113,23 @@ def check_sibling_digest(path: Path, file: InputFile, *, required: bool = False)
         raise AceError(problem, "restore the file, or update the digest if you meant the change")
 
 
+def find_above(start: Path, relative: str) -> Path | None:
+    """`relative`, in the nearest of `start` and the folders above it that has it."""
+    folder = start.resolve()
+    for root in (folder, *folder.parents):
+        try:
+            if (root / relative).is_file():
+                return root / relative
+        except (OSError, ValueError):
+            continue
+    return None
+
+
+def find_in_checkout(relative: str, hint: Path | None) -> Path | None:
+    """A file of the checkout that the file `hint`, or else the working directory, is in."""
+    return (hint and find_above(hint.parent, relative)) or find_above(Path(), relative)
+
+
 def package_data(package: str, *parts: str) -> Path:
     """A file or folder shipped in `profiles` or `history`."""
     return Path(str(files(f"ace.{package}"))).joinpath(*parts)

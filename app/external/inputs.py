@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ace.app.reading import InputFile, check_sibling_digest, read_json
+from ace.app.reading import InputFile, check_sibling_digest, find_in_checkout, read_json
 from ace.app.tracks import Inputs, Recording
 from ace.corpus.external import cases as own
 from ace.schemas.canonical import Json, canonical, pretty, sha256
@@ -18,6 +18,7 @@ from ace.schemas.external.live import Settings
 from ace.schemas.external.log import observation_entries, observation_of
 from ace.schemas.external.observation import Observation, RequestReceived
 
+CHECKOUT_CORPUS = "corpus/external-actions/p1.jsonl"
 SYNTHETIC_PROFILE = "external-actions-p1a-synthetic"
 LIVE_PROFILE = "external-actions-p1b-local-reference"
 TIMING = Timing(
@@ -145,7 +146,7 @@ def read_observations(file: InputFile, inputs: Inputs) -> Recording:
     """
     if inputs.lock:
         raise AceError("the external track has no locks", "leave out --lock")
-    corpus = load_corpus(inputs.corpus)
+    corpus = load_corpus(inputs.corpus or find_in_checkout(CHECKOUT_CORPUS, inputs.profile))
     scope = load_scope(corpus, inputs.profile) if inputs.profile else None
     found: dict[str, Json] = {}
     for place, item in file.items:

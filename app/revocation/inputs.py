@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ace.app.reading import InputFile, check_sibling_digest, read_json
+from ace.app.reading import InputFile, check_sibling_digest, find_above, find_in_checkout, read_json
 from ace.app.tracks import Inputs
 from ace.oracles.revocation.oracle import expect
 from ace.replay.revocation.scope import control_steps, shortfalls
@@ -35,22 +35,9 @@ class Plan:
     supplement_ids: frozenset[str] = frozenset()
 
 
-def find_above(start: Path, relative: str) -> Path | None:
-    """`relative`, in the nearest of `start` and the folders above it that has it."""
-    folder = start.resolve()
-    for root in (folder, *folder.parents):
-        try:
-            if (root / relative).is_file():
-                return root / relative
-        except (OSError, ValueError):
-            continue
-    return None
-
-
 def default_corpus(lock: Path | None = None) -> Path | None:
     """That of the checkout which the lock or the working directory is in. None for our own."""
-    beside_lock = lock and find_above(lock.parent, CHECKOUT_CORPUS)
-    return beside_lock or find_above(Path(), CHECKOUT_CORPUS)
+    return find_in_checkout(CHECKOUT_CORPUS, lock)
 
 
 def own_corpus() -> Corpus:

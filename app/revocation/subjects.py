@@ -11,8 +11,7 @@ from pathlib import Path
 from ace.adapters.pinning.installing import Installed
 from ace.adapters.process import Command
 from ace.adapters.revocation import conversation
-from ace.app.reading import check_sibling_digest, package_data, read_json
-from ace.app.revocation.inputs import find_above
+from ace.app.reading import check_sibling_digest, find_above, package_data, read_json
 from ace.app.tracks import Inputs
 from ace.schemas.canonical import canonical_line, sha256
 from ace.schemas.errors import AceError

@@ -154,3 +154,17 @@ def test_an_incoherent_corpus_is_refused(tmp_path, edits, words):
     path.write_bytes(json_lines(changed([CORPUS.cases[name].dump() for name in PAIR], edits)))
     with pytest.raises(AceError, match=words):
         load_corpus(path)
+
+
+def test_the_corpus_is_found_in_the_checkout_that_the_profile_is_in(ledger, tmp_path):
+    corpus = tmp_path / "checkout/corpus/external-actions/p1.jsonl"
+    corpus.parent.mkdir(parents=True)
+    corpus.write_bytes(json_lines(CORPUS.cases[name].dump() for name in PAIR))
+    scope = default_scope(load_corpus(corpus), "pair")
+    file = write(tmp_path / "o.json", [observed(case) for case in PAIR])
+    with pytest.raises(AceError, match="--corpus"):
+        outside = write(tmp_path / "p.json", scope.profile.dump())
+        api.import_observations(ledger, file, profile=outside)
+    inside = write(tmp_path / "checkout/p.json", scope.profile.dump())
+    digest = api.import_observations(ledger, file, profile=inside)
+    assert api.replay(ledger, digest).outcome.exit_code == 0
