@@ -23,6 +23,15 @@ from ace.schemas.canonical import json_lines
 
 ACE = str(Path(sys.executable).with_name("ace"))
 ADAPTER = [sys.executable, "-m", "ace.adapters.acs.reference"]
+IN_TURN = """
+import subprocess, sys
+with subprocess.Popen(sys.argv[1:], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as adapter:
+    for request in sys.stdin.buffer:
+        adapter.stdin.write(request)
+        adapter.stdin.flush()
+        sys.stdout.buffer.write(adapter.stdout.readline())
+"""
+"""The least that the protocol allows: one request, then one reply."""
 
 
 class Cost(NamedTuple):
@@ -56,20 +65,26 @@ def ratio(profile: str, repeats: int) -> None:
     cases = [{k: v for k, v in case.items() if k != "expected"} for case in generate(profile).cases]
     messages = [{"type": "hello"}, *({"type": "case", "case": case} for case in cases)]
     conversation = json_lines(message | {"protocol_version": 1} for message in messages)
-    alone, whole = [], []
+    ways = {
+        "asked one case at a time": [sys.executable, "-c", IN_TURN, *ADAPTER],
+        "reading them all from a file": ADAPTER,
+    }
+    alone: dict[str, list[Cost]] = {way: [] for way in ways}
+    whole = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
-            alone.append(timed(ADAPTER, folder, conversation))
-            assert (folder / "stdout").read_bytes().count(b'"status":"ok","obs') == len(cases)
+            for way, argv in ways.items():
+                alone[way].append(timed(argv, folder, conversation))
+                assert (folder / "stdout").read_bytes().count(b'"status":"ok","obs') == len(cases)
             whole.append(evaluate(folder, profile))
-    adapter, run = min(alone), min(whole)
-    added = [1000 * (ours - its) / len(cases) for ours, its in zip(run, adapter, strict=True)]
-    print("| | Wall | CPU |\n|---|---|---|")
-    print(adapter.row(f"The adapter alone, answering {len(cases):,} cases from a file"))
-    print(run.row(f"`evaluate --reference-guard --profile {profile}`"))
-    print(f"| Ratio | {run.wall / adapter.wall:.2f} | {run.cpu / adapter.cpu:.2f} |")
-    print(f"| Added by ace, a case | {added[0]:.2f} ms | {added[1]:.2f} ms |\n", flush=True)
+    run = min(whole)
+    print(f"| {len(cases):,} cases | Wall | CPU | The run's wall time beside it |")
+    print("|---|---|---|---|")
+    print(run.row(f"`evaluate --reference-guard --profile {profile}`"), "|")
+    for way, costs in alone.items():
+        print(min(costs).row(f"The adapter alone, {way}"), f"{run.wall / min(costs).wall:.2f}x |")
+    print(flush=True)
 
 
 def gate(profile: str) -> None:
