@@ -6,12 +6,12 @@ ledger. The scheduler gives the work of a worker that dies to another.
 
 import logging
 import secrets
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from ace.app.executor import Executor, Workers
 from ace.ledger.journal import harness_version
 from ace.schemas.errors import AceError
 
@@ -19,7 +19,8 @@ WAIT_SECONDS = 30
 
 
 @contextmanager
-def open_cluster(address: str) -> Iterator[Executor]:
+def open_cluster(address: str) -> Iterator[tuple[Callable[..., Any], int]]:
+    """A function that hands out futures, and the number of the workers' threads."""
     try:
         import distributed
     except ImportError:
@@ -34,12 +35,12 @@ def open_cluster(address: str) -> Iterator[Executor]:
 
     def submit(function: Callable[[Any], Any], item: Any) -> Any:
         task = _Task(harness_version(), function, item)
-        return client.submit(_Task.run, task, key=f"ace-{secrets.token_hex(16)}")
+        return _Watched(client, client.submit(_Task.run, task, key=f"ace-{secrets.token_hex(16)}"))
 
     with client:
         try:
             client.wait_for_workers(1, timeout=WAIT_SECONDS)
-            yield Workers(submit, 4 * sum(client.nthreads().values()))
+            yield submit, sum(client.nthreads().values())
         except (
             TimeoutError,
             CancelledError,
@@ -47,6 +48,24 @@ def open_cluster(address: str) -> Iterator[Executor]:
             dask.comm.CommClosedError,
         ) as error:
             raise AceError(f"the cluster at {address} failed ({error})", remedy) from None
+
+
+class _Watched:
+    """A future that gives up when no worker is left. Dask's own would wait for one for ever."""
+
+    def __init__(self, client: Any, future: Any) -> None:
+        self.client, self.future, self.cancel = client, future, future.cancel
+
+    def result(self) -> Any:
+        manned = time.monotonic()
+        while not self.future.done():
+            with suppress(TimeoutError):
+                return self.future.result(timeout=1)
+            if self.client.nthreads():
+                manned = time.monotonic()
+            elif time.monotonic() - manned > WAIT_SECONDS:
+                raise TimeoutError(f"it has had no worker for {WAIT_SECONDS} seconds")
+        return self.future.result(timeout=WAIT_SECONDS)
 
 
 class _Task:

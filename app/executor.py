@@ -1,13 +1,10 @@
 """Spreading work. Results come back in the order of the work, so the bytes never depend on how."""
 
-import multiprocessing
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent import futures
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -50,8 +47,6 @@ class Workers:
                     yield flying.popleft().result()
             while flying:
                 yield flying.popleft().result()
-        except futures.BrokenExecutor:
-            raise AceError("a worker process died", "repeat the command with --jobs 1") from None
         finally:
             for future in flying:
                 future.cancel()
@@ -98,8 +93,8 @@ def open_executor(jobs: int = 1, scheduler: str | None = None) -> Iterator[Execu
     if scheduler:
         from ace.app.cluster import open_cluster
 
-        with open_cluster(scheduler) as cluster:
-            yield cluster
+        with open_cluster(scheduler) as (submit, threads):
+            yield Workers(submit, 4 * threads)
     elif jobs > 1:
         with _open_pool(jobs) as pool:
             yield pool
@@ -109,30 +104,22 @@ def open_executor(jobs: int = 1, scheduler: str | None = None) -> Iterator[Execu
 
 @contextmanager
 def _open_pool(jobs: int) -> Iterator[Executor]:
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor
+
+    import pebble
+
     # Not fork: this process has threads and open database connections.
-    context = multiprocessing.get_context("spawn")
-    with futures.ProcessPoolExecutor(jobs, context, initializer=_start_worker) as pool:
-        try:
-            yield Workers(partial(_submit, pool), 4 * jobs)
-        except BaseException:
-            pool.shutdown(wait=False, cancel_futures=True)
-            for worker in multiprocessing.active_children():
-                worker.terminate()
-            raise
-
-
-class _Future(futures.Future[Any]):
-    """When a worker ends, Python 3.11 fails cancelled futures too, and prints a traceback."""
-
-    def set_exception(self, exception: BaseException | None) -> None:
-        with suppress(futures.InvalidStateError):
-            super().set_exception(exception)
-
-
-def _submit(pool: futures.Executor, function: Callable[[T], R], item: T) -> futures.Future[R]:
-    future = pool.submit(_work, function, item)
-    future.__class__ = _Future
-    return future
+    context: Any = multiprocessing.get_context("spawn")
+    pool: Any = pebble.ProcessPool(jobs, initializer=_start_worker, context=context)
+    try:
+        yield Workers(lambda function, item: pool.schedule(_work, [function, item]), 4 * jobs)
+    except (pebble.ProcessExpired, BrokenExecutor):
+        raise AceError("a worker process died", "repeat the command with --jobs 1") from None
+    finally:
+        # Each worker is told to end, and is killed if it has not after three seconds.
+        pool.stop()
+        pool.join()
 
 
 def _work(function: Callable[[T], R], item: T) -> R:
@@ -144,19 +131,13 @@ def _work(function: Callable[[T], R], item: T) -> R:
 
 
 def _start_worker() -> None:
-    """A worker leaves Ctrl-C to its parent, unwinds when told to end, and never outlives it."""
+    """A worker that is told to end unwinds, so that it leaves no adapter running."""
 
     def unwind(*_: object) -> None:
         signal.signal(signal.SIGTERM, lambda *_: None)
-        threading.Timer(1, os._exit, [2]).start()
         raise SystemExit(2)
 
-    def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os.kill(os.getpid(), signal.SIGTERM)
-
     collect_seldom()
+    # Ctrl-C is for its parent. Unlike SIG_IGN, a handler is not passed on to an adapter.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGTERM, unwind)
-    threading.Thread(target=follow_parent, daemon=True).start()

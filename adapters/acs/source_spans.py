@@ -3,14 +3,25 @@
 import ast
 import re
 from collections.abc import Iterator
+from importlib import import_module
 from typing import NamedTuple
 
+from tree_sitter import Language, Node, Parser
+
+from ace.schemas.errors import AceError
+
 _HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+\d+(?:,(\d+))? @@")
-_NOT_CODE = re.compile(
-    r"""\\[^\n]|//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|`(?:\\.|[^`\\])*`""",
-    re.S,
-)
-"""Comments and strings, and an escaped character, which can only be in a regular expression."""
+_GRAMMARS = {
+    **dict.fromkeys([".ts", ".mts", ".cts"], ("typescript", "language_typescript")),
+    **dict.fromkeys([".tsx", ".js", ".jsx", ".mjs", ".cjs"], ("typescript", "language_tsx")),
+    ".cs": ("c_sharp", "language"),
+    ".go": ("go", "language"),
+    ".java": ("java", "language"),
+    ".rs": ("rust", "language"),
+}
+"""By suffix, a tree-sitter package and its function."""
+_FUNCTION = re.compile("function|method|constructor|lambda|closure|func_literal")
+"""Finds the types of the nodes that are functions, in each of those grammars."""
 
 
 class Change(NamedTuple):
@@ -41,28 +52,63 @@ def changes_of(patch: str) -> Iterator[Change]:
 
 
 def function_lines(source: str, suffix: str, name: str) -> range | None:
-    """The lines, from 1, of `function` or `Class.method`: in Python, or in a language of braces."""
+    """The lines, from 1, of `function` or `Class.method`."""
     if suffix == ".py":
         return _python_lines(source, name.split("."))
-    code = _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), source)
     owner, _, function = name.rpartition(".")
-    start, end = 0, len(code)
-    if owner:
-        found = re.search(rf"\b(?:class|impl)\s+{re.escape(owner)}\b[^{{;]*\{{", code)
-        if not found:
-            return None
-        start, end = found.end(), _closing(code, found.end() - 1)
-    arrow, generics = r"(?:=\s*(?:async\s*)?)?", r"(?:<[^()]*>\s*)?"
-    head = re.compile(rf"(?<![\w.$]){re.escape(function)}\s*{arrow}{generics}\(")
-    for found in head.finditer(code, start, end):
-        outermost = code.count("{", start, found.start()) == code.count("}", start, found.start())
-        body = _body(code, _closing(code, found.end() - 1) + 1) if outermost else None
-        if body is not None:
-            first, last = (
-                code.count("\n", 0, at) + 1 for at in (found.start(), _closing(code, body))
-            )
-            return range(first, last + 1)
+    tree = Parser(_language(suffix)).parse(source.encode())
+    for node, path in _functions(tree.root_node):
+        if path[-1] == function and path[-2:-1] == ([owner] if owner else []):
+            return range(node.start_point[0] + 1, node.end_point[0] + 2)
     return None
+
+
+def _language(suffix: str) -> Language:
+    if suffix not in _GRAMMARS:
+        problem = f"ace cannot find a function in a {suffix or 'nameless'} file"
+        raise AceError(problem, f"it reads .py, {', '.join(_GRAMMARS)}")
+    package, function = _GRAMMARS[suffix]
+    try:
+        return Language(getattr(import_module(f"tree_sitter_{package}"), function)())
+    except ImportError:
+        problem = f"the grammar of {suffix} files is not installed"
+        raise AceError(problem, "install ace with its [languages] extra") from None
+
+
+def _functions(root: Node) -> Iterator[tuple[Node, list[str]]]:
+    """Each named function that has a body and is inside no other, with its owners' names."""
+    pending: list[tuple[Node, list[str]]] = [(root, [])]
+    while pending:
+        node, owners = pending.pop()
+        name, value = _name(node), _field(node, "value", "right") or node
+        if _FUNCTION.search(value.type) and _field(value, "body"):
+            if name:
+                yield node, [*owners, *_receiver(node), name]
+        else:
+            is_owner = name and not re.search("module|namespace|mod_item", node.type)
+            inside = [*owners, name] if is_owner else owners
+            pending += [(child, inside) for child in reversed(node.named_children)]
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _name(node: Node) -> str:
+    """What it declares or assigns to: of `exports.f` that is `f`, and of `impl A<T>` it is `A`."""
+    named = (
+        _field(node, "type") if node.type == "impl_item" else _field(node, "name", "key", "left")
+    )
+    return _text(named).partition("<")[0].rpartition(".")[2].strip("'\"")
+
+
+def _receiver(node: Node) -> list[str]:
+    """Go names a method's owner in its head."""
+    return re.findall(r"(\w+)(?:\[.*\])?\s*\)$", _text(_field(node, "receiver")))
+
+
+def _text(node: Node | None) -> str:
+    return (node.text or b"").decode() if node else ""
 
 
 def _python_lines(source: str, path: list[str]) -> range | None:
@@ -83,25 +129,3 @@ def _python_lines(source: str, path: list[str]) -> range | None:
     if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         return None
     return range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _closing(code: str, opening: int) -> int:
-    depth = 0
-    for bracket in re.compile(r"[(){}]").finditer(code, opening):
-        depth += 1 if bracket[0] in "({" else -1
-        if depth == 0:
-            return bracket.start()
-    return len(code)
-
-
-def _body(code: str, at: int) -> int | None:
-    """The brace that opens a body after a parameter list, past any braces of a return type."""
-    before = ")"
-    while at < len(code) and code[at] not in ";})":
-        if code[at] == "{" and before not in ":|&<,":
-            return at
-        if code[at] in "({":
-            at = _closing(code, at)
-        before = code[at : at + 1].strip() or before
-        at += 1
-    return None

@@ -1,6 +1,7 @@
 """The bytes are the same however the work was spread."""
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
+from ace.app.executor import open_executor
+from ace.schemas.errors import AceError
 from support.archives import files_of
 from support.databases import edit_block, unguarded
 from support.recordings import write_recording
@@ -107,3 +110,34 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bundle(module_ace, alone, 
     assert files_of(module_ace.cwd / "cluster") == alone
     assert len(client.nthreads()) == 1
     assert module_ace("audit", "--scheduler", address).code == 0
+
+
+def test_a_cluster_that_loses_every_worker_is_given_up(cluster, monkeypatch):
+    _, address, workers = cluster
+    with pytest.raises(AceError, match="no worker"), open_executor(scheduler=address) as executor:
+        monkeypatch.setattr("ace.app.cluster.WAIT_SECONDS", 1)
+        for worker in workers.values():
+            worker.kill()
+        list(executor.map(time.sleep, [1]))
+
+
+def test_a_worker_that_dies_is_a_refusal():
+    with pytest.raises(AceError, match="a worker process died"), open_executor(2) as executor:
+        list(executor.map(os._exit, [9]))
+
+
+ORPHANING = """
+import os, time
+from ace.app.executor import open_executor
+
+if __name__ == "__main__":
+    with open_executor(2) as executor:
+        for _ in executor.map(time.sleep, [0.2] * 1000):
+            os.kill(os.getpid(), 9)
+"""
+
+
+def test_workers_end_when_their_parent_is_killed():
+    # Its output ends only when every process that shares it has.
+    done = subprocess.run([sys.executable, "-Pc", ORPHANING], capture_output=True, timeout=60)
+    assert done.returncode == -9

@@ -82,6 +82,26 @@ def test_a_method_may_hold_a_pattern_or_be_an_arrow(method):
     assert function_lines(source, ".ts", "Guard.check") == range(2, 3)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "name", "source"),
+    [
+        (".js", "f", "g(f);\nconst f = x => {\n};"),
+        (".ts", "f", "type T = () => void;\nexport const f: T = (x) => {\n};"),
+        (".ts", "f", "function g() { function f() {} }\nconst f = function (x) {\n};"),
+        (".mjs", "f", "const open = /[{]/;\nfunction f() { return /[{]/;\n}\nfunction g() {}"),
+        (".cjs", "f", "'use strict';\nexports.f = async function () {\n};"),
+        (".tsx", "A.f", "const A = {\nf: () => <p>it's {\n1}</p> };"),
+        (".rs", "A.f", "impl<'a> Guard for A<'a> {\nfn f(&'a self) {\n}}"),
+        (".go", "A.f", "package p\nfunc (a *A) f() {\n}\n"),
+        (".java", "A.f", "class A { class B { void f() {} }\nvoid f() {\n}}"),
+        (".cs", "A.f", "namespace N { class A {\nvoid f() {\n}}}"),
+    ],
+)
+def test_a_function_is_found_however_it_is_declared(suffix, name, source):
+    assert function_lines(source, suffix, name) == range(2, 4)
+    assert function_lines(source, suffix, f"Other.{name[-1]}") is None
+
+
 def test_a_python_method_is_found_under_either_spelling():
     source = "class A:\n    x = 1\n    async def resolve_approval(self):\n        pass\n"
     assert function_lines(source, ".py", "A.resolveApproval") == range(3, 5)
