@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 from dataclasses import replace
 
+from ace.adapters.masking import Mask
 from ace.adapters.process import Command, ExchangeFailed, Peer
 from ace.schemas import events
 from ace.schemas.canonical import JsonObject, canonical
@@ -55,7 +56,7 @@ def drive(
     try:
         try:
             session.start()
-            yield Entry(events.HELLO, session.hello or {})
+            yield session.mask.entry(Entry(events.HELLO, session.hello or {}))
         except ExchangeFailed as failed:
             failures = conversation.patience
             yield session.fail("at hello", failed)
@@ -64,14 +65,8 @@ def drive(
             if reason or failures >= conversation.patience:
                 yield replace(case, not_run=reason or events.GAVE_UP)
                 continue
-            entries: list[Entry] = []
-            try:
-                for entry in conversation.exchange(session.start(), case):
-                    entries.append(entry)
-                failures = 0
-            except ExchangeFailed as failed:
-                failures += 1
-                entries.append(session.fail(f"case {case.id}", failed))
+            entries, failed_case = session.exchange(case)
+            failures = failures + 1 if failed_case else 0
             yield replace(case, entries=entries)
         if session.peer:
             late = session.peer.finish(conversation.farewell, conversation.grace_seconds)
@@ -103,6 +98,7 @@ class _Session:
     def __init__(self, command: Command, conversation: Conversation) -> None:
         self.command = command
         self.conversation = conversation
+        self.mask = Mask(command.private)
         self.peer: Peer | None = None
         self.hello: JsonObject | None = None
 
@@ -115,15 +111,31 @@ class _Session:
             self.hello = hello
         return self.peer
 
+    def exchange(self, case: CaseRecord) -> tuple[list[Entry], bool]:
+        """What was seen of a case, and whether it ended in a failure."""
+        seen: list[tuple[int, Entry]] = []
+        at_fault, failure = None, []
+        try:
+            peer = self.start()
+            for entry in self.conversation.exchange(peer, case):
+                seen.append((peer.lines_read, entry))
+        except ExchangeFailed as failed:
+            # What a track keeps of a line that broke its protocol is an excerpt too.
+            if self.peer and failed.entry.body["code"] == "protocol_error":
+                at_fault = self.peer.lines_read
+            failure = [self.fail(f"case {case.id}", failed)]
+        entries = [self.mask.entry(entry, whole=line == at_fault) for line, entry in seen]
+        return entries + failure, bool(failure)
+
     def declines(self, case: CaseRecord) -> str | None:
         return None if self.hello is None else self.conversation.declines(self.hello, case)
 
     def fail(self, place: str, failed: ExchangeFailed) -> Entry:
-        log.warning("%s: %s", place, failed)
+        log.warning("%s: %s", place, self.mask.text(str(failed)))
         for line in self.peer.stderr.splitlines()[-12:] if self.peer else ():
             log.warning("  adapter stderr: %s", line[-400:])
         self.stop()
-        return failed.entry
+        return self.mask.entry(failed.entry)
 
     def stop(self) -> None:
         if self.peer:

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from ace.adapters.masking import Mask
 from ace.schemas import events, ijson
 from ace.schemas.canonical import Json, canonical_line, sha256
 from ace.schemas.errors import AceError
@@ -31,6 +32,15 @@ _EVENT_OVERHEAD = 200
 """About what the log adds to a line. Counting it bounds a flood of short lines too."""
 
 
+def require_posix() -> None:
+    try:
+        import fcntl  # noqa: F401
+        import pwd  # noqa: F401
+    except ImportError:
+        problem = "running an adapter live needs Linux or another POSIX system"
+        raise AceError(problem, "record there, as in WSL; judging works here too") from None
+
+
 @dataclass(frozen=True)
 class Command:
     argv: Sequence[str]
@@ -39,6 +49,8 @@ class Command:
     cwd: Path | None = None
     timeout_ms: int = 10_000
     """For one request and everything that answers it."""
+    private: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The variables that the user passed on, whose values are masked."""
 
     @property
     def sha256(self) -> str:
@@ -68,9 +80,11 @@ class Peer:
     """A running adapter."""
 
     def __init__(self, command: Command) -> None:
+        require_posix()
         self.command = command
-        self.line = b""
-        """The last line received, as it came."""
+        self.mask = Mask(command.private)
+        self.lines_read = 0
+        self._line = b""
         self._unsent = bytearray()
         self._unread = bytearray()
         self._stderr = b""
@@ -108,9 +122,17 @@ class Peer:
         self.kill()
 
     @property
+    def line(self) -> bytes:
+        """The last line received, masked, to be quoted in a failure."""
+        return self.mask.raw(self._line)
+
+    @property
     def stderr(self) -> str:
         """The end of what the adapter wrote to standard error. For messages, never for a run."""
-        return self._stderr.decode(errors="replace").strip()
+        # Where the start was dropped, it may begin in the middle of a value.
+        whole = len(self._stderr) < STDERR_TAIL_BYTES + self.mask.reach
+        tail = self.mask.raw(self._stderr)[0 if whole else self.mask.reach :]
+        return tail.decode(errors="replace").strip()
 
     def send(self, message: Json) -> None:
         """Start a request, and with it a new deadline."""
@@ -126,8 +148,8 @@ class Peer:
             return ijson.parse(line, "the line")
         except AceError as error:
             detail = "the adapter wrote a line that is not valid JSON, or not I-JSON"
-            why = f"{error.problem}: {line[:80].decode(errors='replace')!r}"
-            raise ExchangeFailed("malformed_line", detail, line, why) from None
+            why = f"{error.problem}: {self.line[:80].decode(errors='replace')!r}"
+            raise ExchangeFailed("malformed_line", detail, self.line, why) from None
 
     def receive_line(self) -> bytes:
         """The next line, ended by LF, CRLF, CR or the end of the output."""
@@ -141,18 +163,20 @@ class Peer:
             if searched > min(events.MAX_EVENT_BYTES, self._budget):
                 what = "a line" if searched > events.MAX_EVENT_BYTES else "an answer"
                 detail = f"the adapter wrote {what} larger than the limit"
-                raise ExchangeFailed("too_large", detail, bytes(self._unread[:searched]))
+                start = self.mask.raw(bytes(self._unread[:searched]))
+                raise ExchangeFailed("too_large", detail, start)
             if end or (self._ended and self._unread):
-                self.line = bytes(self._unread[:searched])
+                self._line = bytes(self._unread[:searched])
+                self.lines_read += 1
                 self._after_cr = self._unread[searched : searched + 1] == b"\r"
                 del self._unread[: searched + 1]
                 self._budget -= searched + _EVENT_OVERHEAD
-                return self.line
+                return self._line
             if self._ended:
                 raise self._exited()
             if time.monotonic() > self._deadline:
                 aside = f"{self.command.timeout_ms} ms; see --timeout-ms"
-                aside += "" if self.line else ", and check that it flushes each line"
+                aside += "" if self.lines_read else ", and check that it flushes each line"
                 raise ExchangeFailed("timeout", "the adapter did not answer in time", aside=aside)
             self._pump()
 
@@ -172,8 +196,8 @@ class Peer:
             self._ended and self._child.poll() is not None
         ):
             self._pump(0.005)
-            del self._unread[events.EXCERPT_BYTES :]
-        return bytes(self._unread).strip()
+            del self._unread[events.MAX_EVENT_BYTES :]
+        return self.mask.raw(bytes(self._unread))[: events.EXCERPT_BYTES].strip()
 
     def kill(self) -> None:
         if self._out.closed:
@@ -219,7 +243,7 @@ class Peer:
                 if not data:
                     self._selector.unregister(pipe)
                 if pipe is self._err:
-                    self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES:]
+                    self._stderr = (self._stderr + data)[-STDERR_TAIL_BYTES - self.mask.reach :]
                 else:
                     self._unread += data
                     self._ended = not data

@@ -4,7 +4,6 @@ Its owner holds a lock on it, which the kernel drops when the owner dies. So a c
 whose lock is free belongs to a dead run, and only such a one is cleared.
 """
 
-import fcntl
 import os
 import re
 import secrets
@@ -62,6 +61,8 @@ def clear_leftovers(mount: Path) -> int:
 @contextmanager
 def _locked(cgroup: Path) -> Iterator[bool]:
     """Whether the cgroup is there and its lock is now ours."""
+    import fcntl  # Replay imports this module too, on any system.
+
     with ExitStack() as stack:
         try:
             descriptor = os.open(cgroup, os.O_RDONLY)

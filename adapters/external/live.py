@@ -2,11 +2,10 @@
 
 import logging
 import os
-import pwd
 import re
 import shutil
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ace.adapters.driver import Conversation
@@ -14,7 +13,7 @@ from ace.adapters.external import cgroups
 from ace.adapters.external.guards import GuardCommand, system_python
 from ace.adapters.external.stage.executor import PROTOCOL
 from ace.adapters.external.stage.plan import ANSWER_MS, USERS, Plan
-from ace.adapters.process import Command, ExchangeFailed, Peer
+from ace.adapters.process import Command, ExchangeFailed, Peer, require_posix
 from ace.schemas.canonical import JsonObject, canonical
 from ace.schemas.events import CaseRecord, Entry
 from ace.schemas.external.cases import Scenario, Timing
@@ -53,6 +52,9 @@ def stage_command(timeout_ms: int = 0, *labels: str) -> Command:
 
 def check_environment() -> Environment:
     """Clear what killed runs left, then build and probe a whole stage with no guard on it."""
+    require_posix()
+    import pwd
+
     root = os.geteuid() == 0
     mount = cgroups.find_mount()
     taken = [user.pw_uid for user in pwd.getpwall() if user.pw_uid in USERS.values()]
@@ -138,7 +140,8 @@ class Staging(Conversation):
         bounds = attempts * (timing.T_w_ms + ANSWER_MS) + 2 * timing.T_q_ms + timing.T_r_ms
         # A run resumes only under its own command. The guard's variables must count for that,
         # though they may neither enter the log nor be set for root.
-        return stage_command(self.ready_ms + bounds, Command((), self.guard.env).sha256)
+        stage = stage_command(self.ready_ms + bounds, Command((), self.guard.env).sha256)
+        return replace(stage, private=self.guard.env)
 
     def greet(self, peer: Peer) -> JsonObject:
         return {"guard_protocol": PROTOCOL}
@@ -166,7 +169,7 @@ class Staging(Conversation):
         header = {"format": "external-action-run-record/1", "guard": self.guard.identity.dump()}
         yield from record_entries(record | header | {"case_id": case.id})
         if record["protocol_errors"] or any(one["exit"] for one in record["executor_processes"]):
-            for line in result["stderr"].splitlines()[-12:]:
+            for line in peer.mask.text(result["stderr"]).splitlines()[-12:]:
                 log.warning("case %s: guard stderr: %s", case.id, line[-400:])
         if "guard_not_ready" in record["errors"]:
             hint = "it runs as an unprivileged user, and may start no other process"

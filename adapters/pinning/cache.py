@@ -4,7 +4,6 @@ An entry is built in place, because an environment's scripts hold its path. Its 
 written last, so a build that was killed is one without a list, and is started again.
 """
 
-import fcntl
 import hashlib
 import json
 import os
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import platformdirs
 
+from ace.adapters.process import require_posix
 from ace.schemas.errors import AceError
 
 FILE_LIST = "ace-files.json"
@@ -28,6 +28,9 @@ def cache_folder(*parts: str) -> Path:
 @contextmanager
 def locked(entry: Path) -> Iterator[int]:
     """One process at a time. The system frees the lock when its holders die."""
+    require_posix()
+    import fcntl
+
     try:
         entry.parent.mkdir(parents=True, exist_ok=True)
         file = entry.with_name(f"{entry.name}.lock").open("a")

@@ -26,7 +26,10 @@ class AdapterOptions:
         if (self.executable is None) == (reference is None):
             raise click.UsageError(f"Give exactly one of {reference_flag} and --adapter-command.")
         argv = reference if self.executable is None else [self.executable, *self.arguments]
-        return Command(argv or (), self.env, timeout_ms=self.timeout_ms)
+        return self.running(argv or ())
+
+    def running(self, argv: Sequence[str]) -> Command:
+        return Command(argv, self.env, timeout_ms=self.timeout_ms, private=self.env)
 
 
 _RESUME = click.option("--resume", metavar="RUN", help="Finish this interrupted run.")

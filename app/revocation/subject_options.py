@@ -142,8 +142,8 @@ def pinned_command(pin: Pin, adapter: AdapterOptions) -> Command:
     """The user's adapter, or else the one that ships for the pin."""
     if adapter.executable:
         argv = [adapter.executable, *adapter.arguments]
-        return Command(argv, adapter.env, timeout_ms=adapter.timeout_ms)
+        return adapter.running(argv)
     command = shipped_command(pin)
     if click.get_current_context().get_parameter_source("timeout_ms") != ParameterSource.DEFAULT:
         command = replace(command, timeout_ms=adapter.timeout_ms)
-    return replace(command, env={**adapter.env, **command.env})
+    return replace(command, env={**adapter.env, **command.env}, private=adapter.env)
