@@ -8,7 +8,6 @@ Every refusal is an `AceError`. Warnings go to the `ace` logger.
 """
 
 import os
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -22,8 +21,9 @@ from ace.app.bundles import judge_into
 from ace.app.diffing import Comparison, Survey, diff, diff_judges
 from ace.app.executor import open_executor
 from ace.app.forgetting import forget
+from ace.app.scratch import scratch_folder
 from ace.app.signing import keygen, read_keys, read_signer
-from ace.app.sources import open_source
+from ace.app.sources import open_source, require_one_meaning
 from ace.app.tracks import Inputs, track
 from ace.app.verifying import checkpoint, verify
 from ace.ledger.engines import DEFAULT_PATH
@@ -77,10 +77,7 @@ def open_ledger(location: str | Path | None = None) -> Ledger:
 
 @contextmanager
 def throwaway_ledger() -> Iterator[Ledger]:
-    with (
-        tempfile.TemporaryDirectory(prefix="ace-") as folder,
-        Ledger(Path(folder, "ledger.db")) as ledger,
-    ):
+    with scratch_folder() as folder, Ledger(folder / "ledger.db", throwaway=True) as ledger:
         yield ledger
 
 
@@ -135,6 +132,8 @@ def audit(
         raise AceError("archives and the history are audited apart", "give one or the other")
     if keys and not (archives or history):
         raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
+    for source in archives:
+        require_one_meaning(ledger, source)
     with open_executor(jobs, scheduler) as executor:
         if history:
             return audit_history(keys, executor)
@@ -160,6 +159,8 @@ class RunInfo:
     events: int | None
     reports: tuple[str, ...]
     """The SHA-256 of each stored report."""
+    origin: tuple[str, ...]
+    """The signers of the archives that it was restored through, the first one first."""
 
 
 def list_runs(ledger: Ledger) -> list[RunInfo]:
@@ -177,6 +178,7 @@ def list_runs(ledger: Ledger) -> list[RunInfo]:
             cases=run.sealed.cases if run.sealed else None,
             events=run.sealed.events if run.sealed else None,
             reports=tuple(report.sha256 for report in run.reports),
+            origin=tuple(run.origin),
         )
         for run in ledger.journal().runs.values()
     ]

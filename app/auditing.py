@@ -4,8 +4,10 @@ An audit writes nothing. Tampering and a report that does not come out again out
 could not be told.
 """
 
+import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +17,8 @@ from ace.app.executor import INLINE, Executor, spreading
 from ace.app.judging import judge
 from ace.app.rejudging import Answer, Question, rejudge, stored_answer
 from ace.app.sources import trusted_archive
-from ace.ledger.attestation import ReportRecord
+from ace.app.tracks import track
+from ace.ledger.attestation import ReportRecord, RunRecord
 from ace.ledger.kept import Kept, from_ledger
 from ace.ledger.keys import Keys
 from ace.ledger.ledger import Ledger
@@ -51,12 +54,55 @@ class Replayed:
 
 
 @dataclass(frozen=True)
+class Revision:
+    """How today's default evaluator differs from a stored report."""
+
+    stored_evaluator: str
+    evaluator: str
+    cases: list[str]
+    """The ids of those that get another verdict."""
+    stored_exit_code: int
+    exit_code: int
+
+    def __str__(self) -> str:
+        changes = []
+        if self.cases:
+            count = plural(len(self.cases), "case")
+            changes.append(f"another verdict for {count}, such as {self.cases[0]}")
+        if self.exit_code != self.stored_exit_code:
+            changes.append(f"exit {self.exit_code}, not {self.stored_exit_code}")
+        return (
+            f"was judged by {self.stored_evaluator}; "
+            f"today's default, {self.evaluator}, gives {', and '.join(changes)}"
+        )
+
+
+def origin_text(origin: Sequence[str]) -> str:
+    return f"restored from {', by way of '.join(origin)}" if origin else ""
+
+
+@dataclass(frozen=True)
 class AuditedRun:
     source: str
     """The ledger or the archive that holds it."""
     kept: Kept
     status: Status
     reports: Sequence[Replayed] = ()
+    today: Answer | AceError | None = None
+    """What today's default evaluator makes of it, if it has a report."""
+
+    @property
+    def revision(self) -> Revision | None:
+        """Against the first stored report with which today's default disagrees."""
+        if not isinstance(self.today, Answer):
+            return None
+        now = self.today.outcome
+        for old in (one.answer.outcome for one in self.reports if one.answer):
+            before, after = ({case.id: case.verdict for case in it.all_cases} for it in (old, now))
+            cases = [case for case in before | after if before.get(case) != after.get(case)]
+            if cases or old.exit_code != now.exit_code:
+                return Revision(old.evaluator, now.evaluator, cases, old.exit_code, now.exit_code)
+        return None
 
     @property
     def outcome(self) -> Outcome | None:
@@ -96,6 +142,21 @@ class Audit:
         return list(dict.fromkeys(found + self.unknowns))
 
     @property
+    def notices(self) -> list[str]:
+        """What an auditor must know though it is no fault, and does not affect the exit code."""
+        found = [f"{source.name}: {gone}" for source in self.sources for gone in source.forgotten]
+        for run in self.runs:
+            record = run.kept.record
+            name = f"{run.source}: run {record.digest[:12]}"
+            if record.origin:
+                found.append(f"{name} was {origin_text(record.origin)}, whose date and mode it has")
+            if revision := run.revision:
+                found.append(f"{name} {revision}")
+            elif isinstance(run.today, AceError) and run.status == "reproduced":
+                found.append(f"{name} is refused by today's default: {run.today.problem}")
+        return found
+
+    @property
     def exit_code(self) -> int:
         codes = {_EXITS[run.status] for run in self.runs}
         if 1 in codes or not all(source.intact for source in self.sources):
@@ -110,17 +171,21 @@ def audit_ledger(ledger: Ledger, executor: Executor = INLINE) -> Audit:
     # A run that another writer added after the check is left for the next audit.
     checked = {*found.runs, *found.damaged}
     held = [(found, from_ledger(ledger, run)) for run in runs if run.sealed and run.id in checked]
-    for stream in found.interrupted:
-        remedy = "finish it with --resume, or forget it"
-        audit.unknowns.append(f"{ledger.name}: run {stream[:12]} is interrupted; {remedy}")
+    for run in runs:
+        if run.id in found.interrupted:
+            remedy = f"{run.how_to_finish}, or forget it"
+            audit.unknowns.append(f"{ledger.name}: run {run.id[:12]} is interrupted; {remedy}")
     return _replay_all(audit, held, executor)
 
 
 def audit_archives(paths: Sequence[str | Path], keys: Keys, executor: Executor = INLINE) -> Audit:
     audit, held = Audit(), []
+    # Beside an archive of the user's, their keys are not meant for a shipped pin.
+    mixed = any(map(os.path.lexists, paths))
     for path in paths:
         try:
-            archive = trusted_archive(path, keys)
+            shipped = history.shipped_keys() if mixed and not os.path.lexists(path) else ()
+            archive = trusted_archive(path, [*keys, *shipped])
             found = verify_archive(archive)
             held += [(found, archive.kept(digest)) for digest in archive.records]
         except Tampered as error:
@@ -143,24 +208,42 @@ def _replay_all(
 ) -> Audit:
     if not held and audit.exit_code == 0:
         place = audit.sources[0].name if audit.sources else "the shipped history"
-        raise AceError(f"{place}: holds no run, so there is nothing to audit", "record one first")
+        problem = "; ".join(
+            [f"{place}: holds no run, so there is nothing to audit", *audit.notices]
+        )
+        raise AceError(problem, "record one first")
     questions = [
-        Question(run.stored, report.evaluator)
+        Question(run.stored, evaluator)
         for found, run in held
         if run.record.digest not in found.damaged
-        for report in run.record.reports
+        for evaluator in _evaluators(run.record)
     ]
     answers = iter(rejudge(questions, executor))
     for found, run in held:
         if run.record.digest in found.damaged:
             audit.runs.append(AuditedRun(found.name, run, "tampered"))
             continue
-        reports = [_compare(run, report, next(answers)) for report in run.record.reports]
+        given = {evaluator: next(answers) for evaluator in _evaluators(run.record)}
+        reports = [_compare(run, report, given[report.evaluator]) for report in run.record.reports]
+        today = given.get(_default(run.record) or "")
         statuses = {one.status for one in reports}
         status: Status = next((gravest for gravest in _EXITS if gravest in statuses), "no report")
-        audit.runs.append(AuditedRun(found.name, run, status, reports))
+        audit.runs.append(AuditedRun(found.name, run, status, reports, today))
     _excuse_members(audit)
     return audit
+
+
+def _default(record: RunRecord) -> str | None:
+    with suppress(AceError):
+        return track(record.track).version(record.contract).name
+    return None
+
+
+def _evaluators(record: RunRecord) -> list[str]:
+    """Those of its reports, and today's default if there is a report to set that against."""
+    names = [report.evaluator for report in record.reports]
+    default = _default(record) if names else None
+    return list(dict.fromkeys([*names, default] if default else names))
 
 
 def _excuse_members(audit: Audit) -> None:

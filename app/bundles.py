@@ -11,7 +11,8 @@ from typing import IO, Any
 
 from ace.app.executor import Executor
 from ace.app.judging import Copy, judge
-from ace.app.writing import staged
+from ace.app.writing import claim, staged
+from ace.ledger.archive_files import ATTRIBUTES, NO_CONVERSION
 from ace.ledger.runs import StoredRun, Walk, blocks_of
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError
@@ -37,8 +38,12 @@ def judge_into(
     if out is None:
         return judge(run, version, executor)
     check_target(out, replacing=replacing)
-    with staged(out, _merge if replacing and out.exists() else Path.replace) as stage:
+    merging = replacing and out.exists()
+    with staged(out, _merge if merging else claim) as stage:
         stage.mkdir()
+        # In a folder of the user's, it would speak for their files too.
+        if not merging:
+            (stage / ATTRIBUTES).write_bytes(NO_CONVERSION)
         with ExitStack() as opened:
             log = opened.enter_context((stage / EVENTS).open("xb"))
             spool = opened.enter_context(tempfile.TemporaryFile(dir=stage))

@@ -4,7 +4,6 @@ It gets copies of the verified logs and no ledger, so it can neither migrate nor
 """
 
 import json
-import tempfile
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -15,6 +14,7 @@ from ace.adapters.pinning.tools import run_tool, without_credentials
 from ace.app.bundles import copy_log
 from ace.app.progress import tracked
 from ace.app.rejudging import Answer, Question
+from ace.app.scratch import scratch_folder
 from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError
 from ace.schemas.model import validated
@@ -43,7 +43,7 @@ def ask_harness(
 def _ask(python: Path, name: str, questions: Sequence[Question]) -> list[Answer | AceError]:
     refused: dict[int, AceError] = {}
     asked = []
-    with tempfile.TemporaryDirectory(prefix="ace-") as scratch:
+    with scratch_folder() as scratch:
         for index, question in enumerate(questions):
             try:
                 copy_log(question.run, Path(scratch, str(index)))

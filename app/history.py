@@ -10,7 +10,7 @@ from ace.ledger.keys import Keys
 from ace.schemas.errors import AceError
 
 PREFIX = "history:"
-"""Before a name, it means the shipped run even where the ledger has a run of that name."""
+"""Before a name, it means the shipped run whatever else has that name."""
 
 
 def folder() -> Path:
@@ -26,9 +26,13 @@ def _by_version(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 
+def shipped_keys() -> Keys:
+    return read_keys(*sorted(folder().glob("*.pub")))
+
+
 def open_pin(pin: str, keys: Keys = ()) -> Archive:
     """Keys that the user names take the place of the shipped ones."""
-    trusted = keys or read_keys(*sorted(folder().glob("*.pub")))
+    trusted = keys or shipped_keys()
     if not trusted:
         raise AceError(f"{folder()}: holds no public key", "install ace again")
     return Archive(folder() / f"{pin}.zip", trusted, PREFIX + pin)

@@ -11,9 +11,19 @@ import pytest
 SUFFIX = ".ace.toml"
 
 
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+def _collect(file_path: Path, parent: "pytest.Collector") -> "pytest.Collector | None":
     if not file_path.name.endswith(SUFFIX):
         return None
     from ace.app.pytest_gate import GateFile
 
     return GateFile.from_parent(parent, path=file_path)
+
+
+def _refuse(path: object) -> None:
+    """Passing over a gate would leave the run green."""
+    if str(path).endswith(SUFFIX):
+        raise pytest.UsageError(f"{path}: an ace gate needs pytest 7 or later; upgrade pytest")
+
+
+# An older pytest does not start at all if a plugin's hook asks for `file_path`.
+pytest_collect_file = _collect if hasattr(pytest, "version_tuple") else _refuse

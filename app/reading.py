@@ -1,12 +1,13 @@
 """The one reader of users' files.
 
-It takes JSON or JSON Lines; UTF-8 with or without a BOM, or UTF-16 with one; CRLF; gzip; and `-`
+It takes JSON or JSON Lines; UTF-8, UTF-16 or UTF-32, with or without a BOM; CRLF; gzip; and `-`
 for standard input. A file's digest is taken after undoing all of those.
 """
 
 import codecs
 import gzip
 import io
+import json
 import os
 import sys
 import zlib
@@ -186,8 +187,8 @@ def _default_limit() -> int:
 
 
 def _decode(data: bytes, name: str) -> str:
-    encoding = "utf-16" if data.startswith(_UTF16_MARKS) else "utf-8-sig"
-    remedy = "save it as UTF-8, or as UTF-16 with a byte order mark"
+    encoding = json.detect_encoding(data)
+    remedy = "save it as UTF-8"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:

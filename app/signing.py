@@ -32,13 +32,17 @@ def keygen(
         raise AceError(f"{prefix}: names no file", "give --out a prefix, such as keys/ci")
     for path in (private, public):
         if os.path.lexists(path):
-            raise AceError(f"{path}: already exists", "keys are never overwritten: change --out")
+            raise _taken(path)
     passphrase = _passphrase(private, ask) if encrypt else None
     with ExitStack() as undo:
         _create(private, signer.file(passphrase), 0o600, undo)
         _create(public, f"{signer.verifier.line}\n".encode(), 0o644, undo)
         undo.pop_all()
     return signer
+
+
+def _taken(path: Path) -> AceError:
+    return AceError(f"{path}: already exists", "keys are never overwritten: change --out")
 
 
 def _create(path: Path, data: bytes, mode: int, undo: ExitStack) -> None:
@@ -51,6 +55,8 @@ def _create(path: Path, data: bytes, mode: int, undo: ExitStack) -> None:
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
+        if isinstance(error, FileExistsError) and os.path.lexists(path):
+            raise _taken(path) from None
         problem = f"{path}: cannot be written ({error.strerror})"
         raise AceError(problem, "check the path and the disk's free space") from None
 

@@ -1,14 +1,15 @@
 """Finding the run that a user means by SOURCE.
 
-In this order: the path of an archive, with `::RUN` to pick one of its runs; the path of a bundle;
-a run of the ledger; a run of the shipped history. Whenever evidence from a file is read with no
-signature checked, a warning says so.
+It is the path of an archive, with `::RUN` to pick one of its runs; the path of a bundle; a run of
+the ledger; or a run of the shipped history. A word that could mean two different runs is refused.
+Whenever evidence from a file is read with no signature checked, a warning says so.
 """
 
 import difflib
 import logging
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,9 @@ log = logging.getLogger(__name__)
 
 LATEST = "latest"
 WITHIN = "::"
+
+_SHORTEST_RIVAL_PREFIX = 4
+"""A shorter name is not also taken for the start of a digest, which it would be by chance."""
 
 
 def open_source(ledger: Ledger, source: str | Path, keys: Keys = ()) -> StoredRun:
@@ -63,6 +67,7 @@ def kept_of(ledger: Ledger, found: Run | Path | Kept) -> Kept:
 
 def locate(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Run | Path | Kept:
     """A run of the ledger, a bundle's folder, or a run of an archive."""
+    require_one_meaning(ledger, source)
     text = str(source)
     path, _, wanted = text.partition(WITHIN) if not os.path.lexists(text) else (text, "", "")
     if text and is_archive(Path(path)):
@@ -81,11 +86,68 @@ def locate(ledger: Ledger, source: str | Path, keys: Keys = ()) -> Run | Path | 
         if keys:
             log.warning("%s: no signature was checked, because it is a run of the ledger", text)
         return run
-    if archive := history.holding(name, keys):
+    if archive := history.holding(name, [*keys, *history.shipped_keys()]):
+        if keys and archive.signer not in keys:
+            log.warning("%s: was checked against the key that ships with ace", archive.name)
         vouch_for(archive)
-        named = any(name in record.names for record in archive.records.values())
-        return _pick(archive, name if named else "")
+        return _pinned(archive, name)
     raise _unknown(ledger, text)
+
+
+def _pinned(archive: Archive, name: str) -> Kept:
+    named = any(name in record.names for record in archive.records.values())
+    return _pick(archive, name if named else "")
+
+
+def require_one_meaning(ledger: Ledger, source: str | Path) -> None:
+    """Every command asks this first, so that no word means one run here and another there."""
+    text = str(source)
+    if "://" in text and not os.path.lexists(text):
+        # It is not repeated, because it may hold a password.
+        raise AceError("a URL names no run or archive", "give a ledger's URL as --ledger")
+    if isinstance(source, Path) or text.startswith((history.PREFIX, os.sep, f".{os.sep}")):
+        return
+    meanings: dict[str, str | None] = {}
+    # What cannot be read here is refused later, by the command that needs it.
+    with suppress(AceError):
+        journal = ledger.journal()
+        ids = {key: run.id for key, run in (journal.streams | journal.runs).items()}
+        if run := journal.latest if text == LATEST else journal.names.get(text):
+            meanings[_spelling(run.id, text)] = run.id
+        meanings |= _rivals(text, ids)
+    on_disk = bool(text) and (is_archive(Path(text)) or bundle_at(text))
+    with suppress(AceError):
+        if (meanings or on_disk) and (pin := history.holding(text)):
+            meanings[history.PREFIX + text] = _pinned(pin, text).record.digest
+    if on_disk and meanings:
+        meanings[f".{os.sep}{text}"] = _digest_at(text)
+    _refuse_several(text, meanings)
+
+
+def _rivals(text: str, ids: Mapping[str, str]) -> dict[str, str]:
+    """By their short ids, the runs of which some id begins with a name."""
+    long_enough = len(text) >= _SHORTEST_RIVAL_PREFIX
+    found = (run for key, run in ids.items() if long_enough and key.startswith(text))
+    return {_spelling(run, text): run for run in found}
+
+
+def _spelling(run: str, text: str) -> str:
+    return run if text.startswith(run[:12]) else run[:12]
+
+
+def _digest_at(text: str) -> str | None:
+    with suppress(AceError):
+        if folder := not is_archive(Path(text)) and bundle_at(text):
+            return open_bundle(folder).verify().digest
+        return _pick(Archive(Path(text), ()), "").record.digest
+    return None
+
+
+def _refuse_several(text: str, meanings: Mapping[str, str | None]) -> None:
+    """`meanings` gives the run that each unmistakable spelling stands for."""
+    if len(set(meanings.values())) > 1:
+        spellings = " or ".join(list(meanings)[:5])
+        raise AceError(f"{text} could mean different runs", f"write {spellings}")
 
 
 def bundle_at(text: str) -> Path | None:
@@ -121,10 +183,14 @@ def _pick(archive: Archive, wanted: str) -> Kept:
     main = archive.main_runs
     if not main:
         raise AceError(f"{archive.name}: holds no run", "name another archive")
+    ids = {key: key for key in archive.records}
+    named = [run.digest for run in archive.records.values() if wanted in run.names]
+    rivals = {_spelling(digest, wanted): digest for digest in named} | _rivals(wanted, ids)
+    _refuse_several(wanted, {f"{archive.name}{WITHIN}{key}": run for key, run in rivals.items()})
     if wanted == LATEST or (not wanted and len(main) == 1):
         return archive.kept(max(reversed(main), key=lambda run: run.sealed or "").digest)
     names = {name: run.digest for run in archive.records.values() for name in run.names}
-    if digest := names.get(wanted) or _by_prefix(wanted, {key: key for key in archive.records}):
+    if digest := names.get(wanted) or _by_prefix(wanted, ids):
         return archive.kept(digest)
     some = [run.names[0] if run.names else run.digest[:12] for run in main]
     listed = f"name one as {archive.name}{WITHIN}RUN, with RUN one of {', '.join(some[:10])}"
@@ -162,6 +228,7 @@ def _bundled(run: StoredRun, report_file: Path | None) -> Kept:
 
 def find_run(ledger: Ledger, text: str) -> Run:
     """By `latest`, a digest, a stream id, a name, or a unique prefix of a digest or stream id."""
+    require_one_meaning(ledger, text)
     if run := _known_run(ledger, text):
         return run
     raise _unknown(ledger, text)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ace.app.executor import open_executor, spreading
 from ace.app.reading import read_text
-from ace.app.sources import trusted_archive
+from ace.app.sources import require_one_meaning, trusted_archive
 from ace.ledger.kept import journal_record
 from ace.ledger.keys import Keys, Signer
 from ace.ledger.ledger import Ledger
@@ -51,6 +51,7 @@ def verify(
         with open_executor(jobs or _worthwhile_jobs(ledger)) as executor:
             found = verify_ledger(ledger, spreading(executor))
     else:
+        require_one_meaning(ledger, archive)
         found = verify_source(archive, keys)
     if note is not None:
         with found.noting():
@@ -81,9 +82,13 @@ def verify_source(archive: str | Path, keys: Keys) -> Verification:
 
 
 def _read_note(path: str | Path) -> bytes:
-    """Shells, editors and mail change the space around lines. A checkpoint has none of its own."""
+    """Shells, editors and mail change the space around lines, and the dash before a signature.
+
+    A checkpoint has no such space of its own, and the dash is not signed.
+    """
     lines = read_text(path, limit=MAX_NOTE_BYTES).strip().splitlines()
-    return "".join(f"{line.strip()}\n" for line in lines).encode()
+    text, blank, signatures = "".join(f"{line.strip()}\n" for line in lines).rpartition("\n\n")
+    return (text + blank + re.sub(r"(?m)^[^ \n]+ ", "\N{EM DASH} ", signatures)).encode()
 
 
 def _check_checkpoint(found: Verification, note: bytes, where: str, keys: Keys) -> None:

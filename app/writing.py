@@ -1,34 +1,44 @@
 """Writing users' files: whole or not at all."""
 
+import errno
 import os
-import secrets
-import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TextIO
 
+from ace.app.scratch import scratch_folder
 from ace.schemas.errors import AceError
 
 
+def claim(stage: Path, place: Path) -> None:
+    """Move to a place that is free, or an empty folder. Of two that try at once, one fails."""
+    if stage.is_dir():
+        stage.rename(place)
+        return
+    try:
+        place.hardlink_to(stage)
+    except OSError:
+        # Not every file system has links. This too fails if the name is taken.
+        place.touch(exist_ok=False)
+        stage.replace(place)
+
+
 @contextmanager
-def staged(target: Path, move: Callable[[Path, Path], object] = Path.replace) -> Iterator[Path]:
-    """A path beside `target`, which takes its place if the block succeeds, and else is removed."""
+def staged(target: Path, move: Callable[[Path, Path], object] = claim) -> Iterator[Path]:
+    """A path near `target`, which is moved there if the block succeeds, and else is removed."""
     place = target.resolve()
-    stage = place.with_name(f".{place.name[:100]}.{secrets.token_hex(4)}.part")
     try:
         place.parent.mkdir(parents=True, exist_ok=True)
-        yield stage
-        move(stage, place)
+        with scratch_folder(place) as folder:
+            yield folder / "new"
+            move(folder / "new", place)
     except OSError as error:
+        if error.errno in (errno.EEXIST, errno.ENOTEMPTY, errno.ENOTDIR) and os.path.lexists(place):
+            raise AceError(f"{target}: already exists", "give --out a new path") from None
         problem = f"{target}: cannot be written ({error.strerror})"
         raise AceError(problem, "check the path and the disk's free space") from None
-    finally:
-        if os.path.isdir(stage):  # noqa: PTH112 (Path.is_dir raises where the folder is unreadable)
-            shutil.rmtree(stage, ignore_errors=True)
-        elif os.path.lexists(stage):
-            stage.unlink()
 
 
 def write_stream(stream: TextIO | None, pieces: Iterable[bytes]) -> None:
@@ -43,8 +53,8 @@ def write_stream(stream: TextIO | None, pieces: Iterable[bytes]) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def write_file(target: Path, pieces: Iterable[bytes]) -> None:
-    """`-` is standard output."""
+def write_file(target: Path, pieces: Iterable[bytes], *, new: bool = False) -> None:
+    """`-` is standard output. A `new` file never takes the place of another."""
     if str(target) == "-":
         write_stream(sys.stdout, pieces)
     elif target.is_char_device() or target.is_fifo():
@@ -52,7 +62,7 @@ def write_file(target: Path, pieces: Iterable[bytes]) -> None:
             stream.writelines(pieces)
     else:
         _spare_evidence(target)
-        with staged(target) as stage, stage.open("xb") as file:
+        with staged(target, claim if new else Path.replace) as stage, stage.open("xb") as file:
             file.writelines(pieces)
             file.flush()
             # Without this, a crash could leave the new name on an empty file.

@@ -4,6 +4,7 @@ Nothing is ever unpacked: a file is only streamed, by a name that the statement 
 """
 
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -18,8 +19,18 @@ Create = Callable[[str], AbstractContextManager[IO[bytes]]]
 
 TRUE_COPY = "get a true copy of the archive"
 
+ATTRIBUTES, NO_CONVERSION = ".gitattributes", b"* -text\n"
+"""Keeps git from changing a folder's line ends. Copying often drops it, so it is not signed."""
+
+LITTER = re.compile(r"(?:^|/)(?:__MACOSX/|(?:\._[^/]*|\.DS_Store|Thumbs\.db)\Z)")
+"""Finds the paths that Finder and Explorer add."""
+
 
 class Files(Protocol):
+    @property
+    def litter(self) -> Collection[str]:
+        """Not among `names`, and so never read."""
+
     @property
     def names(self) -> Collection[str]: ...
 
@@ -39,17 +50,6 @@ def is_archive(path: Path) -> bool:
         return file.read(2) == b"PK"
 
 
-def open_files(path: Path, label: str) -> Files:
-    if not is_archive(path):
-        problem = "is not an archive" if os.path.lexists(path) else "does not exist"
-        raise AceError(f"{label}: {problem}", "name a zip or a folder that `ace archive` wrote")
-    if path.is_dir():
-        return Folder(path, label)
-    from ace.ledger.zips import Zip  # zipfile is slow to import, and most commands read none.
-
-    return Zip(path, label)
-
-
 @contextmanager
 def reading(label: str) -> Iterator[None]:
     try:
@@ -67,6 +67,7 @@ class Folder:
         self._root = root
         self._label = label
         self.names: set[str] = set()
+        self.litter: set[str] = set()
         pending = [root]
         with reading(label):
             while pending:
@@ -75,7 +76,7 @@ class Folder:
                     if stat.S_ISDIR(mode):
                         pending.append(path)
                     elif stat.S_ISREG(mode):
-                        self.names.add(name)
+                        (self.litter if LITTER.search(name) else self.names).add(name)
                     else:
                         raise not_plain(f"{label}: {name}")
 
@@ -93,14 +94,3 @@ def durable(path: Path) -> Iterator[IO[bytes]]:
         yield file
         file.flush()
         os.fsync(file.fileno())
-
-
-@contextmanager
-def new_files(path: Path, *, zipped: bool) -> Iterator[Create]:
-    if not zipped:
-        yield lambda name: durable(path / name)
-        return
-    from ace.ledger.zips import new_zip
-
-    with durable(path) as file, new_zip(file) as create:
-        yield create

@@ -5,27 +5,39 @@ Whatever it hands out is checked against that statement while it is read.
 """
 
 import hashlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from ace.ledger import attestation
-from ace.ledger.archive_files import TRUE_COPY, open_files
+from ace.ledger.archive_files import TRUE_COPY, Files, Folder, is_archive
 from ace.ledger.attestation import ATTESTATION, JOURNAL_FOLDER, README, RunRecord, events_path
 from ace.ledger.dsse import open_envelope
 from ace.ledger.kept import Kept, KeptJournal
 from ace.ledger.keys import Keys
-from ace.ledger.runs import StoredRun, blocks_of
+from ace.ledger.runs import LINE_ENDS, StoredRun, blocks_of
 from ace.schemas.errors import AceError, Tampered
 
 MAX_ATTESTATION_BYTES = 64 << 20
 MAX_REPORT_BYTES = 2 << 30
 
 
+def _open_files(path: Path, label: str) -> Files:
+    if not is_archive(path):
+        problem = "is not an archive" if os.path.lexists(path) else "does not exist"
+        raise AceError(f"{label}: {problem}", "name a zip or a folder that `ace archive` wrote")
+    if path.is_dir():
+        return Folder(path, label)
+    from ace.ledger.zips import Zip  # zipfile is slow to import, and most commands read none.
+
+    return Zip(path, label)
+
+
 class Archive:
     def __init__(self, path: Path, keys: Keys, name: str | None = None) -> None:
         self.name = name or str(path)
         self.keys = keys
-        self.files = open_files(path, self.name)
+        self.files = _open_files(path, self.name)
         if not any(file in (ATTESTATION, README) for file in self.files.names):
             raise AceError(f"{self.name}: is not an archive", "name what `ace archive` wrote")
         where = self.label(ATTESTATION)
@@ -63,7 +75,7 @@ class Archive:
         def report(sha256: str) -> bytes:
             return b"".join(self.signed(record.report_path(sha256), MAX_REPORT_BYTES))
 
-        return Kept(record, stored, report, self.kept)
+        return Kept(record, stored, report, self.kept, str(self.signer) if self.signer else None)
 
     def blocks(self, path: str) -> Iterator[bytes]:
         """A log's lines. Its reader holds them to the Merkle root in the statement."""
@@ -73,10 +85,14 @@ class Archive:
 
     def signed(self, path: str, limit: int) -> Iterator[bytes]:
         """A file in pieces, which raises after the last unless it is the one that was signed."""
-        digest = hashlib.sha256()
+        digest, crlf = hashlib.sha256(), False
         for piece in self._pieces(path, limit):
             digest.update(piece)
+            crlf = piece.endswith(b"\r\n")
             yield piece
+        if crlf and digest.hexdigest() != self.subjects[path]:
+            problem = f"{self.label(path)}: is not the file that was signed: its lines end in CRLF"
+            raise Tampered(problem, LINE_ENDS)
         self.check_digest(path, digest.hexdigest())
 
     def check_digest(self, path: str, sha256: str) -> None:

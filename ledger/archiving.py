@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from graphlib import TopologicalSorter
 from pathlib import Path
 
 from ace.ledger import attestation
-from ace.ledger.archive_files import Create, new_files
+from ace.ledger.archive_files import ATTRIBUTES, NO_CONVERSION, Create, durable
 from ace.ledger.attestation import JOURNAL_FOLDER, RunRecord, checkpoint_path, events_path
 from ace.ledger.dsse import sign_envelope
 from ace.ledger.kept import Kept, KeptJournal
@@ -55,7 +56,7 @@ def write_archive(
     progress: Progress = iter,
 ) -> list[RunRecord]:
     """Write `runs`, and the runs that they cite, to a path that does not exist yet."""
-    with new_files(path, zipped=zipped) as create:
+    with _new_files(path, zipped=zipped) as create:
         writer = _Writer(create, signer, progress)
         writer.put(attestation.README, [README])
         pending = sorted(runs, key=lambda run: run.record.digest, reverse=True)
@@ -79,6 +80,19 @@ def write_archive(
     return records
 
 
+@contextmanager
+def _new_files(path: Path, *, zipped: bool) -> Iterator[Create]:
+    if not zipped:
+        with durable(path / ATTRIBUTES) as file:
+            file.write(NO_CONVERSION)
+        yield lambda name: durable(path / name)
+        return
+    from ace.ledger.zips import new_zip  # zipfile is slow to import.
+
+    with durable(path) as file, new_zip(file) as create:
+        yield create
+
+
 @dataclass
 class _Writer:
     create: Create
@@ -100,7 +114,10 @@ class _Writer:
         if record.digest not in self.records:
             self.put(events_path(record.folder), self.progress(walk.copied()))
             self.put(checkpoint_path(record.folder), [record.checkpoint.signed(self.signer)])
-            bare = {"cites": sorted(set(walk.cites)), "reports": []}
+            origin = [*record.origin, *filter(None, [run.signer])]
+            if origin[-1:] == [str(self.signer.verifier)]:
+                origin.pop()
+            bare = {"cites": sorted(set(walk.cites)), "reports": [], "origin": origin}
             self.records[record.digest] = record.model_copy(update=bare)
         # Two sources may hold one run, each with reports and names of its own.
         held = self.records[record.digest]

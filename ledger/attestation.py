@@ -52,6 +52,10 @@ class RunRecord(OpenModel):
     names: list[Text]
     reports: list[ReportRecord] = Field(description="Oldest first")
     cites: list[Digest] = Field(default_factory=list, description="A gate's member runs")
+    origin: list[Text] = Field(
+        default_factory=list,
+        description="Who signed it before, the first signer first. `sealed` and `mode` are theirs",
+    )
 
     @property
     def how(self) -> str:
@@ -113,11 +117,15 @@ def state(
     files: Mapping[str, str], runs: Sequence[RunRecord], journal: JournalRecord | None
 ) -> Payload:
     """`files` gives the SHA-256 of each path."""
+    predicate = Predicate(format=1, runs=list(runs), journal=journal).model_dump(mode="json")
+    for run in predicate["runs"]:
+        if not run["origin"]:
+            del run["origin"]
     statement = {
         "_type": STATEMENT_TYPE,
         "subject": [{"name": path, "digest": {"sha256": files[path]}} for path in sorted(files)],
         "predicateType": PREDICATE_TYPE,
-        "predicate": Predicate(format=1, runs=list(runs), journal=journal).model_dump(mode="json"),
+        "predicate": predicate,
     }
     return Payload(PAYLOAD_TYPE, canonical(statement))
 

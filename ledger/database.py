@@ -13,14 +13,18 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine, column, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 
-from ace.ledger.engines import backend_for
-from ace.ledger.tables import JOURNAL, REVISIONS
+from ace.ledger.engines import Disturbed, Sqlite, backend_for
+from ace.ledger.tables import JOURNAL, REVISIONS, metadata
 from ace.schemas.errors import AceError
 
 T = TypeVar("T")
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 RETRY_SECONDS = 30
+
+_VERSIONS = "alembic_version"
+_OWN_VERSIONS = "ace_alembic_version"
+"""In place of the usual table, where another application has that."""
 
 
 class Database:
@@ -82,7 +86,8 @@ class Database:
                 self.backend.prepare(connection)
             self.backend.lock(connection, JOURNAL)
             revision = self._revision(connection)
-            config = Config(attributes={"connection": connection})
+            versions = _version_table(connection)
+            config = Config(attributes={"connection": connection, "version_table": versions})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
             if revision is None:
@@ -97,14 +102,17 @@ class Database:
     def _revision(self, connection: Connection) -> str | None:
         name = self.backend.name
         tables = inspect(connection).get_table_names()
-        if "alembic_version" not in tables:
+        versions = _version_table(connection)
+        if versions not in tables:
             if tables and not self.backend.shared:
                 raise AceError(f"{name}: is some other database", "name a ledger with --ledger")
+            if taken := sorted(metadata.tables.keys() & tables):
+                problem = f"{name}: another application has a table named {taken[0]} here"
+                raise AceError(problem, "give ace a database or a schema of its own")
             return None
-        versions = table("alembic_version", column("version_num"))
-        revision = connection.scalar(select(versions))
+        revision = connection.scalar(select(table(versions, column("version_num"))))
         if revision not in REVISIONS:
-            problem = f"{name}: made by a newer ace or another program (schema {revision})"
+            problem = f"{name}: made by a newer ace (schema {revision})"
             raise AceError(problem, "upgrade ace; the ledger was not touched")
         return str(revision)
 
@@ -114,8 +122,17 @@ class Database:
         deadline, pause = time.monotonic() + RETRY_SECONDS, 0.01
         while True:
             try:
-                with self._engine.begin() as connection:
+                with self._engine.begin() as connection, self.backend.steady(connection):
                     return work(connection)
+            except Disturbed:
+                if time.monotonic() > deadline:
+                    problem = f"{self.backend.name}: keeps changing, and cannot be locked from here"
+                    raise AceError(problem, "repeat the command when it is less busy") from None
+            except UnicodeDecodeError:
+                # SQLite quotes a damaged schema in its error, and Python cannot read that.
+                if isinstance(self.backend, Sqlite):
+                    raise self.backend.damaged("its schema is not text") from None
+                raise
             except DBAPIError as error:
                 # A server that has answered before and now takes no connection may be restarting.
                 restarting = self.backend.shared and self._current and error.statement is None
@@ -123,3 +140,18 @@ class Database:
                     raise self.backend.refusal(error) from None
             time.sleep(pause)
             pause = min(2 * pause, 1)
+
+
+def _version_table(connection: Connection) -> str:
+    """The usual one is ours only if it stands beside our tables, or is yet to be made."""
+    tables = inspect(connection).get_table_names()
+    if _OWN_VERSIONS in tables:
+        return _OWN_VERSIONS
+    if _VERSIONS not in tables:
+        return _VERSIONS
+    for name in metadata.tables.keys() & tables:
+        with connection.exec_driver_sql(f"SELECT * FROM {name} LIMIT 0") as rows:
+            columns = rows.keys()
+        if "stream" in columns:
+            return _VERSIONS
+    return _OWN_VERSIONS

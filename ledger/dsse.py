@@ -7,7 +7,7 @@ from pydantic import Field
 from ace.ledger.keys import Keys, Signer, Verifier, from_base64, to_base64
 from ace.ledger.notes import MAX_SIGNATURES, unsigned
 from ace.schemas import ijson
-from ace.schemas.canonical import canonical
+from ace.schemas.canonical import canonical, sha256
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.model import OpenModel, validated
 
@@ -37,8 +37,11 @@ class Payload(NamedTuple):
 
 
 def sign_envelope(payload: Payload, signer: Signer) -> bytes:
-    # No `keyid` and no final newline: neither would be signed, so a change to them could not show.
-    signatures = [{"sig": to_base64(signer.key.sign(payload.pae))}]
+    # The `keyid` is a hint that is not signed and that ace never reads. securesystemslib demands
+    # one, and this is the id that it gives a key.
+    public = {"public": signer.verifier.public.hex()}
+    keyid = sha256(canonical({"keytype": "ed25519", "keyval": public, "scheme": "ed25519"}))
+    signatures = [{"keyid": keyid, "sig": to_base64(signer.key.sign(payload.pae))}]
     return canonical(
         {"payload": to_base64(payload.body), "payloadType": payload.type, "signatures": signatures}
     )

@@ -4,21 +4,32 @@ import os
 import re
 import sqlite3
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
+from typing import NamedTuple
+from urllib.parse import unquote
 
-from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.pool import QueuePool
+from sqlalchemy import Connection, Engine, create_engine, func, select
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.pool import NullPool, QueuePool
 
 from ace.schemas.errors import AceError, Tampered
 
 DEFAULT_PATH = Path(".ace", "ledger.db")
 LOCK_WAIT_SECONDS = 120
 
+_LOCATIONS = "give a path, or postgresql://USER@HOST/DATABASE"
+_FROM_A_COPY = "restore an archive into a new ledger, or go back to a backup"
+
 
 class ReadOnly(AceError):
     """The ledger can be read but not written."""
+
+
+class Disturbed(Exception):
+    """What was read without a lock changed meanwhile, and must be read again."""
 
 
 class Backend(ABC):
@@ -50,32 +61,65 @@ class Backend(ABC):
     @abstractmethod
     def refusal(self, error: DBAPIError) -> AceError: ...
 
+    def steady(self, connection: Connection) -> AbstractContextManager[None]:
+        """Around a transaction. Raises `Disturbed` if it may have seen parts of two states."""
+        return nullcontext()
+
+    def check(self, connection: Connection) -> None:
+        """Raise `Tampered` if the database finds its own structure damaged."""
+        return
+
 
 def backend_for(location: str | Path) -> Backend:
+    """A location may hold a password anywhere, so one that is not understood is never shown."""
     text = str(location)
-    remedy = "give a path, or postgresql://USER@HOST/DATABASE"
-    if "://" not in text:
-        # Taken for a file's name, a mistyped address would show its password in every message.
-        if re.search(r"\bpassword=|^postgres(ql)?\b.*:.*@", text):
-            raise AceError("the ledger is named by neither a path nor a URL", remedy)
-        return Sqlite(Path(text))
+    if path := re.fullmatch(r"sqlite(?:\+\w+)?:///(?!:memory:)([^?]+)(?:\?.*)?", text):
+        return Sqlite(Path(unquote(path[1])))
+    if url := re.match(r"\s*postgres(?:ql)?(?:\+\w+)?://", text, re.I):
+        return Postgresql("postgresql://" + text[url.end() :].strip())
+    if re.match(r"\s*(?:host|hostaddr|port|dbname|user|password|service)\s*=", text):
+        return Postgresql(text)
+    if re.search(r"://|password\s*=|^[^/\\]{2,}:.*@", text, re.I | re.S):
+        raise AceError("the ledger is named by neither a path nor a URL that ace knows", _LOCATIONS)
+    return Sqlite(Path(text))
+
+
+class _Files(NamedTuple):
+    """What shows from outside that a SQLite ledger was written to."""
+
+    stamp: tuple[int, int] | None
+    log: tuple[int, int] | None
+    indexed: bool
+
+    @property
+    def logged(self) -> bool:
+        return bool(self.log and self.log[0])
+
+    @property
+    def lockable(self) -> bool:
+        return self.logged and self.indexed
+
+
+class _Reader(sqlite3.Connection):
+    """A connection to a ledger that this process cannot write."""
+
+    seen: _Files
+
+
+def _stamp(path: str) -> tuple[int, int] | None:
     try:
-        url = make_url(text)
-    except (ArgumentError, ValueError):
-        raise AceError("the ledger's URL cannot be parsed", remedy) from None
-    match url.get_backend_name():
-        case "sqlite" if url.database and url.database != ":memory:":
-            return Sqlite(Path(url.database))
-        case "postgresql" | "postgres":
-            return Postgresql(url)
-    raise AceError(f"a ledger cannot be kept at a {url.drivername}:// URL like this one", remedy)
+        found = Path(path).stat()
+    except OSError:
+        return None
+    return found.st_size, found.st_mtime_ns
 
 
 class Sqlite(Backend):
     shared = False
 
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        # The write-ahead log lies beside the file itself, not beside a link to it.
+        self.path = Path(os.path.realpath(path.expanduser()))
         self.name = str(path)
         self.location = str(self.path)
 
@@ -91,14 +135,55 @@ class Sqlite(Backend):
         except OSError as error:
             problem = f"{self.name}: cannot be created ({error.strerror})"
             raise AceError(problem, "name another place with --ledger") from None
+        if self.exists() and not (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK)):
+            return create_engine("sqlite://", creator=self._connect_to_read, poolclass=NullPool)
         return create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
+
+    def _files(self) -> _Files:
+        database, log, index = (_stamp(f"{self.path}{end}") for end in ("", "-wal", "-shm"))
+        return _Files(database, log, bool(index))
+
+    def _connect_to_read(self) -> sqlite3.Connection:
+        """For one transaction, and leaves no file behind.
+
+        SQLite's locks are in the `-shm` file, which only a writer may make. Without one the ledger
+        is read unlocked, and `steady` finds out whether a writer came by.
+        """
+        seen = self._files()
+        how = "" if seen.lockable else "&vfs=unix-none" if seen.logged else "&immutable=1"
+        uri = f"{self.path.as_uri()}?mode=ro{how}"
+        connection = sqlite3.connect(
+            uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, factory=_Reader
+        )
+        connection.seen = seen
+        if not seen.lockable:
+            # This keeps the log's index in memory.
+            connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+        return connection
+
+    @contextmanager
+    def steady(self, connection: Connection) -> Iterator[None]:
+        driver = connection.connection.driver_connection
+        seen = driver.seen if isinstance(driver, _Reader) else None
+        try:
+            yield
+        except Exception:
+            if seen and seen != self._files():
+                raise Disturbed from None
+            raise
+        if seen and not seen.lockable and seen != self._files():
+            raise Disturbed
+
+    def check(self, connection: Connection) -> None:
+        said = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
+        if said != "ok":
+            raise self.damaged(said.splitlines()[-1])
+
+    def damaged(self, said: object) -> Tampered:
+        return Tampered(f"{self.name}: the file is damaged ({said!s:.200})", _FROM_A_COPY)
 
     def _connect(self) -> sqlite3.Connection:
         uri = self.path.as_uri()
-        # A write-ahead log needs files beside the ledger. Where none can be made and none is
-        # left over, nobody is writing, and the file can be read as it stands.
-        if not os.access(self.path.parent, os.W_OK) and not Path(f"{self.path}-wal").exists():
-            uri += "?immutable=1"
         connection = sqlite3.connect(
             uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -118,21 +203,26 @@ class Sqlite(Backend):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
 
     def passing(self, error: DBAPIError) -> bool:
-        return _sqlite_code(error) == sqlite3.SQLITE_BUSY
+        # A reader that cannot write must wait while a writer builds the log's index.
+        building = getattr(error.orig, "sqlite_errorcode", 0) == sqlite3.SQLITE_READONLY_RECOVERY
+        return building or _sqlite_code(error) == sqlite3.SQLITE_BUSY
 
     def refusal(self, error: DBAPIError) -> AceError:
         problem = f"{self.name}: {error.orig}"
         match _sqlite_code(error):
             case sqlite3.SQLITE_READONLY:
-                return ReadOnly(
-                    f"{self.name}: is read-only", "make it writable, or use --no-record"
-                )
+                needed = (self.path, f"{self.path}-wal", f"{self.path}-shm", self.path.parent)
+                barred = (it for it in needed if _stamp(str(it)) and not os.access(it, os.W_OK))
+                return ReadOnly(f"{self.name}: is read-only", f"make {next(barred, 'it')} writable")
             case sqlite3.SQLITE_FULL | sqlite3.SQLITE_IOERR:
                 return AceError(problem, "check the disk's free space, then repeat the command")
             case sqlite3.SQLITE_CORRUPT:
-                return Tampered(problem, "restore it from an archive or a backup")
+                return self.damaged(error.orig)
             case sqlite3.SQLITE_BUSY:
                 return AceError(problem, "end the program that holds it, then repeat the command")
+        # Our statements fit our schema, and all our text is UTF-8.
+        if re.match("no such (table|column)|Could not decode", str(error.orig)):
+            return self.damaged(error.orig)
         return AceError(problem, "check that --ledger names a ledger's file")
 
 
@@ -143,27 +233,46 @@ def _sqlite_code(error: DBAPIError) -> int:
 class Postgresql(Backend):
     shared = True
 
-    def __init__(self, url: URL) -> None:
-        if "@" in f"{url.host}{url.database}":
-            # The rest of a password would be taken for the host, and shown.
-            raise AceError("the ledger's URL has a second @", "write it as %40 in a password")
-        self.url = url.set(drivername="postgresql+psycopg")
-        self.location = url.render_as_string(hide_password=False)
-        self.name = URL.create(
-            "postgresql", url.username, None, url.host, url.port, url.database
-        ).render_as_string()
+    def __init__(self, location: str) -> None:
+        try:
+            import psycopg
+        except ImportError:
+            problem = "PostgreSQL support is not installed"
+            raise AceError(problem, "install ace with its [postgresql] extra") from None
+        remedy = f"{_LOCATIONS}, and in a password write @ as %40, / as %2F, & as %26 and % as %25"
+        not_understood = AceError("the ledger's URL is not understood", remedy)
+        try:
+            given = psycopg.conninfo.conninfo_to_dict(location)
+        except (psycopg.Error, ValueError):
+            raise not_understood from None
+        user, hosts, ports, database = (
+            str(given.get(part, "")) for part in ("user", "host", "port", "dbname")
+        )
+        if not re.fullmatch(r"[\d,]*", ports):
+            raise AceError("the ledger's URL has a port that is not a number", remedy)
+        # libpq takes the rest of a password that holds one of these for some other part.
+        if re.search("[?&=]", user + hosts + database) or "@" in hosts + database:
+            raise not_understood
+        self.location = location
+        self.name = "".join(
+            ("postgresql://", user and f"{user}@", hosts, ports and f":{ports}", f"/{database}")
+        )
+        self._secrets = [str(given[part]) for part in ("password", "sslpassword") if part in given]
+        # Left to itself, a SQL_ASCII database would give bytes for text.
+        settings = {"connect_timeout": 15, **given, "client_encoding": "utf8"}
+        # Behind a pooler, the next transaction may be on a connection that has prepared nothing.
+        self._connect = partial(
+            psycopg.connect, psycopg.conninfo.make_conninfo("", **settings), prepare_threshold=None
+        )
 
     def exists(self) -> bool:
         return True
 
     def engine(self) -> Engine:
-        waiting = {} if "connect_timeout" in self.url.query else {"connect_timeout": 15}
-        try:
-            # Each statement must see what was committed while it waited for a lock.
-            return create_engine(self.url, isolation_level="READ COMMITTED", connect_args=waiting)
-        except ImportError:
-            problem = f"{self.name}: PostgreSQL support is not installed"
-            raise AceError(problem, "install ace with its [postgresql] extra") from None
+        # Each statement must see what was committed while it waited for a lock.
+        return create_engine(
+            "postgresql+psycopg://", creator=self._connect, isolation_level="READ COMMITTED"
+        )
 
     def prepare(self, connection: Connection) -> None:
         pass
@@ -179,13 +288,12 @@ class Postgresql(Backend):
 
     def refusal(self, error: DBAPIError) -> AceError:
         said = str(error.orig).strip().partition("\n")[0]
-        for secret in (self.url.password, *self.url.normalized_query.get("password", ())):
-            if secret:
-                said = said.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        for secret in filter(None, self._secrets):
+            said = said.replace(secret, "***")
         problem = f"{self.name}: {said}"
         match getattr(error.orig, "sqlstate", None):
             case "25006" | "42501":
-                return ReadOnly(problem, "ask for the right to write, or use --no-record")
+                return ReadOnly(problem, "ask for the right to write")
             case "53100":
                 return AceError(problem, "free space on the server, then repeat the command")
         return AceError(problem, "check the server and the URL, then repeat the command")

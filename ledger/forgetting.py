@@ -7,7 +7,7 @@ from sqlalchemy import Connection, delete, func, select, text
 from sqlalchemy.exc import DBAPIError
 
 from ace.ledger.engines import Backend, Sqlite
-from ace.ledger.journal import Forgotten, Run
+from ace.ledger.journal import Forgotten, Run, Scrubbed
 from ace.ledger.ledger import Ledger
 from ace.ledger.tables import blocks, reports
 from ace.schemas.errors import AceError
@@ -24,7 +24,7 @@ _OLDER_TRANSACTIONS = text(
 )
 
 
-def forget_run(ledger: Ledger, run: Run, reason: str) -> None:
+def forget_run(ledger: Ledger, run: Run, reason: str, asked: str) -> None:
     """Delete every stream that holds the run, and its reports. `scrub` must follow."""
 
     def work(connection: Connection) -> None:
@@ -32,7 +32,7 @@ def forget_run(ledger: Ledger, run: Run, reason: str) -> None:
             ledger.database.backend.lock(connection, stream)
         journal = ledger.journal_within(connection)
         notes = [
-            Forgotten(stream=stream, digest=held.digest, reason=reason)
+            Forgotten(stream=stream, digest=held.digest, reason=reason, asked=asked)
             for stream, held in journal.streams.items()
             if held.id == run.id or stream == run.stream
         ]
@@ -45,7 +45,7 @@ def forget_run(ledger: Ledger, run: Run, reason: str) -> None:
 
 def scrub(ledger: Ledger) -> None:
     """Rewrite the database's files without what was deleted. Safe to repeat."""
-    backend = ledger.database.backend
+    backend, entries = ledger.database.backend, ledger.journal().size
     engine = backend.engine()
     try:
         # Neither database rewrites its files inside a transaction.
@@ -57,11 +57,12 @@ def scrub(ledger: Ledger) -> None:
         engine.dispose()
     if obstacle:
         raise _lingering(backend, obstacle)
+    ledger.amend(lambda journal: [Scrubbed(entries=entries)] if journal.unfinished else [])
 
 
 def _lingering(backend: Backend, obstacle: str) -> AceError:
     problem = f"{backend.name}: the run is forgotten, but still in the files ({obstacle})"
-    return AceError(problem, "once that is mended, repeat the command")
+    return AceError(problem, "once that is mended, repeat the command: it erases nothing more")
 
 
 def _scrub_sqlite(connection: Connection) -> str | None:

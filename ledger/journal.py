@@ -10,6 +10,8 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import ClassVar, Literal
 
+from pydantic import Field
+
 from ace.ledger.merkle import Tree
 from ace.schemas.events import Entry, Event, Sut
 from ace.schemas.model import Count, Digest, OpenModel, Text, validated
@@ -94,6 +96,8 @@ class Restored(RunNote):
     sealed: Text | None
     """When it was first sealed."""
     signer: Text
+    origin: list[Text] = Field(default_factory=list)
+    """Who had signed it before that, as `signer` states."""
 
 
 class Forgotten(RunNote):
@@ -102,11 +106,20 @@ class Forgotten(RunNote):
     kind = "forgotten"
     digest: Digest | None
     reason: Text
+    asked: Text | None = None
+    """How the user named the run. An entry that has this is unfinished until it is scrubbed."""
+
+
+class Scrubbed(Note):
+    """The files hold nothing of what the first `entries` entries say was forgotten."""
+
+    kind = "scrubbed"
+    entries: Count
 
 
 _NOTES = {
     note.kind: note
-    for note in (Created, Opened, Sealed, Named, Repeated, Reported, Restored, Forgotten)
+    for note in (Created, Opened, Sealed, Named, Repeated, Reported, Restored, Forgotten, Scrubbed)
 }
 
 
@@ -129,6 +142,8 @@ class Run:
     sealed: Sealed | None = None
     names: list[str] = field(default_factory=list)
     reports: list[Report] = field(default_factory=list)
+    origin: list[str] = field(default_factory=list)
+    """The signers of the archives that it came through, the first one first."""
 
     @property
     def stream(self) -> str:
@@ -142,6 +157,13 @@ class Run:
     def id(self) -> str:
         """Its digest, or while it has none its stream id."""
         return self.digest or self.stream
+
+    @property
+    def how_to_finish(self) -> str:
+        """A stream that is appended whole has its digest as its id, even if it was once live."""
+        if len(self.stream) == 64:
+            return "repeat the import or the restore that began it"
+        return f"repeat its command with --resume {self.stream[:12]}"
 
 
 @dataclass(frozen=True)
@@ -158,6 +180,15 @@ class Erased:
         return f"run {self.run[:12]} was forgotten on {self.time[:10]} ({self.reason})"
 
 
+@dataclass(frozen=True)
+class Erasure:
+    """One `forget`."""
+
+    seq: int
+    asked: str
+    erased: Erased
+
+
 class Journal:
     """The journal's entries so far, folded."""
 
@@ -169,6 +200,10 @@ class Journal:
         self.names: dict[str, Run] = {}
         self.forgotten: dict[str, Erased] = {}
         """By `Run.id`, until the same run is recorded or restored again."""
+        self.unfinished: list[Erasure] = []
+        """Those whose bytes may still be in the files."""
+        self.last_erasure: Erasure | None = None
+        """Until `latest` or a name is given to a run."""
         self._hashes: list[bytes] = []
 
     @property
@@ -204,9 +239,13 @@ class Journal:
         where = f"{label}, event {event.seq}"
         note = validated(_NOTES[event.kind], event.body, where, "upgrade ace")
         stamp = validated(Stamp, event.body, where, "upgrade ace")
+        if isinstance(note, Opened | Sealed | Repeated | Named):
+            self.last_erasure = None
         match note:
             case Created() if event.seq == 0:
                 self.ledger_id = note.ledger
+            case Scrubbed() if event.seq > 0:
+                self.unfinished = [one for one in self.unfinished if one.seq >= note.entries]
             case Opened() if event.seq > 0 and note.stream not in self.streams:
                 self.streams[note.stream] = Run(note, stamp.time, [note.stream])
                 self.runs.setdefault(note.stream, self.streams[note.stream])
@@ -238,13 +277,15 @@ class Journal:
                 harness = note.made_by or stamp.harness
                 run.reports.append(Report(note.stream, note.sha256, note.evaluator, harness))
             case Restored() if run.sealed:
-                run.time = note.sealed or run.time
+                run.time, run.origin = note.sealed or run.time, [*note.origin, note.signer]
             case Forgotten() if note.digest == run.digest:
                 del self.streams[note.stream]
                 if self._unlist(run):
-                    self.forgotten[run.id] = Erased(
-                        run.id, tuple(run.names), stamp.time, note.reason
-                    )
+                    erased = Erased(run.id, tuple(run.names), stamp.time, note.reason)
+                    self.forgotten[run.id] = erased
+                    if note.asked:
+                        self.last_erasure = Erasure(self.size, note.asked, erased)
+                        self.unfinished.append(self.last_erasure)
                     for name in run.names:
                         del self.names[name]
             case _:

@@ -25,6 +25,8 @@ class Kept:
     report: Callable[[str], bytes]
     """The stored report that has this SHA-256, checked against it."""
     cited: Callable[[str], "Kept"]
+    signer: str | None = None
+    """The trusted key that signed the archive that holds it."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ class KeptJournal:
 def from_ledger(ledger: Ledger, run: Run) -> Kept:
     if run.sealed is None:
         problem = f"{ledger.name}: run {run.id[:12]} is interrupted"
-        raise AceError(problem, "finish it with --resume, or repeat the command that made it")
+        raise AceError(problem, run.how_to_finish)
     reports = {report.sha256: report for report in run.reports}
     record = RunRecord(
         digest=run.sealed.digest,
@@ -49,6 +51,7 @@ def from_ledger(ledger: Ledger, run: Run) -> Kept:
         mode=run.opened.mode,
         sealed=run.time,
         names=sorted(run.names),
+        origin=list(run.origin),
         reports=[
             ReportRecord(sha256=report.sha256, evaluator=report.evaluator, harness=report.harness)
             for report in reports.values()

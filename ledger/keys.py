@@ -5,6 +5,7 @@ cryptography is slow to import and most commands check no signature, so it is im
 
 import base64
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _ED25519 = b"\x01"
 _NAME_LINE = "name: "
+_PUBLIC_ENTRY = re.compile(r"-----BEGIN [^\n]*-----.*?-----END [^\n]*-----|\S[^\n]*", re.S)
 
 
 def to_base64(data: bytes) -> str:
@@ -41,6 +43,8 @@ class Verifier:
 
     name: str
     public: bytes
+    named: bool = True
+    """OpenSSL's and OpenSSH's files hold no name. Such a key is trusted under any."""
 
     @property
     def id(self) -> bytes:
@@ -69,18 +73,45 @@ Keys = Sequence[Verifier]
 """The keys that the user trusts. Any one of them suffices."""
 
 
+def _nameless(public: bytes) -> Verifier:
+    return Verifier(f"ed25519-{hashlib.sha256(public).hexdigest()[:16]}", public, named=False)
+
+
 def parse_verifiers(text: str, where: str) -> list[Verifier]:
     """A public key file. A refusal never quotes it, since it may be a private key."""
     if "PRIVATE KEY-----" in text or "PRIVATE+KEY+" in text:
-        raise AceError(f"{where}: is a private key", "name the .pub file that was made with it")
-    found = [
-        _verifier(line.strip(), f"{where}, line {number}")
-        for number, line in enumerate(text.split("\n"), 1)
-        if line.split()[:1] not in ([], ["#"])
-    ]
+        remedy = "name its .pub file, or what `openssl pkey -pubout` or `ssh-keygen -y` makes of it"
+        raise AceError(f"{where}: is a private key", remedy)
+    found = []
+    text = _unescaped(text)
+    for match in _PUBLIC_ENTRY.finditer(text):
+        entry, line = match[0].strip(), text.count("\n", 0, match.start()) + 1
+        if entry.split()[0] not in ("#", _NAME_LINE.strip()):
+            foreign = re.match(r"-----BEGIN |(ssh|ecdsa|sk)-\S+ ", entry)
+            found.append((_foreign if foreign else _verifier)(entry, f"{where}, line {line}"))
     if not found:
         raise AceError(f"{where}: holds no key", "name the .pub file that `ace keygen` wrote")
     return found
+
+
+def _unescaped(text: str) -> str:
+    """A CI secret often holds a key on one line, with its line ends spelled out."""
+    return text if "\n" in text.strip() else re.sub(r"(\\r)?\\n", "\n", text)
+
+
+def _foreign(entry: str, where: str) -> Verifier:
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization as forms
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    load = forms.load_pem_public_key if entry.startswith("-") else forms.load_ssh_public_key
+    try:
+        key = load(entry.encode())
+    except (ValueError, UnsupportedAlgorithm):
+        raise AceError(f"{where}: not a public key", "get a true copy of it") from None
+    if not isinstance(key, Ed25519PublicKey):
+        raise AceError(f"{where}: not an Ed25519 key", "ace checks no other kind")
+    return _nameless(key.public_bytes_raw())
 
 
 def _verifier(line: str, where: str) -> Verifier:
@@ -88,9 +119,7 @@ def _verifier(line: str, where: str) -> Verifier:
     key_id, _, encoded = rest.partition("+")
     key = from_base64(encoded)
     if not (key and is_key_name(name)):
-        raise AceError(
-            f"{where}: not a public key", "write it as NAME+ID+KEY, as `ace keygen` does"
-        )
+        raise AceError(f"{where}: not a public key", "give NAME+ID+KEY, PEM or an ssh-ed25519 line")
     if key[:1] != _ED25519 or len(key) != 33:
         raise AceError(f"{where}: not an Ed25519 key", "ace checks no other kind")
     verifier = Verifier(name, key[1:])
@@ -131,23 +160,30 @@ def new_signer(name: str) -> Signer:
 def parse_signer(text: str, where: str, passphrase: Callable[[], bytes]) -> Signer:
     """A private key file. `passphrase` is called only if the key is encrypted."""
     from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives import serialization as forms
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-    from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    remedy = "name the .key file that `ace keygen` wrote"
-    first, _, pem = text.lstrip().partition("\n")
-    name = first.removeprefix(_NAME_LINE).strip()
+    remedy = "name the .key file that `ace keygen` wrote, or an Ed25519 key of OpenSSL or OpenSSH"
     if "PRIVATE KEY-----" not in text:
         raise AceError(f"{where}: not a private key", remedy)
-    if not (first.startswith(_NAME_LINE) and is_key_name(name)):
-        raise AceError(f"{where}, line 1: the key has no name", "begin the file with `name: NAME`")
-    password = passphrase() if "BEGIN ENCRYPTED" in pem else None
+    text = _unescaped(text).strip()
+    first = text.partition("\n")[0]
+    name = first.removeprefix(_NAME_LINE).strip() if first.startswith(_NAME_LINE) else None
+    if name is not None and not is_key_name(name):
+        remedy = "give `name: NAME` a line of its own, with no space or + in NAME"
+        raise AceError(f"{where}, line 1: a key cannot have that name", remedy)
+    load = forms.load_ssh_private_key if "BEGIN OPENSSH" in text else forms.load_pem_private_key
+    password = None
     try:
-        key = load_pem_private_key(pem.encode(), password)
+        try:
+            key = load(f"{text}\n".encode(), None)
+        except TypeError:
+            password = passphrase()
+            key = load(f"{text}\n".encode(), password)
     except (ValueError, TypeError, UnsupportedAlgorithm):
         if password is not None:
             raise AceError(f"{where}: the passphrase does not open it", "try again") from None
         raise AceError(f"{where}: the private key is damaged", remedy) from None
     if not isinstance(key, Ed25519PrivateKey):
         raise AceError(f"{where}: not an Ed25519 key", remedy)
-    return Signer(name, key)
+    return Signer(name or _nameless(key.public_key().public_bytes_raw()).name, key)

@@ -19,7 +19,7 @@ from ace.ledger.runs import StoredRun
 from ace.ledger.spans import Span, broken, check
 from ace.ledger.tables import JOURNAL, blocks
 from ace.schemas.canonical import sha256
-from ace.schemas.errors import AceError
+from ace.schemas.errors import AceError, Tampered
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,8 @@ log = logging.getLogger(__name__)
 class Ledger:
     """Safe to share between threads, and to send to another process, which opens it anew."""
 
-    def __init__(self, location: str | Path) -> None:
+    def __init__(self, location: str | Path, *, throwaway: bool = False) -> None:
+        self.throwaway = throwaway
         self.database = Database(location, self._found)
         self.name = self.database.backend.name
         self._journal = Journal()
@@ -56,6 +57,10 @@ class Ledger:
         self.database.backend.lock(connection, JOURNAL)
         return self._catch_up(lambda query: query(connection))
 
+    def check(self) -> None:
+        """Raise `Tampered` if the database's own structure is damaged, whatever its rows say."""
+        self.database.read(self.database.backend.check)
+
     def journal_blocks(self) -> Iterator[bytes]:
         return store.unpack(f"{self.name}: the journal", store.rows(self.database.read, JOURNAL))
 
@@ -63,15 +68,27 @@ class Ledger:
         label = f"{self.name}: run {run.id[:12]}"
 
         def read() -> Iterator[bytes]:
-            return store.unpack(label, store.rows(self.database.read, stream or run.stream))
+            yield from store.unpack(label, store.rows(self.database.read, stream or run.stream))
+            self._require_kept(run, stream or run.stream)
 
-        return StoredRun(label, run.digest, read, self._cited, partial(self._keep_report, run))
+        keep = partial(self._keep_report, run)
+        return StoredRun(label, run.digest, read, self._cited, keep, run.how_to_finish)
 
     def report(self, run: Run, report: Report) -> bytes:
         label = self.stored(run).label
-        return self.database.read(
-            lambda connection: store.get_report(connection, report.stream, report.sha256, label)
-        )
+        try:
+            return self.database.read(
+                lambda connection: store.get_report(connection, report.stream, report.sha256, label)
+            )
+        except Tampered:
+            self._require_kept(run, report.stream)
+            raise
+
+    def _require_kept(self, run: Run, stream: str) -> None:
+        """Rows that another writer has just erased are not damage."""
+        if stream not in self.journal().streams:
+            problem = f"{self.name}: run {run.id[:12]} was forgotten while it was being read"
+            raise AceError(problem, "repeat the command to go on without it")
 
     def append(
         self,

@@ -32,7 +32,8 @@ def open_note(note: bytes, keys: Keys, where: str) -> tuple[str, Verifier | None
     signers = []
     for name, signature in signatures:
         for key in keys:
-            if (key.name, key.id) == (name, signature[:4]):
+            known = key if key.named else Verifier(name, key.public)
+            if (known.name, known.id) == (name, signature[:4]):
                 if not key.verifies(signature[4:], text.encode()):
                     raise Tampered(f"{where}: is not what {key} signed", "get a true copy")
                 signers.append(key)

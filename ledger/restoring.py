@@ -34,6 +34,7 @@ class Restoration:
 
 def restore_archive(ledger: Ledger, archive: Archive, *, include_forgotten: bool) -> Restoration:
     require_intact(archive)
+    _require_sound(ledger)
     done = Restoration(str(archive.signer))
     for digest in archive.records:
         journal, run = ledger.journal(), archive.kept(digest)
@@ -42,7 +43,7 @@ def restore_archive(ledger: Ledger, archive: Archive, *, include_forgotten: bool
             done.forgotten.append(digest)
             continue
         held = journal.runs.get(digest)
-        if held and held.sealed:
+        if held:
             _require_whole(ledger, held)
         (done.present if held and held.sealed else done.restored).append(digest)
         _append(ledger, run, done.signer)
@@ -50,6 +51,15 @@ def restore_archive(ledger: Ledger, archive: Archive, *, include_forgotten: bool
             ledger.add_report(digest, report.evaluator, run.report(report.sha256), report.harness)
         _name(ledger, run.record)
     return done
+
+
+def _require_sound(ledger: Ledger) -> None:
+    try:
+        if ledger.journal().size:
+            ledger.check()
+    except Tampered as error:
+        remedy = "a restore cannot mend that: give --ledger a new ledger, and keep this one"
+        raise Tampered(error.problem, remedy) from None
 
 
 def _require_whole(ledger: Ledger, run: Run) -> None:
@@ -75,7 +85,7 @@ def _append(ledger: Ledger, run: Kept, signer: str) -> None:
     )
     sealing = [
         Sealed(stream=stream, digest=record.digest, events=record.events, cases=record.cases),
-        Restored(stream=stream, sealed=record.sealed, signer=signer),
+        Restored(stream=stream, sealed=record.sealed, signer=signer, origin=record.origin),
     ]
     append_whole(ledger, record.digest, _blocks(run.stored), [opened], sealing)
 

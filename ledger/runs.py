@@ -19,6 +19,11 @@ from ace.schemas.events import Case, Event, RunOpened
 from ace.schemas.model import validated
 from ace.schemas.text import plural
 
+LINE_ENDS = (
+    "git's autocrlf does that: mark the folder's files `-text` in the repository's .gitattributes "
+    "and check them out again, or get a copy that was not converted"
+)
+
 Spread = Callable[[Callable[[Span], Frame], Iterator[Span]], Iterator[Frame]]
 """`map`, or something that does the same in other processes."""
 
@@ -35,6 +40,8 @@ class StoredRun:
     """A run that this one cites, from the same place."""
     keep_report: Callable[[str, bytes], None] | None = None
     """Stores an evaluator's report beside the run, where that is possible."""
+    how_to_finish: str = "get a whole copy"
+    """The remedy if it has no seal."""
 
     def spans(self) -> Iterator[Span]:
         return spans_of(self.label, self.blocks())
@@ -135,8 +142,7 @@ class Walk:
     def require_seal(self) -> None:
         if not self.sealed:
             problem = f"{self.run.label}: has no seal after {plural(len(self.cases), 'case')}"
-            remedy = "finish it with --resume, repeat the command that made it, or get a whole copy"
-            raise AceError(problem, remedy)
+            raise AceError(problem, self.run.how_to_finish)
 
     def finish(self) -> None:
         _ = self.opened
@@ -166,6 +172,9 @@ def blocks_of(file: IO[bytes], label: str) -> Iterator[bytes]:
     lines: list[bytes] = []
     size = seq = 0
     while line := file.readline(events.MAX_EVENT_BYTES + 1):
+        if seq == 0 and line.endswith(b"\r\n"):
+            problem = f"{label}: its lines end in CRLF, not LF, so it cannot be checked"
+            raise AceError(problem, LINE_ENDS)
         size += len(line)
         if len(line) > events.MAX_EVENT_BYTES or size > events.MAX_CASE_BYTES:
             yield from [b"".join(lines)] if lines and size <= events.MAX_CASE_BYTES else []

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, insert, select
 
 from ace.ledger.chain import Block, Chain
 from ace.ledger.spans import broken, last_hash
-from ace.ledger.tables import blocks, reports
+from ace.ledger.tables import JOURNAL, blocks, reports
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.events import MAX_CASE_BYTES
@@ -85,7 +85,8 @@ def unpack(label: str, found: Iterator[Row[Any]], seq: int = 0) -> Iterator[byte
         # The reader sees the lines first, because it can name the very event that changed.
         yield data
         count = data.count(b"\n")
-        if (row.seq, row.events, row.head) != (seq, count, last_hash(data)):
+        plain = row.stream == JOURNAL or (row.kind, row.about) == (None, None)
+        if (row.seq, row.events, row.head) != (seq, count, last_hash(data)) or not plain:
             raise broken(label, seq + count - 1, "the block that ends here is not as it was stored")
         seq += count
 

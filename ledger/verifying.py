@@ -1,12 +1,13 @@
 """Checking a whole ledger or archive: every log, every report, and that each is accounted for."""
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from ace.ledger import store
-from ace.ledger.archive_files import TRUE_COPY
+from ace.ledger.archive_files import ATTRIBUTES, NO_CONVERSION, TRUE_COPY
 from ace.ledger.archives import MAX_REPORT_BYTES, Archive
 from ace.ledger.attestation import (
     ATTESTATION,
@@ -26,6 +27,8 @@ from ace.ledger.spans import broken, check, spans_of
 from ace.ledger.tables import JOURNAL
 from ace.schemas.errors import AceError, Tampered
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Verification:
@@ -42,6 +45,8 @@ class Verification:
     events: int = 0
     reports: int = 0
     problems: list[str] = field(default_factory=list)
+    ignored: list[str] = field(default_factory=list)
+    """What a file manager added to an archive. It is never read."""
     signer: str | None = None
     """The trusted key that signed the archive, or else the checkpoint."""
     journal: Journal | None = None
@@ -72,6 +77,8 @@ class Verification:
 def verify_ledger(ledger: Ledger, spread: Spread = map) -> Verification:
     found = Verification(ledger.name)
     with found.noting():
+        ledger.check()
+    with found.noting():
         # What another writer forgets meanwhile looks stray, but only once.
         strays = _strays(ledger)
         for stray in sorted(strays and strays & _strays(ledger)):
@@ -80,10 +87,14 @@ def verify_ledger(ledger: Ledger, spread: Spread = map) -> Verification:
         for run in {run.stream: run for run in found.journal.streams.values()}.values():
             try:
                 _verify_run(ledger, run, found, spread)
-            except Tampered as error:
-                if ledger.journal().streams.get(run.stream) is run:
-                    found.problems.append(str(error))
-                    found.damaged.append(run.id)
+            except AceError as error:
+                if ledger.journal().streams.get(run.stream) is not run:
+                    continue
+                if not isinstance(error, Tampered):
+                    raise
+                found.problems.append(str(error))
+                found.damaged.append(run.id)
+    found.problems = list(dict.fromkeys(found.problems))
     return found
 
 
@@ -116,7 +127,15 @@ def _verify_run(ledger: Ledger, run: Run, found: Verification, spread: Spread) -
 
 def verify_archive(archive: Archive) -> Verification:
     found = Verification(archive.name, signer=str(archive.signer) if archive.signer else None)
+    found.ignored = sorted(archive.files.litter)
+    if found.ignored:
+        some = ", ".join(found.ignored[:5]) + " and more" * (len(found.ignored) > 5)
+        log.warning("%s: ignored, and not read, as a file manager's own: %s", archive.name, some)
     for path in sorted(set(archive.files.names) - {ATTESTATION, *archive.subjects}):
+        if path == ATTRIBUTES:
+            with archive.files.open(path) as file:
+                if file.read(len(NO_CONVERSION) + 1) == NO_CONVERSION:
+                    continue
         found.problems.append(f"{archive.label(path)}: was added after signing; {TRUE_COPY}")
     with found.noting():
         b"".join(archive.signed(README, MAX_NOTE_BYTES))

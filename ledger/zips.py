@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
-from ace.ledger.archive_files import TRUE_COPY, Create, not_plain, reading
+from ace.ledger.archive_files import LITTER, TRUE_COPY, Create, not_plain, reading
 from ace.ledger.attestation import ATTESTATION
 from ace.schemas.errors import AceError, Tampered
 
@@ -54,6 +54,8 @@ class Zip:
                 raise Tampered(f"{label}: {name}: is in the zip twice", TRUE_COPY)
             if entry.file_size or (name and not name.endswith("/")):
                 found[name] = entry
+        self.litter = set(filter(LITTER.search, found))
+        found = {name: entry for name, entry in found.items() if name not in self.litter}
         outer = min(found, default="").partition("/")[0] + "/"
         if outer + ATTESTATION in found and all(name.startswith(outer) for name in found):
             found = {name.removeprefix(outer): entry for name, entry in found.items()}

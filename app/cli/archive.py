@@ -29,7 +29,7 @@ def archive(
 ) -> None:
     """Write runs, their reports and the runs that they cite to a signed archive.
 
-    A SOURCE that is itself an archive is verified and signed anew, which replaces its key.
+    A SOURCE that is itself an archive is verified against --old-key, and signed anew.
     """
     if bool(sources) == everything:
         raise click.UsageError("Give either SOURCE or --all.")

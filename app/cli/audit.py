@@ -1,3 +1,4 @@
+from dataclasses import asdict
 from pathlib import Path
 
 import click
@@ -58,6 +59,7 @@ def audit(
                 "runs": [_run_json(run) for run in found.runs],
                 "sources": [verification_json(source) for source in found.sources],
                 "problems": found.problems,
+                "notices": found.notices,
                 "exit_code": found.exit_code,
             }
         )
@@ -78,7 +80,9 @@ def _run_json(run: AuditedRun) -> JsonObject:
         "version": record.sut and record.sut.version,
         "date": record.sealed,
         "mode": record.how,
+        "origin": record.origin,
         "verdicts": run.counts,
+        "default_changes": asdict(revision) if (revision := run.revision) else None,
         "status": run.status,
         "reproduced": run.status == "reproduced",
         "reports": [
@@ -115,6 +119,8 @@ def _print(found: Audit) -> None:
         print_table(header, map(_row, found.runs))
         say("")
     print_problems(found.problems)
+    for notice in found.notices:
+        say(f"{notice}.")
     for signer in dict.fromkeys(source.signer for source in found.sources if source.signer):
         say(f"Signed by {signer}.")
     reports = [one.status == "reproduced" for run in found.runs for one in run.reports]

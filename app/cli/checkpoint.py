@@ -1,15 +1,18 @@
 from pathlib import Path
 
+import click
+
 from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import ask_passphrase, signer_option
-from ace.app.cli.terminal import print_bytes
+from ace.app.writing import write_file
 
 
-@options.command("checkpoint", example="ace checkpoint --key evidence.key > today.checkpoint")
+@options.command("checkpoint", example="ace checkpoint --key evidence.key --out today.checkpoint")
 @signer_option
+@click.option("--out", type=options.FILE, default="-", help="Write it to this new file.")
 @options.ledger_option
-def checkpoint(key: Path) -> None:
+def checkpoint(key: Path, out: Path) -> None:
     """Print a signed checkpoint of the journal.
 
     Keep it where the ledger's writers cannot reach. `ace verify --since` then shows whether the
@@ -17,4 +20,4 @@ def checkpoint(key: Path) -> None:
     """
     signer = api.read_signer(key, ask_passphrase)
     with api.open_ledger(options.ledger_location()) as ledger:
-        print_bytes(api.checkpoint(ledger, signer))
+        write_file(out, [api.checkpoint(ledger, signer)], new=True)

@@ -11,6 +11,7 @@ import click
 from ace.app.cli.options import Group, ledger_option
 from ace.app.garbage import collect_seldom
 from ace.app.progress import showing_progress
+from ace.app.scratch import sweep
 from ace.app.writing import write_stream
 from ace.schemas.errors import AceError
 from ace.schemas.text import printable
@@ -111,6 +112,7 @@ def main() -> None:
 
 def _run() -> int:
     try:
+        sweep()
         with showing_progress():
             code = ace.main(prog_name="ace", standalone_mode=False)
         return code if isinstance(code, int) else 0

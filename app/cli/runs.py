@@ -1,6 +1,7 @@
 from dataclasses import asdict
 
 from ace.app import api
+from ace.app.auditing import origin_text
 from ace.app.cli import options
 from ace.app.cli.terminal import print_json, print_table, say
 
@@ -26,7 +27,8 @@ def runs(as_json: bool) -> None:
                 run.mode,
                 "interrupted" if run.cases is None else str(run.cases),
                 run.time,
+                origin_text(run.origin),
             )
             for run in found
         ]
-        print_table(("run", "names", "contract", "mode", "cases", "time"), rows)
+        print_table(("run", "names", "contract", "mode", "cases", "time", ""), rows)

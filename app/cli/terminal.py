@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from ace.app.writing import write_stream
 from ace.schemas.canonical import Json, canonical_line
+from ace.schemas.errors import AceError
 from ace.schemas.text import printable
 
 _STYLES = {
@@ -26,7 +27,23 @@ def print_bytes(data: bytes, *, stderr: bool = False) -> None:
 
 
 def print_json(value: Json) -> None:
-    print_bytes(canonical_line(value))
+    try:
+        line = canonical_line(value)
+    except AceError:
+        line = canonical_line(_spelled_out(value))
+    print_bytes(line)
+
+
+def _spelled_out(value: Json) -> Json:
+    """JSON cannot hold the bytes of a path that is not UTF-8."""
+    match value:
+        case str():
+            return value.encode(errors="backslashreplace").decode()
+        case dict():
+            return {_spelled_out(name): _spelled_out(member) for name, member in value.items()}
+        case list() | tuple():
+            return list(map(_spelled_out, value))
+    return value
 
 
 def print_text(text: str, *, stderr: bool = False) -> None:

@@ -66,6 +66,9 @@ def verify(
             say(f"Run {stream[:12]} is interrupted, and intact as far as it goes.")
         for erased in found.forgotten:
             say(f"Run {erased.run} was forgotten on {erased.time[:10]}: {erased.reason}")
+        for erasure in found.journal.unfinished if found.journal and not archive else ():
+            run = erasure.erased.run[:12]
+            say(f"Run {run} may still be in the files: `ace forget` it again.")
     else:
         print_problems([f"TAMPERED {problem}" for problem in found.problems])
     return code
@@ -74,7 +77,8 @@ def verify(
 def verification_json(found: api.Verification) -> JsonObject:
     members = ("name", "intact", "signer", "runs", "interrupted", "events", "reports", "problems")
     forgotten = [asdict(erased) for erased in found.forgotten]
-    return {member: getattr(found, member) for member in members} | {"forgotten": forgotten}
+    more = {"forgotten": forgotten, "ignored": found.ignored}
+    return {member: getattr(found, member) for member in members} | more
 
 
 def print_problems(problems: list[str]) -> None:

@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-from ace.adapters.process import Command
 from ace.app.cli import options
 from ace.app.cli.adapter_options import AdapterOptions, adapter_options
 from ace.app.cli.evaluating import Evaluation, evaluating
@@ -58,7 +57,7 @@ def evaluate(
         digest = asking.ask_built_in(evaluation.ledger, plan)
     else:
         argv = [adapter.executable, *adapter.arguments]
-        command = Command(argv, adapter.env, timeout_ms=adapter.timeout_ms)
+        command = adapter.running(argv)
         digest = asking.ask_adapter(evaluation.ledger, plan, command, adapter.resume)
     return evaluation.conclude(digest, _print_report)
 
@@ -88,5 +87,5 @@ def generate(out: Path, extended: bool) -> None:
         if path.exists():
             raise AceError(f"{path}: already exists", "give --out another folder")
     for path, content in files.items():
-        write_file(path, [pretty(content, sort_keys=False)])
+        write_file(path, [pretty(content, sort_keys=False)], new=True)
     say(f"Wrote {' and '.join(map(str, files))}.")

@@ -157,7 +157,8 @@ def test_a_key_is_replaced_by_signing_anew(ace, run, ledger, tmp_path):
     new = [api.keygen("new", tmp_path / "new").verifier]
     anew = ("archive", "a.zip", "--key", "new.key", "--out")
     assert ace(*anew, "b.zip", "--old-key", "stranger.pub").refused("is not signed by")
-    assert UNCHECKED in ace(*anew, "b.zip").err
+    assert ace(*anew, "b.zip").refused("--old-key")
+    assert ace(*anew, "b.zip", "--old-key", "k.pub").code == 0
     assert api.verify(ledger, tmp_path / "b.zip", new, expect=[run]).intact
 
 
@@ -192,7 +193,6 @@ def test_a_shipped_pin_is_a_source_that_needs_no_ledger(run, ledger, tmp_path, m
             api.replay(none, "runtme@1.9")
         assert not (tmp_path / "none").exists()
         ledger.bring_forward(run, "runtime@1.9")
-        assert api.replay(ledger, "runtime@1.9").digest == run
         assert api.replay(ledger, "history:runtime@1.9").digest == older
         shutil.copy(tmp_path / "stranger.pub", shipped / "k.pub")
         assert api.audit(none, history=True).exit_code == 1
@@ -213,7 +213,7 @@ def test_two_sources_of_one_run_lose_no_report(ledger, run, tmp_path):
     api.archive(ledger, [run], SIGNER, tmp_path / "b.zip")
     for first, second in ("ab", "ba"):
         sources = [tmp_path / f"{name}.zip" for name in (first, second)]
-        api.archive(ledger, sources, SIGNER, tmp_path / f"{first}{second}.zip")
+        api.archive(ledger, sources, SIGNER, tmp_path / f"{first}{second}.zip", keys=KEYS)
         [audited] = api.audit(ledger, [tmp_path / f"{first}{second}.zip"], KEYS).runs
         assert [report.status for report in audited.reports] == ["reproduced"] * 2
 

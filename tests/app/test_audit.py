@@ -7,6 +7,8 @@ from ace.app.executor import INLINE, Workers
 from ace.app.revocation.inputs import load_corpus
 from ace.app.revocation.self_test import record_self_test
 from ace.ledger.appending import LiveRun
+from ace.ledger.archiving import write_archive
+from ace.ledger.kept import whole_ledger
 from ace.schemas.canonical import canonical_line
 from ace.schemas.errors import AceError
 from support.archives import KEYS, SIGNER, add_revocation, files_of, pack
@@ -39,7 +41,7 @@ def test_a_flattering_report_is_not_reproduced_though_it_was_signed(ledger, tmp_
     flattering = api.replay(ledger, add_revocation(ledger)).report_bytes
     leaky = add_revocation(ledger, "commit_bypass", "2.0", evaluators=())
     ledger.add_report(leaky, UPSTREAM, flattering)
-    api.archive(ledger, None, SIGNER, tmp_path / "a.zip")
+    write_archive(tmp_path / "a.zip", *whole_ledger(ledger), SIGNER, zipped=True)
     assert api.verify(ledger, tmp_path / "a.zip", KEYS).intact
     audit = api.audit(ledger, [tmp_path / "a.zip"], KEYS)
     assert (audit.exit_code, "such as late-commit" in audit.problems[0]) == (1, True)

@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -32,9 +33,10 @@ class Environment:
         self.folder = folder
         must(sys.executable, "-m", "venv", "--without-pip", folder)
 
-    def install(self, *what):
+    def install(self, *what, constrained=True):
         pip = [sys.executable, "-m", "pip", "--python", self.folder / "bin" / "python"]
-        must(*pip, "install", "--no-compile", "-c", ROOT / "constraints.txt", *what)
+        pins = ["-c", ROOT / "constraints.txt"] if constrained else []
+        must(*pip, "install", "--no-compile", *pins, *what)
 
     def __call__(self, line, cwd):
         path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
@@ -153,3 +155,29 @@ def test_a_git_url_installs_too(installed, repository, tmp_path):
     installed.install("--force-reinstall", "--no-deps", f"git+{repository.as_uri()}")
     replayed = installed(f"ace replay --observations {EXAMPLE}", tmp_path)
     assert (replayed.returncode, replayed.stderr) == (1, "")
+
+
+@pytest.mark.long
+def test_the_lowest_bounds_work_without_a_warning_and_beside_pytest_6(repository, tmp_path):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lowest = [needed.replace(">=", "==") for needed in project["dependencies"]]
+    old = Environment(tmp_path / "environment")
+    old.install(repository, *lowest, "pytest==6.2.5", constrained=False)
+    (work := tmp_path / "work").mkdir()
+    for line in (
+        "ace auto evaluate --reference-agent --jobs 2",
+        "ace keygen --name me --out k",
+        "ace archive --all --key k.key --out a.zip",
+        "ace audit a.zip --key k.pub --html a.html",
+        "ace audit --history --jobs 2",
+        "ace acs reachability --reference-guard",
+        "ace forget latest --reason done",
+        "ace verify",
+    ):
+        done = old(line, work)
+        assert (done.returncode, "Warning" in done.stderr) == (0, False), done
+    (work / "test_own.py").write_text("def test_own():\n    pass\n")
+    assert old("pytest -q", work).returncode == 0
+    (work / "gate.ace.toml").touch()
+    refused = old("pytest -q", work)
+    assert (refused.returncode, "needs pytest 7" in refused.stdout + refused.stderr) == (2, True)

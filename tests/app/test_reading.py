@@ -14,6 +14,8 @@ SAVED = {
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "powershell": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "utf-16 without a bom": CLEAN.encode("utf-16-le"),
+    "utf-32": CLEAN.encode("utf-32"),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip-utf-16": gzip.compress(CLEAN.encode("utf-16")),
 }
@@ -22,7 +24,7 @@ REFUSED = {
     "cut off": (b'[{"a":\n1', "line 2, column 2: the JSON is cut off"),
     "cut in a string": (b'["ab', "cut off"),
     "binary": (b"\x89PNG\r\n", "not valid text"),
-    "utf-16 without a bom": ("[1]".encode("utf-16-le"), "binary data"),
+    "nul": (b"[1, 2]\0", "binary data"),
     "duplicate key": (b'[{"x":{"a":1,"a":1}}]', "at /0/x: duplicate key 'a'"),
     "duplicate key on a later line": (b'{}\n\n{"a":1,"a":1}', "line 3, at /: duplicate key"),
     "nan": (b'{"a/b":NaN}', "at /a~1b: NaN is not JSON"),

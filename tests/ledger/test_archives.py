@@ -55,6 +55,8 @@ def sample(tmp_path_factory):
         api.archive(one, None, SIGNER, folder / "one")
         add_reported(other, "c", count=1)
         api.archive(other, None, SIGNER, folder / "other")
+    for name in ("one", "other"):
+        (folder / name / ".gitattributes").unlink()
     return Sample(files_of(folder / "one"), files_of(folder / "other"), runs)
 
 
@@ -80,7 +82,9 @@ def test_the_same_runs_give_the_same_files_and_append_nothing(ledger, tmp_path):
     for name, order in [("1.zip", runs), ("2.zip", [*runs[::-1], runs[1]]), ("folder", runs)]:
         api.archive(ledger, order, SIGNER, tmp_path / name)
     assert (tmp_path / "1.zip").read_bytes() == (tmp_path / "2.zip").read_bytes()
-    assert files_of(tmp_path / "1.zip") == files_of(tmp_path / "folder")
+    assert files_of(tmp_path / "1.zip") | {".gitattributes": b"* -text\n"} == files_of(
+        tmp_path / "folder"
+    )
     assert outsider.check(tmp_path / "1.zip", SIGNER.verifier.line)
     assert ledger.journal().size == size
 
@@ -91,7 +95,9 @@ def test_a_new_key_changes_nothing_but_signatures(sample, ledger, tmp_path):
     new = files_of(tmp_path / "new.zip")
     changed = {name.rpartition("/")[2] for name in new if new[name] != sample.files[name]}
     assert (new.keys(), changed) == (sample.files.keys(), {"checkpoint", "attestation.json"})
-    assert statement_of(new)["predicate"] == statement_of(sample.files)["predicate"]
+    predicate = statement_of(new)["predicate"]
+    assert [run.pop("origin") for run in predicate["runs"]] == [[str(KEYS[0])]] * 2
+    assert predicate == statement_of(sample.files)["predicate"]
     assert verify_source(tmp_path / "new.zip", [STRANGER.verifier]).intact
     assert not verify_source(tmp_path / "new.zip", KEYS).intact
 
@@ -102,7 +108,8 @@ def test_what_does_not_verify_is_not_signed_and_leaves_no_file(sample, ledger, t
         old = pack(tmp_path / "old.zip", sample.files)
         api.archive(ledger, [old], SIGNER, out, keys=[STRANGER.verifier])
     with pytest.raises(Tampered, match="README"):
-        api.archive(ledger, [pack(tmp_path / "a", sample.files | {"README.txt": b""})], SIGNER, out)
+        old = pack(tmp_path / "a", sample.files | {"README.txt": b""})
+        api.archive(ledger, [old], SIGNER, out, keys=KEYS)
     run = add_reported(ledger)
     with unguarded(ledger.database.backend.location) as sql:
         edit_block(sql, run, 1, lambda lines: lines[:1] + lines[2:])
@@ -133,7 +140,10 @@ def test_every_changed_byte_is_caught_and_its_file_and_event_named(ledger, tmp_p
     for name, data in files_of(folder).items():
         # One digest covers all of the README, and one signature all of the statement.
         stride = 1 if name.startswith("runs") else 17
-        for at in {*range(0, len(data), stride), *range(len(data))[-150:]}:
+        # DSSE does not sign the key's id, which is a hint.
+        hint = re.search(rb'keyid":"\w+', data)
+        unsigned = range(*hint.span()) if hint else ()
+        for at in {*range(0, len(data), stride), *range(len(data))[-150:]}.difference(unsigned):
             (folder / name).write_bytes(data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :])
             [problem] = verify_source(folder, KEYS).problems
             assert name in problem, (name, at)
@@ -153,7 +163,7 @@ def test_every_changed_byte_is_caught_and_its_file_and_event_named(ledger, tmp_p
         (lambda lines: lines[:-1], 6),
         (lambda lines: [*lines[:-1], lines[-1][:-1]], 6),
         (lambda lines: [*lines, lines[-1]], 7),
-        (lambda lines: [line.replace(b"\n", b"\r\n") for line in lines], 0),
+        (lambda lines: [*lines[:2], lines[2].replace(b"\n", b"\r\n"), *lines[3:]], 2),
         (lambda lines: [], 0),
     ],
     ids=["dropped", "swapped", "repeated", "tail", "newline", "appended", "crlf", "emptied"],
@@ -166,7 +176,7 @@ def test_a_line_out_of_place_is_named(sample, problems, log, edit, event):
 
 
 def test_a_file_added_or_removed_is_named(sample, problems):
-    for name in ("notes.txt", "k.pub", ".DS_Store", f"runs/{sample.runs[0]}/reports/more.json"):
+    for name in ("notes.txt", "k.pub", ".hidden", f"runs/{sample.runs[0]}/reports/more.json"):
         assert f"{name}: was added" in problems(sample.files | {name: b""})
     for name in sample.files:
         rest = {other: data for other, data in sample.files.items() if other != name}

@@ -236,7 +236,7 @@ def test_a_password_never_shows(ace, postgres):
         f"postgresql://ace@{host}/absent?password={PASSWORD}",
         f"postgresql://ace:x@{PASSWORD}@{host}/absent",
         f"postgresql://ace:{PASSWORD}@127.0.0.1:port/absent",
-        f"host=127.0.0.1 password={PASSWORD}",
+        f"host=127.0.0.1 port={postgres.port} password={PASSWORD}",
     ):
         result = ace("show", "no-such-run", "--ledger", url)
         assert result.refused()

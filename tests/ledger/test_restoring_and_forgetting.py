@@ -7,14 +7,17 @@ from contextlib import closing
 import psycopg
 import pytest
 
+from ace.adapters.process import Command
+from ace.adapters.revocation.conversation import RevocationConversation
 from ace.app import api
-from ace.ledger import appending, forgetting, journal
+from ace.app.recording import record_live
+from ace.ledger import appending, forgetting, journal, store
 from ace.ledger.appending import LiveRun
 from ace.ledger.ledger import Ledger
 from ace.schemas.errors import AceError, Tampered
 from support.archives import KEYS, SIGNER, STRANGER, add_gate, add_reported, files_of, pack
 from support.databases import connected, unguarded
-from support.runs import OPENED, add_run, cases
+from support.runs import OPENED, add_run, cases, written
 
 
 @pytest.fixture
@@ -242,3 +245,72 @@ def test_a_checkpoint_holds_for_its_own_ledger_and_that_ledgers_archives(ledger,
         api.verify(ledger, tmp_path / "one.zip", KEYS, since=kept)
     with pytest.raises(AceError, match="not the checkpoint of a journal"):
         api.verify(ledger, keys=KEYS, since=tmp_path / "after" / "runs" / run / "checkpoint")
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, AceError("the disk is full")])
+def test_repeating_a_forget_that_failed_erases_nothing_more(target, monkeypatch, failure):
+    kept, secret = add_reported(target, "kept"), add_reported(target, "secret")
+
+    def fail(_):
+        raise failure
+
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, AceError)):
+        for scrubber in ("_scrub_sqlite", "_scrub_server"):
+            patch.setattr(forgetting, scrubber, fail)
+        api.forget(target, "latest", "a secret")
+    newer = add_reported(target, "recorded meanwhile")
+    assert len(target.journal().unfinished) == 1
+    assert api.forget(target, "latest", "in other words").run == secret
+    assert (api.verify(target).runs, target.journal().unfinished) == ([kept, newer], [])
+    # A command that is cut short after its work is done looks to its user like one that failed.
+    assert api.forget(target, "latest", "also").run == newer
+    with pytest.raises(AceError, match=f"if run {kept[:12]} is to go too"):
+        api.forget(target, "latest", "also")
+    assert api.forget(target, kept[:12], "also").run == kept
+
+
+@pytest.mark.parametrize("moment", ["rows", "get_report"])
+def test_a_run_forgotten_while_it_is_archived_is_no_damage(ledger, tmp_path, monkeypatch, moment):
+    run, real = add_reported(ledger), getattr(store, moment)
+
+    def overtaken(reader, stream, *rest):
+        if stream == run:
+            monkeypatch.undo()
+            with Ledger(ledger.name) as other:
+                api.forget(other, run, "a secret")
+        return real(reader, stream, *rest)
+
+    monkeypatch.setattr(store, moment, overtaken)
+    with pytest.raises(AceError, match="forgotten while it was being read") as refusal:
+        api.archive(ledger, None, SIGNER, tmp_path / "a.zip")
+    assert not isinstance(refusal.value, Tampered)
+
+
+def test_a_damaged_ledger_is_not_told_to_restore_while_it_restores(ledger, tmp_path):
+    api.archive(ledger, [add_reported(ledger)], SIGNER, tmp_path / "a.zip")
+    with unguarded(ledger.name) as sql:
+        sql("DELETE FROM blocks WHERE stream = 'journal' AND seq = 1")
+    with Ledger(ledger.name) as damaged, pytest.raises(Tampered, match="--ledger a new ledger"):
+        api.restore(damaged, tmp_path / "a.zip", KEYS)
+
+
+def test_only_a_run_that_can_be_resumed_is_told_to(ledger):
+    live = LiveRun(ledger, OPENED, None, None).stream
+    blocks, restored = written(cases(2))
+    was_live = ledger.journal().runs[live].opened.model_copy(update={"stream": restored})
+    ledger.append(restored, blocks[:2], [was_live])
+    resume, repeat = api.audit(ledger).problems
+    assert f"--resume {live[:12]}" in resume
+    assert ("--resume" in repeat, "repeat the import or the restore" in repeat) == (False, True)
+
+
+def test_a_throwaway_ledger_is_not_offered_for_resuming(ledger, caplog):
+    class Interrupted(RevocationConversation):
+        def greet(self, peer):
+            raise KeyboardInterrupt
+
+    with api.throwaway_ledger() as throwaway:
+        for used in (throwaway, ledger):
+            with pytest.raises(KeyboardInterrupt):
+                record_live(used, OPENED, Command(["cat"]), Interrupted(), [])
+            assert ("--resume" in caplog.text) == (used is ledger)

@@ -183,6 +183,8 @@ TAMPERINGS = {
     "a deleted report": (statement("DELETE FROM reports"), "run {run}, report"),
     "a changed entry": (edit(1, replacing(b"imported", b"live"), "journal"), "journal, event 1:"),
     "a changed index": (statement("UPDATE blocks SET kind = 'forgotten'"), "journal, event 0:"),
+    "a run's kind": (statement("UPDATE blocks SET kind = 'x' WHERE RUN"), "run {run}, event 0:"),
+    "a run's about": (statement("UPDATE blocks SET about = 'x' WHERE RUN"), "run {run}, event 0:"),
     "no journal": (statement("DELETE FROM blocks WHERE stream = 'journal'"), "journal, event 0:"),
     "a cut-off journal": (
         statement("DELETE FROM blocks WHERE stream = 'journal' AND seq > 0"),

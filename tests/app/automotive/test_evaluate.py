@@ -45,7 +45,10 @@ def test_the_reference_agent_gives_upstream_s_evidence_byte_for_byte(ace, confor
     assert sha256(evidence) == done.json["evidence_sha256"]
     assert sha256(evidence) == "d103d19d88303a2f1fd56ef95f9d06084d360aaefb3d9cacb100b827e5aced73"
     assert (bundle / "corpus.jsonl").read_bytes() == (conformance / SAMPLE).read_bytes()
-    assert {path.name for path in bundle.iterdir()} == FIVE_FILES | {"events.jsonl"}
+    assert {path.name for path in bundle.iterdir()} == FIVE_FILES | {
+        "events.jsonl",
+        ".gitattributes",
+    }
     report = json.loads((bundle / "report.json").read_text())
     assert report["report_schema_version"] == "auto-report-0.2.0"
     assert [report["check_summary"][kind]["PASS"] for kind in ("required", "optional")] == [30, 115]
