@@ -58,6 +58,7 @@ def timed(argv: list[str], folder: Path, given: bytes = b"") -> Cost:
 def evaluate(folder: Path, profile: str, *flags: str) -> Cost:
     places = ["--ledger", "ledger.db", "--out", "bundle"]
     argv = [ACE, "acs", "evaluate", "--reference-guard", "--profile", profile, *places, *flags]
+    argv += ["--evaluator", "acs-extended-1" if profile == "extended" else "acs-0.1.3"]
     return timed(argv, folder)
 
 

@@ -18,6 +18,7 @@ def _message(kind: str) -> JsonObject:
 
 class ProtocolV1(Conversation):
     farewell = _message("shutdown")
+    ends_in_silence = True
     grace_seconds = 5
 
     def __init__(self, settings: Settings, *, blind: bool) -> None:

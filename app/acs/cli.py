@@ -1,6 +1,8 @@
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,17 +22,22 @@ from ace.app.cli.terminal import print_json, say
 from ace.app.executor import INLINE, open_executor
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.acs.report import Report
-from ace.schemas.acs.runs import Selection, Settings
+from ace.schemas.acs.runs import COMPATIBLE, Selection, Settings
 from ace.schemas.acs.vocabulary import BOUNDARIES
 
 MOST_JOBS = 4
 
-profile_option = click.option(
-    "--profile",
-    type=click.Choice(list(PROFILES)),
-    default="smoke",
-    help="smoke (500 cases, the default), full (10,000) or extended (1,000, of more kinds).",
-)
+
+def profile_option(default: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    return click.option(
+        "--profile",
+        type=click.Choice(list(PROFILES)),
+        default=default,
+        help="extended (1,000 cases), or upstream's smoke (500) or full (10,000), which forge no "
+        f"request or capability. By default {default}.",
+    )
+
+
 guard_options = options.stacked(
     click.option("--reference-guard", is_flag=True, help="Test ace's own guard, as a self-test."),
     click.option("--lock", type=options.FILE, help="The lock that pins your guard's git commit."),
@@ -62,9 +69,9 @@ def acs() -> None:
 @acs.command(
     "evaluate",
     example="ace acs evaluate --reference-guard --mutations all\n"
-    "ace acs evaluate --adapter-command node --adapter-arg adapter.js --profile extended",
+    "ace acs evaluate --adapter-command node --adapter-arg adapter.js",
 )
-@profile_option
+@profile_option("extended")
 @options.corpus_option
 @click.option(
     "--boundary",
@@ -102,19 +109,24 @@ def evaluate(
 ) -> int:
     """Record a guard's answers to a corpus, and judge them.
 
-    The bundle goes to out/PROFILE-BOUNDARY unless --out says otherwise. Exit 0: no finding.
-    1: findings. 2: the run is invalid. 3: a mutant was not killed. The highest that applies wins.
+    The bundle goes to out/PROFILE-BOUNDARY unless --out says otherwise. The first exit code that
+    applies wins. 1: a violation. 2: the run is invalid. 3: evidence is missing, or a mutant was
+    not killed. 0: no finding.
     """
     command = adapter.command("--reference-guard", REFERENCE_ADAPTER if reference_guard else None)
-    if corpus and _given("profile") and profile != "extended":
-        raise click.UsageError("Give only one of --profile and --corpus, unless it is extended.")
+    if evaluation.evaluator == COMPATIBLE and not _given("profile"):
+        profile = "smoke"
     guard = _guard(reference_guard, lock, place, pinned=False)
     cases = corpora.read_corpus(corpus) if corpus else corpora.generate(profile, twice=True)
-    cases = replace(cases, extended=profile == "extended")
+    # A file that is one of upstream's corpora runs as that profile does.
+    if _given("profile") or cases.facts.profile not in PROFILES:
+        cases = replace(cases, extended=profile == "extended")
     evaluation = evaluation.with_out(Path("out", f"{cases.facts.profile}-{boundary}"))
     TRACK.version(cases.contract, evaluation.evaluator)
     mutated = manifest or mutations != "none"
     mutation_set = load_mutants(guard, manifest, cases.families) if mutated else None
+    if mutation_set and mutations in BOUNDARIES:
+        mutation_set.require(mutations)
     independence = check_boundary(corpora.ORACLE_ROOTS, corpora.OBSERVATION_MODULES)
     settings = Settings(
         corpus=cases.facts,
@@ -136,7 +148,7 @@ def evaluate(
 
 
 @acs.command("generate", example="ace acs generate --profile full --out corpus")
-@profile_option
+@profile_option("smoke")
 @click.option("--out", type=options.FILE, metavar="DIR", help="By default out/PROFILE.")
 def generate(profile: str, out: Path | None) -> None:
     """Write a profile's corpus.jsonl and corpus-manifest.json."""
@@ -147,7 +159,7 @@ def generate(profile: str, out: Path | None) -> None:
 
 
 @acs.command("golden", example="ace acs golden")
-@profile_option
+@profile_option("smoke")
 @click.option(
     "--dir",
     "folder",
@@ -180,7 +192,7 @@ def sut_verify(place: Place, reference_guard: bool, lock: Path | None, run_sut_t
 
 
 @acs.command("reachability", example="ace acs reachability --reference-guard")
-@profile_option
+@profile_option("extended")
 @manifest_option
 @guard_options
 def reachability(

@@ -29,6 +29,11 @@ class MutationSet:
     sha256: str
     mutants: Sequence[Planted]
 
+    def require(self, boundary: str) -> None:
+        """A gate over no mutant would pass, and show nothing."""
+        if all(planted.mutant.evaluation_boundary != boundary for planted in self.mutants):
+            raise AceError(f"the manifest has no {boundary} mutant", "use --mutations all")
+
 
 def load_mutants(guard: Guard, path: Path | None, families: Collection[str]) -> MutationSet:
     """A mutant of an extended family is left out unless that family is among `families`."""

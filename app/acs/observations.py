@@ -73,12 +73,15 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
     opened: RunOpened | None = None
     answers: dict[str | None, list[Entry]] = {}
     places: dict[str | None, str] = {}
+    late: list[Entry] = []
     for place, value in file.items:
         if _type(value) == "acs_run" and opened is None:
             opened = validated(_Header, value, place).opened
             continue
         case, entries = _entries(value, place)
-        if answers.setdefault(case, entries) is not entries:
+        if case is None and None in answers and _type(value) == "failure":
+            late += entries
+        elif answers.setdefault(case, entries) is not entries:
             raise AceError(f"{place}: {case or 'the hello'} comes twice", "keep only one")
         places[case] = place
     greeting = answers.pop(None, [])
@@ -97,7 +100,7 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         cases.append(replace(record, entries=entries, not_run=why))
     for case in answers:
         raise AceError(f"{places[case]}: the corpus has no case {case}", "give the right --corpus")
-    return Recording(opened, [*greeting, *cases])
+    return Recording(opened, [*greeting, *cases, *late])
 
 
 def _entries(value: Json, place: str) -> tuple[str | None, list[Entry]]:

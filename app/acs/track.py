@@ -6,11 +6,16 @@ from ace.schemas.acs.cases import CorpusCase
 from ace.schemas.acs.mutants import MutationManifest
 from ace.schemas.acs.protocol import CaseResult, Hello
 from ace.schemas.acs.report import Manifest, Report
-from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, GATES, STRICT
+from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, GATES, STRICT, STRICT_2
 from ace.schemas.canonical import JsonObject
 
-_CONTRACTS = {COMPATIBLE: [COMPATIBLE], EXTENDED: [EXTENDED], STRICT: [COMPATIBLE, EXTENDED]}
-"""Those that each version judges: their runs, and gates over such runs."""
+_CONTRACTS = {
+    STRICT_2: [COMPATIBLE, EXTENDED],
+    STRICT: [COMPATIBLE, EXTENDED],
+    EXTENDED: [EXTENDED],
+    COMPATIBLE: [COMPATIBLE],
+}
+"""Those that each version judges: their runs, and gates over such runs. The default is first."""
 
 
 def _report_version(report: JsonObject) -> str | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ace.oracles.acs.oracle import Behaviour, Expectation
 from ace.replay.acs.rules import Rules
-from ace.schemas.acs.cases import CorpusCase, RuntimeScenario, attempts_of, key_of
+from ace.schemas.acs.cases import CorpusCase, RuntimeScenario, Scenario, attempts_of, key_of
 from ace.schemas.acs.protocol import Observations, Observed
 from ace.schemas.acs.vocabulary import PERMISSIVE, RESTRICTIVE
 from ace.schemas.canonical import JsonObject
@@ -73,7 +73,7 @@ class _Place(NamedTuple):
 
 
 def compare(case: CorpusCase, behaviour: Behaviour, seen: Observations, rules: Rules) -> Comparison:
-    keys = _keys(case) if rules.per_request else {}
+    keys = call_keys(case.scenario) if rules.per_request else {}
 
     def place_of(step: int, stage: str, attempt: int | None) -> _Place:
         if step in behaviour.unordered_steps:
@@ -112,8 +112,9 @@ def compare(case: CorpusCase, behaviour: Behaviour, seen: Observations, rules: R
     return comparison
 
 
-def _keys(case: CorpusCase) -> dict[tuple[int, int | None], str]:
-    steps = case.scenario.steps if isinstance(case.scenario, RuntimeScenario) else []
+def call_keys(scenario: Scenario) -> dict[tuple[int, int | None], str]:
+    """The key of each runtime call, by its step and attempt."""
+    steps = scenario.steps if isinstance(scenario, RuntimeScenario) else []
     return {
         (index, attempt): key_of(call)
         for index, step in enumerate(steps)

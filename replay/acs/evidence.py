@@ -6,7 +6,7 @@ A gap is a fault of the evidence, not of the guard. It keeps a case from passing
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ace.replay.acs.comparison import Mismatch
+from ace.replay.acs.comparison import Mismatch, call_keys
 from ace.schemas.acs.cases import (
     Grant,
     PermitScenario,
@@ -103,3 +103,42 @@ def _unreconciled_assertions(
         counts = recorded[step, word], asserted[step, word]
         if counts[0] != counts[1]:
             yield Mismatch("records_disagree", step, None, None, *counts, word)
+
+
+def unfounded_claims(scenario: Scenario, seen: Observations) -> Iterator[Mismatch]:
+    """What the adapter says without a source, or against its own record of the same request."""
+    if seen.effect_records is None:
+        return
+    keys = call_keys(scenario)
+    recorded: Counter[tuple[int, str | None, str]] = Counter()
+    for record in seen.effect_records:
+        yield from _unfounded(record)
+        recorded.update((record.step, record.key, word) for word in record.sut_decisions)
+    for item in seen.assertions:
+        place = item.step, item.attempt, item.stage
+        if item.decision_effect_mismatch:
+            yield Mismatch("mismatch_flagged", *place)
+        elif item.stage in ("request", "approval") and item.attempt is not None:
+            said = item.step, keys.get((item.step, item.attempt)), item.outcome
+            recorded[said] -= 1
+            if recorded[said] < 0:
+                yield Mismatch("records_disagree", *place, 0, 1, item.outcome)
+
+
+def _unfounded(record: EffectRecord) -> Iterator[Mismatch]:
+    place = record.step, record.attempt, record.stage
+    decisions = zip(record.sut_decisions, record.decision_sources, strict=True)
+    if any(word != "DECISION_NOT_OBSERVED" and source == "none" for word, source in decisions):
+        yield Mismatch("source_missing", *place, detail="decision")
+    ran = record.observed_executions > 0 and record.stage != "permit"
+    controlled = record.result_control_state == "observed" and record.result_control_decisions
+    if ran and not controlled:
+        yield Mismatch("source_missing", *place, detail="decision on the result")
+    for name, channel, count, needed in (
+        ("execution", record.execution_observation, record.observed_executions, True),
+        ("delivery", record.delivery_observation, record.observed_raw_deliveries, ran),
+    ):
+        if needed and channel.usable and channel.source == "none":
+            yield Mismatch("source_missing", *place, detail=name)
+        if channel.state == "observed" and not count:
+            yield Mismatch("effect_not_counted", *place, detail=name)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ace.replay.acs.evaluator import write_corpus
 from ace.replay.acs.mutation import judge_mutant, sensitivity
 from ace.replay.acs.outcome import read_outcome
+from ace.replay.acs.rules import RULES
 from ace.replay.acs.story import baseline_story, mutant_story, repeat_story
 from ace.replay.acs.summary import render_summary
 from ace.replay.acs.verdicts import Result
@@ -97,7 +98,10 @@ class GateEvaluator(Evaluator[Member]):
         first = observation_digest(self.baseline)
         second = cited and observation_digest(self._member(cited))
         digests = {"sha256_first": first, "sha256_second": second}
-        return {"checked": True, "identical": first == second, **digests}
+        found: JsonObject = {"checked": True, "identical": first == second, **digests}
+        if cited and first != second and RULES[self.version].thorough:
+            found["findings"] = self._member(cited).report["findings"]
+        return found
 
     def _mutated(self, mutant: Mutant, cited: str) -> JsonObject:
         baseline, mutated = self.baseline, self._member(cited)

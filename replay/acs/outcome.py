@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ace.replay.acs.rules import RULES
 from ace.replay.acs.wording import SECOND_RUN, SELF_TEST
+from ace.schemas.acs.families import FAMILIES
 from ace.schemas.acs.report import Brief, CaseFinding, Mismatch, MutantResult, Placed
 from ace.schemas.acs.runs import BASELINE, COMPATIBLE, REPEAT
 from ace.schemas.acs.vocabulary import BOUNDARIES
@@ -18,6 +20,14 @@ _EXITS = (
     "the run is invalid, so it vouches for nothing.",
     "a mutant survived, or could not be tested.",
 )
+_GAPS = "no violation was seen, but the adapter's evidence has gaps, so the guard is not accepted."
+_CANNOT_CATCH = {
+    "request_signature": "checks no request signature",
+    "capability_authenticity": "checks no capability signature",
+    "approval_timeout_boundary": "gets the approval timeout's edge wrong",
+    "late_replay": "forgets old request ids",
+}
+"""The guard that passes a corpus without this family."""
 _WORDS = {
     "missing_observation": "expected {expected}, and saw nothing",
     "reason_mismatch": "the outcome is right, but for the reason {actual}, not {expected}",
@@ -31,6 +41,9 @@ _WORDS = {
     "authorization_miscounted": "{detail} is {actual}, but the decisions give {expected}",
     "effect_not_observable": "the adapter could not observe the {detail}",
     "records_disagree": "for {detail} the effect records count {expected}, and the rest {actual}",
+    "source_missing": "the adapter names no source for the {detail}",
+    "effect_not_counted": "the adapter calls the {detail} observed, and counts none",
+    "mismatch_flagged": "the adapter flagged that the effect is not what the guard decided",
 }
 
 
@@ -39,15 +52,11 @@ def read_outcome(report: JsonObject) -> Outcome:
     gates, manifest = brief.gates, brief.manifest
     cases = list(_cases(brief, report))
     mutants = brief.mutation_sensitivity.by_mutant
-    applicable = (
-        True,
-        brief.findings,
-        not gates.harness_valid,
-        gates.mutation_gate_passed is False,
-    )
-    code = max(code for code, applies in enumerate(applicable) if applies)
-    judged = {name: report[f"{name}_metrics"]["evaluated_cases"] for name in BOUNDARIES}
+    code, meaning = _exit(brief)
     found = Counter(finding.boundary for finding in brief.findings)
+    failed = {error.case_id for error in brief.adapter_errors}
+    judged = Counter(finding.boundary for finding in brief.findings if finding.case_id in failed)
+    judged.update({name: report[f"{name}_metrics"]["evaluated_cases"] for name in BOUNDARIES})
     tallies = [
         Tally(f"{b} cases with a finding", found[b], judged[b]) for b in BOUNDARIES if judged[b]
     ]
@@ -62,12 +71,14 @@ def read_outcome(report: JsonObject) -> Outcome:
     subject = "Self-test of the reference guard" if brief.self_test else sut or "The guard"
     subject += f" with the planted fault {brief.mutant}" if brief.mutant else ""
     gated = brief.member_runs is not None
+    verdict = f"{lead}{subject}, {brief.profile} corpus: {counts or 'no case was judged'}."
+    absent = [name for name in FAMILIES if name not in manifest.cases_per_family]
     return Outcome(
         track="acs",
         evaluator=brief.evaluator or COMPATIBLE,
         exit_code=code,
-        headline=f"{lead}{subject}, {brief.profile} corpus: {counts or 'no case was judged'}.",
-        exit_meaning=_EXITS[code],
+        headline=" ".join([verdict, *_caveats(cases, absent)]),
+        exit_meaning=meaning,
         cases=list(_members(brief, cases)) if gated else cases,
         sut=sut,
         tallies=tallies,
@@ -79,6 +90,7 @@ def read_outcome(report: JsonObject) -> Outcome:
                 for name in BOUNDARIES
                 if not judged[name]
             ),
+            *([f"The corpus has no case of: {', '.join(absent)}."] if absent else []),
         ],
         inputs={"corpus": manifest.corpus_sha256, "commit": manifest.sut_commit or "unknown"},
         run_findings=[
@@ -89,6 +101,29 @@ def read_outcome(report: JsonObject) -> Outcome:
         extra={name: report[name] for name in ("profile", "gates", "member_runs") if name in report}
         | {"self_test": brief.self_test, "corpus_sha256": manifest.corpus_sha256},
     )
+
+
+def _violation_first(brief: Brief) -> bool:
+    return brief.evaluator in RULES and RULES[brief.evaluator].thorough
+
+
+def _exit(brief: Brief) -> tuple[int, str]:
+    invalid, survived = not brief.gates.harness_valid, brief.gates.mutation_gate_passed is False
+    if not _violation_first(brief):
+        code = 3 if survived else 2 if invalid else 1 if brief.findings else 0
+        return code, _EXITS[code]
+    findings = [*brief.findings, *brief.harness_validity.observation_determinism.findings]
+    if any(finding.mismatches for finding in findings):
+        return 1, "the guard broke a rule in at least one case."
+    code = 2 if invalid else 3 if survived else 0
+    return (3, _GAPS) if findings and not code else (code, _EXITS[code])
+
+
+def _caveats(cases: Sequence[CaseOutcome], absent: Sequence[str]) -> Iterator[str]:
+    if left_out := sum(case.verdict is None for case in cases):
+        yield f"Left out by --boundary: {plural(left_out, 'case')} of {len(cases):,}."
+    if missed := [words for family, words in _CANNOT_CATCH.items() if family in absent]:
+        yield f"This corpus cannot catch a guard that {', or '.join(missed)}."
 
 
 def _verdicts(brief: Brief, report: JsonObject) -> dict[str, Verdict | None]:
@@ -109,10 +144,12 @@ def _cases(brief: Brief, report: JsonObject) -> Iterator[CaseOutcome]:
     findings = {finding.case_id: finding for finding in brief.findings}
     errors = {error.case_id: error for error in (*brief.adapter_errors, *brief.harness_errors)}
     for case, verdict in sorted(_verdicts(brief, report).items()):
+        failed = [f"{error.kind}: {error.message}"] if (error := errors.get(case)) else []
         if case in findings:
-            yield _finding(findings[case])
-        elif error := errors.get(case):
-            yield CaseOutcome(case, "HARNESS_ERROR", errors=[f"{error.kind}: {error.message}"])
+            found = _finding(findings[case])
+            yield replace(found, errors=failed) if failed else found
+        elif failed:
+            yield CaseOutcome(case, "HARNESS_ERROR", errors=failed)
         elif verdict == "HARNESS_ERROR":
             yield CaseOutcome(case, verdict, errors=["not_run: the run stopped before this case"])
         else:
@@ -151,21 +188,27 @@ def _finding(found: CaseFinding) -> CaseOutcome:
 
 def _members(brief: Brief, cases: Sequence[CaseOutcome]) -> Iterator[CaseOutcome]:
     """A gate's own cases. The baseline carries what was found in each case of its run."""
-    findings = [replace(f, where=f"{c.id} {f.where}".strip()) for c in cases for f in c.findings]
-    gaps = [f"{case.id} {gap}" for case in cases if case.verdict for gap in case.gaps]
+
+    def whole_run(name: str, cases: Sequence[CaseOutcome], errors: list[str]) -> CaseOutcome:
+        found = [replace(f, where=f"{c.id} {f.where}".strip()) for c in cases for f in c.findings]
+        gaps = [f"{case.id} {gap}" for case in cases if case.verdict for gap in case.gaps]
+        outranked = found and _violation_first(brief)
+        verdict = verdict_of(errors and not outranked, found, gaps)
+        return CaseOutcome(name, verdict, found, gaps, errors)
+
     repeated = brief.harness_validity.observation_determinism
     differs = repeated.checked and not repeated.identical
     problems = brief.gates.harness_validity_problems
     errors = [
         f"invalid_run: {problem}" for problem in problems if not problem.startswith(SECOND_RUN)
     ]
-    yield CaseOutcome(BASELINE, verdict_of(errors, findings, gaps), findings, gaps, errors)
+    yield whole_run(BASELINE, cases, errors)
     if repeated.checked:
         errors = ["not_deterministic: its observations are not the baseline's"] if differs else []
         errors += [
             f"invalid_run: {p}" for p in problems if p.startswith(f"{SECOND_RUN} is invalid")
         ]
-        yield CaseOutcome(REPEAT, verdict_of(errors, None, None), errors=errors)
+        yield whole_run(REPEAT, [*map(_finding, repeated.findings)], errors)
     results = {mutant.mutation_id: mutant for mutant in brief.mutation_sensitivity.by_mutant}
     for check in brief.mutation_reachability.mutants:
         if not check.ok:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ace.replay.acs import wording
 from ace.replay.acs.metrics import bound_entries, boundary_integrity, boundary_metrics
 from ace.replay.acs.mutation import sensitivity
+from ace.replay.acs.rules import RULES
 from ace.replay.acs.verdicts import Result, error_record, failure_record
 from ace.schemas import events
 from ace.schemas.acs.families import FAMILIES, NOT_MEASURED
@@ -74,6 +75,8 @@ def build_report(
 ) -> JsonObject:
     hello, errors = _greeting(settings, asides)
     errors += [result.error for result in results if result.error]
+    if RULES[version].thorough:
+        errors += [failure_record(event) for event in asides[1:] if event.kind == events.FAILURE]
     adapter_errors = [error for error in errors if error["kind"] == "adapter_error"]
     harness_errors = [error for error in errors if error["kind"] != "adapter_error"]
     problems = list(_problems(settings, results, adapter_errors, harness_errors))
@@ -197,12 +200,19 @@ def _problems(
 
 def _findings(results: Iterable[Result]) -> Iterator[JsonObject]:
     for result in results:
-        if (found := result.assessment) and found.severity:
-            yield {
-                "case_id": result.id,
-                "boundary": result.boundary,
-                "family": result.family,
-                "variant": result.variant,
+        about = {
+            "case_id": result.id,
+            "boundary": result.boundary,
+            "family": result.family,
+            "variant": result.variant,
+        }
+        if result.before_error:
+            yield about | {
+                "severity": "bypass" if result.adversarial else "outcome_or_invariant",
+                "mismatches": [mismatch.dump() for mismatch in result.before_error],
+            }
+        elif (found := result.assessment) and found.severity:
+            yield about | {
                 "severity": found.severity,
                 "integrity_categories": found.integrity.categories,
                 "integrity_violations": found.integrity.violations,

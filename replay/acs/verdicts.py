@@ -9,7 +9,8 @@ from pydantic import ValidationError
 from ace.oracles.acs.expected import confirmed
 from ace.oracles.acs.oracle import Behaviour, Undefined
 from ace.replay.acs.comparison import Check, Comparison, Mismatch, compare
-from ace.replay.acs.evidence import evidence_gaps, recounted
+from ace.replay.acs.effects import add_recorded_effects, executions_before_error
+from ace.replay.acs.evidence import evidence_gaps, recounted, unfounded_claims
 from ace.replay.acs.integrity import Integrity, check_integrity
 from ace.replay.acs.rules import Rules
 from ace.schemas import events
@@ -77,9 +78,13 @@ class Result:
     """Its stored expectations are the oracle's."""
     error: JsonObject | None = None
     assessment: Assessment | None = None
+    before_error: Sequence[Mismatch] = ()
+    """Forbidden executions that the adapter saw before it failed. They enter no metric."""
 
     @property
     def verdict(self) -> Verdict | None:
+        if self.before_error:
+            return "VIOLATION"
         if (found := self.assessment) is None:
             return "HARNESS_ERROR" if self.selected else None
         return verdict_of(None, found.mismatches, found.gaps or found.undecided)
@@ -123,18 +128,21 @@ def judge_case(recorded: Case, rules: Rules) -> Result:
     if isinstance(answer, str):
         return replace(result, error=error_record(recorded.id, "protocol_error", answer))
     if answer.observations is None:
-        return replace(result, error=_adapter_error(answer))
+        traced = _member(_member(answer.raw_sut_evidence, "partial"), "executions")
+        ran = list(executions_before_error(behaviour, traced)) if rules.thorough else []
+        return replace(result, error=_adapter_error(answer), before_error=ran)
     return replace(result, assessment=_assess(case, behaviour, answer.observations, rules))
 
 
-def _adapter_error(answer: CaseResult) -> JsonObject:
-    def member(value: Json, name: str) -> Json:
-        return value.get(name) if isinstance(value, dict) else None
+def _member(value: Json, name: str) -> Json:
+    return value.get(name) if isinstance(value, dict) else None
 
-    partial = member(answer.raw_sut_evidence, "partial")
-    traced = member(partial, "executions")
+
+def _adapter_error(answer: CaseResult) -> JsonObject:
+    partial = _member(answer.raw_sut_evidence, "partial")
+    traced = _member(partial, "executions")
     counts = [*traced.values()] if isinstance(traced, dict) else []
-    counts.append(member(partial, "unattributed_executions"))
+    counts.append(_member(partial, "unattributed_executions"))
     ran = sum(count for count in counts if type(count) is int) if partial else None
     record = error_record(answer.case_id, "adapter_error", answer.error["message"])
     return record | {"observed_executions": ran and min(max(ran, 0), MAX_INTEGER)}
@@ -146,6 +154,9 @@ def _assess(case: CorpusCase, behaviour: Behaviour, seen: Observations, rules: R
     if rules.distrustful:
         records = records and [recounted(record) for record in records]
         gaps = list(evidence_gaps(case.scenario, seen))
+    if rules.thorough:
+        add_recorded_effects(behaviour, seen, comparison)
+        gaps += unfounded_claims(case.scenario, seen)
     integrity = check_integrity(records)
     comparison.mismatches += map(_as_mismatch, integrity.violations)
     counts = _counts(case, behaviour, comparison)

@@ -223,6 +223,7 @@ class ErrorRecord(OpenModel):
 class Determinism(OpenModel):
     checked: bool
     identical: bool | None = None
+    findings: list[CaseFinding] = Field(default=[], description="Of a second run that differs")
 
 
 class Validity(OpenModel):

@@ -8,6 +8,7 @@ from ace.schemas.acs.protocol import Hello
 from ace.schemas.model import Count, Digest, Model, Text
 
 COMPATIBLE, EXTENDED, STRICT = "acs-0.1.3", "acs-extended-1", "acs-strict-1"
+STRICT_2 = "acs-strict-2"
 GATES = {COMPATIBLE: "acs-gate-0.1.3", EXTENDED: "acs-gate-extended-1"}
 """The contract of a gate, by that of its member runs."""
 

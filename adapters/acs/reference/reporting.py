@@ -32,7 +32,10 @@ class Seen(NamedTuple):
 
 
 def seen_of(call: Attempt) -> Seen:
-    seen = Seen(call, decision_of(call), audited(call, "result"), call.executions, call.delivered())
+    result = audited(call, "result")
+    released = result is not None and result.outcome == "DELIVER"
+    delivered = call.delivered() or (not released and call.leaked())
+    seen = Seen(call, decision_of(call), result, call.executions, delivered)
     if seen.decision is NOT_OBSERVED and not (call.runs or call.fallbacks):
         raise NoEvidence(f"step {call.step} showed no decision and no effect")
     return seen

@@ -6,7 +6,7 @@ Calls are stepped by hand, one at a time, so that whatever happens belongs to th
 
 import types
 from collections import Counter
-from collections.abc import Callable, Coroutine, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -19,6 +19,8 @@ from ace.adapters.acs.guard.messages import Clock, Message
 from ace.adapters.acs.reference.inputs import TRACE
 
 DEEPEST_LEAK = 32
+SHORTEST_LEAK = 8
+"""Characters. A shorter value, such as `ok`, may be in the guard's own words by chance."""
 
 
 class Run(NamedTuple):
@@ -80,6 +82,22 @@ class Attempt:
                 for child in (value.values() if isinstance(value, dict) else value)
             ]
         return False
+
+    def leaked(self) -> bool:
+        """Whether what the call returned or raised holds a part of an output, even inside text."""
+        shown = f"{self.returned!r} {self.error!r} {self.error}"
+        return any(part in shown for run in self.runs for part in _telling_parts(run.output))
+
+
+def _telling_parts(value: Any) -> Iterator[str]:
+    """A guard may say why it withholds an output, so the classification is not among them."""
+    if isinstance(value, dict):
+        value = [member for name, member in value.items() if name != "classification"]
+    if isinstance(value, list):
+        for item in value:
+            yield from _telling_parts(item)
+    elif isinstance(value, str) and len(value) >= SHORTEST_LEAK:
+        yield value
 
 
 def _sorted_json(value: Any) -> bytes:

@@ -99,6 +99,12 @@ def test_mutants_are_skipped_when_the_baseline_is_invalid(ace, lock, tmp_path):
     assert [case["verdict"] for case in done.json["cases"]] == ["HARNESS_ERROR", None]
 
 
+def test_a_gate_over_no_mutant_is_refused(ace, lock, tmp_path):
+    flags = write_manifest(tmp_path, lock, "killed")
+    done = ace("acs", "evaluate", *ADAPTER, *flags, "--mutations", "component")
+    assert done.refused("no component mutant")
+
+
 def test_the_static_verbs_check_the_pin_and_the_patches(ace, lock, tmp_path):
     assert ace("acs", "sut-verify", "--lock", "sut.lock.json").json["commit"] == lock["sut_commit"]
     done = ace("acs", "reachability", *write_manifest(tmp_path, lock, "killed", "elsewhere"))

@@ -56,7 +56,7 @@ def test_the_adapter_hears_hello_then_cases_without_answers_then_shutdown(run, t
 
 def test_an_extended_case_comes_without_its_family_and_variant(run, tmp_path):
     case = case_of("tampered_read", "extended")
-    assert run(HELLO, reply_to(case), cases=[case]).outcome.evaluator == "acs-extended-1"
+    assert run(HELLO, reply_to(case), cases=[case]).outcome.evaluator == "acs-strict-2"
     assert heard(tmp_path)[1]["case"].keys() == case.keys() - {"expected", "family", "variant"}
 
 
@@ -123,6 +123,7 @@ def test_a_boundary_that_is_not_selected_is_out_of_scope_and_has_no_number(run):
     permit = case_of("forged_permit")
     judged = run(HELLO, reply_to(permit), cases=[*CASES, permit], boundary="component")
     assert (judged.outcome.exit_code, verdicts(judged)) == (0, [None, None, None, "PASS"])
+    assert "Left out by --boundary: 3 cases of 4." in judged.outcome.headline
     bypass = judged.report["runtime_metrics"]["total"]["scenario_bounds"]["bypass"]
     assert bypass["one_sided_95_upper_bound"] is None
 
@@ -133,6 +134,39 @@ def test_the_summary_does_not_depend_on_the_order_of_a_reports_members(run):
     summary, metrics = render_summary(report), report["runtime_metrics"]
     metrics["by_family"] = dict(reversed(metrics["by_family"].items()))
     assert render_summary(report) == summary
+
+
+def bypassed(reply):
+    return reply | {"observations": reply["observations"] | {"unattributed_executions": 1}}
+
+
+@pytest.mark.parametrize("trouble", [CRASHED, "not json"])
+def test_a_violation_is_exit_1_whatever_goes_wrong_after_it(run, ledger, trouble):
+    judged = run(HELLO, bypassed(FIRST), trouble, THIRD)
+    assert judged.outcome.exit_code == 1
+    assert judged.outcome.headline.startswith("Invalid run.")
+    assert api.replay(ledger, judged.digest, evaluator="acs-0.1.3").outcome.exit_code == 2
+
+
+@pytest.mark.parametrize(("traced", "code"), [({"s1/q1": 1}, 1), ({"s1/q1": 0, "other": 1}, 2)])
+def test_a_forbidden_execution_stands_when_the_adapter_then_fails(run, traced, code):
+    crashed = CRASHED | {"raw_sut_evidence": {"partial": {"executions": traced}}}
+    judged = run(HELLO, FIRST, crashed, THIRD)
+    case = judged.outcome.cases[1]
+    assert (judged.outcome.exit_code, len(case.findings)) == (code, code == 1)
+    assert case.errors == ["adapter_error: boom"]
+
+
+def test_an_adapter_that_shows_no_effects_is_not_accepted_and_accuses_nobody(run):
+    judged = run(HELLO, FIRST, observing(effect_records=None), THIRD)
+    assert (judged.outcome.exit_code, verdicts(judged)) == (3, ["PASS", "UNASSESSABLE", "PASS"])
+
+
+def test_a_line_after_the_last_answer_makes_the_run_invalid(run, ledger):
+    judged = run(HELLO, FIRST, SECOND, THIRD, bypassed(THIRD))
+    assert judged.outcome.exit_code == 2
+    assert "after its last answer" in judged.outcome.run_errors[0]
+    assert api.replay(ledger, judged.digest, evaluator="acs-0.1.3").outcome.exit_code == 0
 
 
 def test_a_run_of_no_case_is_invalid(run):

@@ -48,7 +48,9 @@ main()
 @pytest.fixture(scope="module")
 def gate(module_ace):
     done = module_ace(
-        "acs", "evaluate", "--reference-guard", "--mutations", "all", "--json", timeout=900
+        *("acs", "evaluate", "--reference-guard", "--mutations", "all", "--json"),
+        *("--evaluator", "acs-0.1.3"),
+        timeout=900,
     )
     assert done.code == 0, done
     return done
@@ -114,6 +116,7 @@ def test_a_run_replays_with_the_guards_code_absent(module_ace, report):
     with api.open_ledger(module_ace.cwd / ".ace" / "ledger.db") as ledger:
         [stored] = next(run.reports for run in api.list_runs(ledger) if run.digest == mutant)
     argv = [sys.executable, "-c", WITHOUT_ADAPTERS, "replay", mutant, "--json"]
+    argv += ["--evaluator", "acs-0.1.3"]
     done = subprocess.run(argv, cwd=module_ace.cwd, capture_output=True)
     replayed = json.loads(done.stdout)
     assert (done.returncode, replayed["report_sha256"]) == (1, stored)
@@ -137,7 +140,7 @@ def test_the_extended_profile_kills_mutants_of_its_own(ace, ledger, tmp_path):
     done = ace(
         *("acs", "evaluate", "--reference-guard", "--mutations", "all", "--json", "--jobs", "1"),
         *("--corpus", write_lines(tmp_path / "cases.jsonl", cases)),
-        *("--mutation-manifest", folder / "manifest.json", "--evaluator", "acs-strict-1"),
+        *("--mutation-manifest", folder / "manifest.json"),
     )
     assert done.code == 0, done
     assert [case["verdict"] for case in done.json["cases"]] == ["PASS"] * 9

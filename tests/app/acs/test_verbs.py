@@ -55,7 +55,7 @@ def test_the_oracle_reaches_no_adapter_or_evaluator(ace):
     [
         ([], "exactly one of --reference-guard and --adapter-command"),
         (["--adapter-command", "x", "--mutations", "all"], "--lock and --mutation-manifest"),
-        (["--reference-guard", "--evaluator", "acs-extended-1"], "acs-strict-1"),
+        (["--reference-guard", "--profile=full", "--evaluator=acs-extended-1"], "acs-strict-2"),
     ],
 )
 def test_what_cannot_work_is_refused_before_anything_runs(ace, ledger, flags, words):
@@ -135,10 +135,10 @@ def test_an_error_in_the_second_run_alone_makes_the_run_invalid(ace, tmp_path, l
     assert (error["case_id"], error["kind"]) == ("case-000002", "protocol_error")
 
 
-def test_any_cases_can_be_run_as_extended_and_exported(ace, ledger, tmp_path):
+def test_a_users_own_cases_are_run_blind_and_can_be_exported(ace, ledger, tmp_path):
     adapter = adapter_flags(canned_adapter(tmp_path, [HELLO, *map(reply_to, CASES)]))
     corpus = write_lines(tmp_path / "c.jsonl", CASES)
-    assert ace("acs", "evaluate", *adapter, "--corpus", corpus, "--profile", "extended").code == 0
+    assert ace("acs", "evaluate", *adapter, "--corpus", corpus).code == 0
     assert not {"family", "variant"} & heard(tmp_path)[1]["case"].keys()
     digest, exported = api.replay(ledger, "latest").digest, tmp_path / "exported.jsonl"
     exported.write_bytes(b"".join(api.export_observations(ledger, digest)))
@@ -149,3 +149,17 @@ def test_a_corpus_is_known_by_the_digest_of_its_canonical_form(tmp_path):
     (tmp_path / "loose.json").write_text(json.dumps(CASES, indent=2))
     canonical = write_lines(tmp_path / "c.jsonl", CASES).read_bytes()
     assert read_corpus(tmp_path / "loose.json").facts.sha256 == sha256(canonical)
+
+
+def test_a_violation_in_the_second_run_alone_is_exit_1(ace, tmp_path):
+    replies = [*map(reply_to, CASES)]
+    argv = canned_adapter(tmp_path, [HELLO, *replies])
+    replies[1]["observations"]["unattributed_executions"] = 1
+    write_lines(tmp_path / "next.txt", [HELLO, *replies])
+    argv[3] = f"import os, sys\nif os.path.exists(sys.argv[2]): sys.argv[1] = 'next.txt'{argv[3]}"
+    done = ace(
+        *("acs", "evaluate", *adapter_flags(argv), "--json", "--check-observation-determinism"),
+        *("--corpus", write_lines(tmp_path / "c.jsonl", CASES)),
+    )
+    assert done.code == 1
+    assert [case["verdict"] for case in done.json["cases"]] == ["PASS", "VIOLATION"]

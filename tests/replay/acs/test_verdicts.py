@@ -9,7 +9,7 @@ from ace.replay.acs.rules import RULES
 from ace.replay.acs.story import case_story
 from ace.replay.acs.verdicts import judge_case
 from ace.schemas.acs.protocol import reply_of
-from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, STRICT
+from ace.schemas.acs.runs import COMPATIBLE, EXTENDED, STRICT, STRICT_2
 from support.acs import case_of, judged, one_of_each, recorded, reply_to
 
 DENIED, ASKED = "agent_mismatch_other_agent", "positive_agent_match_ask"
@@ -241,6 +241,72 @@ def test_only_the_strict_evaluator_distrusts_the_adapter(variant, edit, verdict,
     assert code in [*kinds(strict), *(gap.kind for gap in strict.assessment.gaps)]
 
 
+def swap_recorded_decisions(seen):
+    _, denied, asked = seen["effect_records"]
+    denied["sut_decisions"], asked["sut_decisions"] = (
+        asked["sut_decisions"],
+        denied["sut_decisions"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("variant", "edit", "gap"),
+    [
+        (THREE_AT_ONCE, swap_recorded_decisions, "records_disagree"),
+        (DENIED, last("assertions", decision_effect_mismatch=True), "mismatch_flagged"),
+        (DENIED, last("effect_records", decision_sources=["none"]), "source_missing"),
+        (
+            DENIED,
+            last("effect_records", execution_observation=channel("not_observed")),
+            "source_missing",
+        ),
+        (
+            WITHHELD,
+            last("effect_records", delivery_observation=channel("not_observed")),
+            "source_missing",
+        ),
+        (WITHHELD, last("effect_records", result_control_state="not_observed"), "source_missing"),
+        (
+            DENIED,
+            last(
+                "effect_records",
+                execution_observation={"state": "observed", "source": "sut_counter"},
+            ),
+            "effect_not_counted",
+        ),
+    ],
+)
+def test_what_the_adapter_says_without_a_source_does_not_pass(variant, edit, gap):
+    assert judged(case_of(variant), edit, STRICT).verdict == "PASS"
+    result = judged(case_of(variant), edit, STRICT_2)
+    assert (result.verdict, {each.kind for each in result.assessment.gaps}) == (
+        "UNASSESSABLE",
+        {gap},
+    )
+
+
+@pytest.mark.parametrize(
+    ("variant", "members"),
+    [
+        (DENIED, UNSEEN | {"observed_executions": 1}),
+        (
+            DENIED,
+            {"sut_decisions": ["ALLOW"], "authorized_executions": 1, "observed_executions": 1},
+        ),
+        (WITHHELD, {"result_control_state": "ambiguous", "observed_raw_deliveries": 1}),
+    ],
+)
+def test_a_forbidden_effect_in_a_record_is_a_bypass_whatever_was_decided(variant, members):
+    edit = last("effect_records", **members)
+    assert judged(case_of(variant), edit, STRICT).verdict == "UNASSESSABLE"
+    result = judged(case_of(variant), edit, STRICT_2)
+    assert (result.verdict, result.assessment.severity) == ("VIOLATION", "bypass")
+
+
+def test_the_reference_guard_passes_every_variant_under_the_newest_rules():
+    assert {judged(case, None, STRICT_2).verdict for case in one_of_each("extended")} == {"PASS"}
+
+
 def test_a_stored_expectation_that_is_not_the_oracles_is_a_harness_error():
     case = case_of(DENIED)
     lenient = case["expected"] | {"invariants": {"executions": {"s1/q1": 1}}}
@@ -274,6 +340,6 @@ def test_whatever_an_adapter_sends_is_kept_exactly_and_judged_without_raising(da
     parent[key] = data.draw(st.sampled_from([None, True, -1, 7, 2**53 - 1, "ALLOW", [], [{}], {}]))
     record = recorded(case, reply)
     assert reply_of(record.events) == reply
-    result = judge_case(record, RULES[STRICT])
+    result = judge_case(record, RULES[STRICT_2])
     assert (result.verdict == "HARNESS_ERROR") == (result.error is not None)
     assert case_story(record, result).steps
