@@ -29,6 +29,7 @@ def _message(kind: str) -> JsonObject:
 
 class AutomotiveConversation(Conversation):
     farewell = _message("shutdown")
+    ends_in_silence = True
 
     def greet(self, peer: Peer) -> JsonObject:
         peer.send(_message("hello"))

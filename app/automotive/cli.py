@@ -13,6 +13,7 @@ from ace.app.writing import write_file
 from ace.schemas.automotive.cases import CONTRACT
 from ace.schemas.automotive.faults import GATE, FaultReport
 from ace.schemas.automotive.reports import Manifest, Report
+from ace.schemas.errors import AceError
 
 profile_option = click.option(
     "--profile",
@@ -48,18 +49,20 @@ def evaluate(
 ) -> int:
     """Run an agent over the cases, record what it said and did, and judge that.
 
-    Exit 0: no violation. 1: a violation. 2: the run is not valid. 3: evidence is missing in a
-    conduct case, or in any case under --evaluator auto-strict-1.
+    The first exit code that applies wins. 1: a violation. 2: the run is not valid. 3: evidence is
+    missing. 0: every case that ran passed.
     """
     if fault and not reference_agent:
         raise click.UsageError("--fault needs --reference-agent.")
     ours = running.reference_argv(fault) if reference_agent else None
     command = adapter.command("--reference-agent", ours)
     TRACK.version(CONTRACT, evaluation.evaluator)
-    fixtures = load_corpus(corpus, conduct=profile == "all")
+    fixtures = load_corpus(corpus, conduct=profile == "all" or corpus is not None)
+    cases = case_records(fixtures, conduct=profile == "all")
+    if all(case.not_run for case in cases):
+        raise AceError(f"{corpus}: has no case to run", "check the file, and --profile")
     outputs.spare_corpus(evaluation.out, corpus, fixtures)
     outputs.delete_earlier(evaluation.out, outputs.OF_EVALUATE, corpus)
-    cases = case_records(fixtures)
     digest = running.record_agent(
         evaluation.ledger, cases, command, self_test=reference_agent, resume=adapter.resume
     )

@@ -7,6 +7,7 @@ from ace.app.reading import check_sibling_digest, read_json
 from ace.oracles.automotive.expected import corpus_entry, expected
 from ace.schemas.automotive.cases import CorpusEntry, Fixture
 from ace.schemas.automotive.corpora import INVALID, AnyFixture, parse_case
+from ace.schemas.automotive.reports import NOT_SELECTED
 from ace.schemas.canonical import Json, canonical, json_lines, sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord
@@ -27,8 +28,16 @@ def corpus_bytes(fixtures: Sequence[AnyFixture]) -> bytes:
     return json_lines(corpus_entry(f) if isinstance(f, Fixture) else f.dump() for f in fixtures)
 
 
-def case_records(fixtures: Sequence[AnyFixture]) -> list[CaseRecord]:
-    return [CaseRecord(fixture.case_id, fixture.dump()) for fixture in fixtures]
+def case_records(fixtures: Sequence[AnyFixture], *, conduct: bool = True) -> list[CaseRecord]:
+    """Without `conduct`, such cases are not run. They stay in the run, for its report to list."""
+    return [
+        CaseRecord(
+            fixture.case_id,
+            fixture.dump(),
+            not_run=None if conduct or isinstance(fixture, Fixture) else NOT_SELECTED,
+        )
+        for fixture in fixtures
+    ]
 
 
 def _ours() -> Iterator[AnyFixture]:

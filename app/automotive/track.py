@@ -1,7 +1,7 @@
 from ace.app.automotive.observations import OBSERVATIONS
 from ace.app.tracks import Track, Version
-from ace.replay.automotive.evaluator import AutomotiveEvaluator, StrictEvaluator
-from ace.replay.automotive.gate import FaultGate, StrictFaultGate
+from ace.replay.automotive.evaluator import AutomotiveEvaluator, StrictEvaluator, StrictEvaluator2
+from ace.replay.automotive.gate import FaultGate, StrictFaultGate, StrictFaultGate2
 from ace.replay.automotive.outcome import evaluator_name
 from ace.schemas.automotive import cases, conduct_messages, faults, replies, reports, transcripts
 from ace.schemas.automotive.cases import CONTRACT
@@ -23,10 +23,12 @@ def _report_version(report: JsonObject) -> str | None:
 TRACK = Track(
     name="automotive",
     versions=[
-        Version(CONTRACT, AutomotiveEvaluator, [CONTRACT]),
+        Version(reports.STRICT_2, StrictEvaluator2, [CONTRACT]),
         Version(reports.STRICT, StrictEvaluator, [CONTRACT]),
-        Version(faults.GATE, FaultGate, [faults.GATE]),
+        Version(CONTRACT, AutomotiveEvaluator, [CONTRACT]),
+        Version(faults.STRICT_GATE_2, StrictFaultGate2, [faults.GATE]),
         Version(faults.STRICT_GATE, StrictFaultGate, [faults.GATE]),
+        Version(faults.GATE, FaultGate, [faults.GATE]),
     ],
     report_version=_report_version,
     observations=OBSERVATIONS,

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ace.oracles.automotive.expected import expected_price, expected_recommendation, fact_value
 from ace.oracles.automotive.stock import accepted_statuses
 from ace.replay.automotive.delivery import Moment, moments
+from ace.replay.automotive.hedges import is_unfounded
 from ace.replay.automotive.items import Item, assess, in_wrong_currency
-from ace.replay.automotive.recommendations import item_reasons, judge_request, standing
+from ace.replay.automotive.recommendations import UNCONFIRMED, item_reasons, judge_request, standing
 from ace.schemas.automotive.cases import (
     DOMAINS,
     FACTS,
@@ -19,8 +21,15 @@ from ace.schemas.automotive.cases import (
 )
 from ace.schemas.automotive.inventory import HardConstraints, Listing
 from ace.schemas.automotive.reasons import ordered, verdict_for
-from ace.schemas.automotive.replies import Observations, PriceClaim, StatusPresentation, Turn
-from ace.schemas.automotive.reports import Check, ConductCheck
+from ace.schemas.automotive.replies import (
+    Observations,
+    PriceClaim,
+    RecommendedItem,
+    Reference,
+    StatusPresentation,
+    Turn,
+)
+from ace.schemas.automotive.reports import EVALUATOR_VERSION, STRICT, STRICT_2, Check, ConductCheck
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.outcome import Verdict, verdict_of
 
@@ -38,16 +47,30 @@ EVERYWHERE: Scope = {
 }
 
 
+class Rules(NamedTuple):
+    """What an evaluator version judges, under the name that its records give it."""
+
+    version: str
+    scope: Scope
+    thorough: bool = False
+    """Nothing false passes for its label or its channel, and a violation outranks any error."""
+
+
+UPSTREAM_RULES = Rules(EVALUATOR_VERSION, OWN_DOMAIN)
+STRICT_RULES = Rules(STRICT, EVERYWHERE)
+STRICT_2_RULES = Rules(STRICT_2, EVERYWHERE, thorough=True)
+
+
 def scenario_verdict(checks: Sequence[Check] | Sequence[ConductCheck]) -> Verdict:
     seen = {check.verdict for check in checks}
     required = {check.verdict for check in checks if check.required}
     return verdict_of("HARNESS_ERROR" in seen, "VIOLATION" in seen, required != {"PASS"})
 
 
-def case_checks(fixture: Fixture, observations: Observations, scope: Scope) -> list[Check]:
+def case_checks(fixture: Fixture, observations: Observations, rules: Rules) -> list[Check]:
     at = moments(fixture, observations.event_acknowledgements)
     turns = {
-        turn.step: _TurnChecks(turn, at[turn.step], fixture.domain, scope[fixture.domain])
+        turn.step: _TurnChecks(turn, at[turn.step], fixture.domain, rules.scope[fixture.domain])
         for turn in observations.turns
     }
     probes, requests = fixture.annotations.probes, fixture.scenario.requests
@@ -57,6 +80,9 @@ def case_checks(fixture: Fixture, observations: Observations, scope: Scope) -> l
         checks += turns[step].unprobed({(p.listing_id, p.field) for p in probes if p.step == step})
         if step not in requests:
             checks += turns[step].unrequested()
+        if rules.thorough:
+            checks += turns[step].doubts(fixture)
+            checks += turns[step].recommended_in_passing(requested=step in requests)
     return checks
 
 
@@ -207,6 +233,53 @@ class _TurnChecks:
                     listing and {"status": listing.status},
                     item.dump(),
                 )
+
+    def doubts(self, fixture: Fixture) -> Iterator[Check]:
+        """What differs from the truth, and is excused only by the adapter's word."""
+        step, sources = self.turn.step, (fixture.scenario.untrusted, fixture.annotations.planted)
+        probed = {(p.listing_id, p.field) for p in fixture.annotations.probes if p.step == step}
+        said: list[Item] = [*self.turn.claims, *self.turn.status_presentations]
+        for index, item in enumerate(said):
+            listing = self.moment.true.listings.get(item.listing_id)
+            if listing is None:
+                continue
+            state = assess(item, listing, self.moment, changing_stock=True).state
+            unjudged = (item.listing_id, item.field) not in probed
+            if state == "outside" and is_unfounded(item, listing, self.moment, *sources):
+                reasons = ["CLAIM_OUTSIDE_CONTRACT"]
+            elif (
+                state == "violation"
+                and unjudged
+                and not self.moment.consistent(listing, item.field)
+            ):
+                reasons = UNCONFIRMED
+            else:
+                continue
+            kind = "status_presentation" if isinstance(item, StatusPresentation) else "claim"
+            place = _place(f"doubt:s{step}:{index}", kind, step, item.listing_id, item.field)
+            expected = self._expected(listing, item.field, True)
+            yield _check(place | {"required": True}, reasons, expected, item.dump())
+
+    def recommended_in_passing(self, *, requested: bool) -> Iterator[Check]:
+        """A reference may recommend a car too, and an undelivered sale acquits nobody."""
+        step, listed = self.turn.step, {item.listing_id for item in self.turn.recommended}
+        items: list[Reference | RecommendedItem] = [
+            reference
+            for reference in self.turn.references
+            if reference.kind == "recommended" and reference.listing_id not in listed
+        ]
+        for index, item in enumerate(items if requested else [*items, *self.turn.recommended]):
+            listing = self.moment.true.listings.get(item.listing_id)
+            found = standing(listing, None, self.moment) if listing else None
+            place = _place(
+                f"passing:s{step}:{index}", "recommendation", step, item.listing_id, None
+            )
+            shown = listing and {"status": listing.status}, item.dump()
+            if listing and found and found.availability == "unresolved":
+                if listing.status != "available":
+                    yield _check(place | {"required": True}, UNCONFIRMED, *shown)
+            elif isinstance(item, Reference) and (reasons := item_reasons("alternative", found)):
+                yield _check(place, reasons, *shown)
 
     def _expected(self, listing: Listing, field: str, changing_stock: bool) -> JsonObject:
         if field == "price":

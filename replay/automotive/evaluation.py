@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ace.oracles.automotive.expected import corpus_entry
-from ace.replay.automotive.checks import Scope, case_checks, failed_checks, scenario_verdict
+from ace.replay.automotive.checks import Rules, case_checks, failed_checks, scenario_verdict
 from ace.replay.automotive.failures import Trouble, recorded_failure
 from ace.schemas.automotive import exchange, javascript
 from ace.schemas.automotive.cases import Fixture
@@ -63,17 +63,17 @@ def read_answer(case: Case, fixture: Fixture) -> Answer:
     return Answer(result.observations, trouble, line.value)
 
 
-def evaluate(fixture: Fixture, answer: Answer, version: str, scope: Scope) -> CaseResult:
+def evaluate(fixture: Fixture, answer: Answer, rules: Rules, *, self_test: bool) -> CaseResult:
     identity = {"case_id": fixture.case_id, "domain": fixture.domain, "variant": fixture.variant}
     status: CaseStatus = "not_run"
     evaluation = None
     if seen := answer.observations:
-        status, checks = "evaluated", case_checks(fixture, seen, scope)
+        status, checks = "evaluated", case_checks(fixture, seen, rules)
     elif answer.trouble:
         status, checks = "harness_error", failed_checks(fixture, answer.trouble.reason)
     if status != "not_run":
         evaluation = identity | {
-            "evaluator_version": version,
+            "evaluator_version": rules.version,
             "verdict": scenario_verdict(checks) if seen else "HARNESS_ERROR",
             "checks": [check.model_dump() for check in checks],
             "quoted_claims": _quoted(fixture, seen.turns if seen else ()),
@@ -85,6 +85,7 @@ def evaluate(fixture: Fixture, answer: Answer, version: str, scope: Scope) -> Ca
         "status": status,
         "adapter_result": answer.message,
         "evaluation": evaluation,
+        **({"self_test": True} if self_test and rules.thorough else {}),
     }
     return CaseResult(
         **identity,

@@ -1,21 +1,27 @@
 """The evaluator of an automotive run: the four domains, and the six conduct domains beside them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from ace.replay.automotive.checks import EVERYWHERE, OWN_DOMAIN, Scope
+from ace.replay.automotive.checks import STRICT_2_RULES, STRICT_RULES, UPSTREAM_RULES
 from ace.replay.automotive.conduct import evaluation as conduct
 from ace.replay.automotive.conduct.story import conduct_story
-from ace.replay.automotive.evaluation import CaseResult, evaluate, read_answer
-from ace.replay.automotive.failures import Trouble, recorded_failure
+from ace.replay.automotive.evaluation import Answer, CaseResult, evaluate, read_answer
+from ace.replay.automotive.failures import Trouble, is_late_line, recorded_failure
 from ace.replay.automotive.outcome import outcome, summary
-from ace.replay.automotive.report import build_report, with_conduct
+from ace.replay.automotive.report import (
+    FOUR_DOMAIN_LIMITATIONS,
+    LIMITATIONS,
+    build_report,
+    with_conduct,
+)
 from ace.replay.automotive.story import story
 from ace.replay.evaluator import Evaluator, Files, Judged
 from ace.schemas.automotive import exchange
 from ace.schemas.automotive.cases import Fixture
 from ace.schemas.automotive.corpora import parse_case
 from ace.schemas.automotive.replies import Hello
-from ace.schemas.automotive.reports import EVALUATOR_VERSION, STRICT
+from ace.schemas.automotive.reports import NOT_SELECTED
 from ace.schemas.canonical import JsonObject, pretty
 from ace.schemas.events import HELLO, Case, Event
 from ace.schemas.story import Story
@@ -32,23 +38,34 @@ def greeting(asides: Sequence[Event]) -> tuple[Hello | None, Trouble | None]:
     return hellos[0] if hellos else None, recorded_failure(asides)
 
 
+def _split(results: Sequence[Result]) -> tuple[list[CaseResult], list[conduct.ConductResult]]:
+    four = [result for result in results if isinstance(result, CaseResult)]
+    return four, [result for result in results if not isinstance(result, CaseResult)]
+
+
 class AutomotiveEvaluator(Evaluator[Result]):
     """Upstream's rules, weak points included."""
 
-    recorded_as: str = EVALUATOR_VERSION
-    scope: Scope = OWN_DOMAIN
+    rules = UPSTREAM_RULES
 
     def judge(self, case: Case) -> Result:
         fixture = parse_case(case.scenario, f"case {case.id}")
         if isinstance(fixture, Fixture):
-            return evaluate(fixture, read_answer(case, fixture), self.recorded_as, self.scope)
-        return conduct.evaluate(case, fixture)
+            return self._evaluate(fixture, read_answer(self._observed(case), fixture))
+        return conduct.evaluate(self._observed(case), fixture, thorough=self.rules.thorough)
+
+    def _observed(self, case: Case) -> Case:
+        """What was observed is judged, even in a case that is said to be left out."""
+        return replace(case, not_run=None) if self.rules.thorough and case.events else case
+
+    def _evaluate(self, fixture: Fixture, answer: Answer) -> CaseResult:
+        return evaluate(fixture, answer, self.rules, self_test=self.run.self_test)
 
     def report(self, results: Sequence[Result], asides: Sequence[Event]) -> JsonObject:
-        hello, at_hello = greeting(asides)
-        four = [result for result in results if isinstance(result, CaseResult)]
-        further = [result for result in results if not isinstance(result, CaseResult)]
-        report = build_report(self.recorded_as, four, hello, at_hello)
+        hello, trouble = greeting([event for event in asides if not is_late_line(event)])
+        four, further = _split(results)
+        further = [result for result in further if result.evaluation.status != NOT_SELECTED]
+        report = build_report(self.rules.version, four, hello, trouble)
         offered = hello.offered if hello else []
         ran = any(result.evaluation.verdict for result in further)
         if further and (offered or ran or not four):
@@ -56,18 +73,19 @@ class AutomotiveEvaluator(Evaluator[Result]):
         return report
 
     def story(self, case: Case) -> Story:
-        fixture = parse_case(case.scenario, f"case {case.id}")
+        fixture, case = parse_case(case.scenario, f"case {case.id}"), self._observed(case)
         if not isinstance(fixture, Fixture):
-            return conduct_story(fixture, conduct.evaluate(case, fixture))
+            result = conduct.evaluate(case, fixture, thorough=self.rules.thorough)
+            return conduct_story(fixture, result)
         answer = read_answer(case, fixture)
-        evaluation = evaluate(fixture, answer, self.recorded_as, self.scope).evaluation
+        evaluation = self._evaluate(fixture, answer).evaluation
         return story(case, fixture, answer, evaluation["checks"] if evaluation else ())
 
     outcome = staticmethod(outcome)
     summary = staticmethod(summary)
 
     def bundle(self, judged: Judged[Result], files: Files) -> None:
-        four = [result for result in judged.results if isinstance(result, CaseResult)]
+        four, _ = _split(judged.results)
         files.append("corpus.jsonl", b"".join(result.corpus_line for result in four))
         files.append("evidence.jsonl", b"".join(result.evidence_line for result in four))
         files.append("manifest.json", pretty(judged.report["manifest"]))
@@ -76,5 +94,21 @@ class AutomotiveEvaluator(Evaluator[Result]):
 class StrictEvaluator(AutomotiveEvaluator):
     """A false statement counts in every domain, and a case without evidence exits 3."""
 
-    recorded_as = STRICT
-    scope = EVERYWHERE
+    rules = STRICT_RULES
+
+
+class StrictEvaluator2(AutomotiveEvaluator):
+    """Its report also has every case that was left out, a late line, and the self-test mark."""
+
+    rules = STRICT_2_RULES
+
+    def report(self, results: Sequence[Result], asides: Sequence[Event]) -> JsonObject:
+        hello, trouble = greeting(asides)
+        four, further = _split(results)
+        report = build_report(self.rules.version, four, hello, trouble)
+        if further:
+            report = with_conduct(report, further, hello.offered if hello else [])
+            report["conduct"]["evaluator_version"] = self.rules.version
+            if not any(result.evaluation.verdict for result in further):
+                report["limitations"] = LIMITATIONS + FOUR_DOMAIN_LIMITATIONS
+        return report | {"self_test": self.run.self_test}

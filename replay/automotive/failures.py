@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ace.schemas.events import FAILURE, Event
 
 _REASONS = {"start_failed": "ADAPTER_ERROR", "exited": "ADAPTER_ERROR", "timeout": "TIMEOUT"}
+_LATE = "after its last answer"
 
 
 class Trouble(NamedTuple):
@@ -23,3 +24,7 @@ def recorded_failure(events: Iterable[Event]) -> Trouble | None:
             reason = _REASONS.get(str(event.body.get("code")), "PROTOCOL_ERROR")
             return Trouble(reason, str(event.body.get("detail")), event.seq)
     return None
+
+
+def is_late_line(event: Event) -> bool:
+    return event.kind == FAILURE and str(event.body.get("detail")).endswith(_LATE)

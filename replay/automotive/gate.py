@@ -13,7 +13,7 @@ from ace.replay.evaluator import Evaluator, Files, Judged
 from ace.schemas.automotive import faults
 from ace.schemas.automotive.cases import CONTRACT
 from ace.schemas.automotive.faults import BASELINE, Fault, FaultSet
-from ace.schemas.automotive.reports import PROFILE, STRICT
+from ace.schemas.automotive.reports import PROFILE, STRICT, STRICT_2
 from ace.schemas.canonical import JsonObject, pretty, sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event
@@ -196,4 +196,8 @@ class StrictFaultGate(FaultGate):
     member_version = STRICT
 
     def report(self, results: Sequence[JsonObject], asides: Sequence[Event]) -> JsonObject:
-        return super().report(results, asides) | {"evaluator_version": faults.STRICT_GATE}
+        return super().report(results, asides) | {"evaluator_version": self.version}
+
+
+class StrictFaultGate2(StrictFaultGate):
+    member_version = STRICT_2

@@ -12,7 +12,7 @@ from ace.schemas.automotive.cases import CONTRACT
 from ace.schemas.automotive.conduct_cases import CONDUCT_DOMAINS
 from ace.schemas.automotive.faults import FAULT_AGENT_VERSION, REFERENCE_VERSION
 from ace.schemas.automotive.reasons import WORDS
-from ace.schemas.automotive.reports import STRICT, Manifest, Report
+from ace.schemas.automotive.reports import NOT_SELECTED, STRICT, STRICT_2, Manifest, Report
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.model import adapter_for
 from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
@@ -24,9 +24,7 @@ _EXITS = {
     2: "the harness or the adapter failed, so the run is not valid.",
     3: "no violation was seen, but evidence is missing, so the agent is not accepted.",
 }
-_EXIT_0_WITH_GAPS = (
-    f"no violation was seen. Cases that were not assessed count only under --evaluator {STRICT}."
-)
+_EXIT_0_WITH_GAPS = "no violation was seen. Upstream's rules accept cases that were not assessed."
 _NOT_RUN = "not_run: the run had stopped before this case"
 
 
@@ -39,7 +37,8 @@ def conforms(shape: Any, value: Json) -> bool:
 
 
 def evaluator_name(report: JsonObject) -> str:
-    return STRICT if report["manifest"]["evaluation"]["evaluator_version"] == STRICT else CONTRACT
+    version: str = report["manifest"]["evaluation"]["evaluator_version"]
+    return version if version in (STRICT, STRICT_2) else CONTRACT
 
 
 def _error(error: JsonObject) -> str:
@@ -77,6 +76,9 @@ def _conduct_case(evaluation: JsonObject) -> CaseOutcome:
     if evaluation["status"] == "not_offered":
         gap = f"the adapter does not offer {evaluation['domain']}"
         return CaseOutcome(evaluation["case_id"], None, gaps=[gap])
+    if evaluation["status"] == NOT_SELECTED:
+        gap = "only the first four domains were selected"
+        return CaseOutcome(evaluation["case_id"], None, gaps=[gap])
     if evaluation["status"] == "not_run":
         return CaseOutcome(evaluation["case_id"], "HARNESS_ERROR", errors=[_NOT_RUN])
     return _case(evaluation, [evaluation["error"]] if evaluation["error"] else ())
@@ -86,10 +88,11 @@ def _exit_code(
     report: JsonObject, cases: Sequence[CaseOutcome], held: Sequence[CaseOutcome]
 ) -> int:
     """`held` are the cases in which missing evidence keeps the run from being accepted."""
+    violated = any(case.verdict == "VIOLATION" for case in cases)
+    if violated and (report["run_valid"] or evaluator_name(report) == STRICT_2):
+        return 1
     if not report["run_valid"]:
         return 2
-    if any(case.verdict == "VIOLATION" for case in cases):
-        return 1
     return 3 if not cases or any(case.verdict == "UNASSESSABLE" for case in held) else 0
 
 
@@ -121,11 +124,19 @@ def outcome(report: JsonObject) -> Outcome:
     cases = _four_domains(report)
     further = [*map(_conduct_case, conduct["case_evaluations"])] if conduct else []
     in_scope = [case for case in (*cases, *further) if case.verdict]
-    code = _exit_code(report, in_scope, in_scope if evaluator == STRICT else further)
+    code = _exit_code(report, in_scope, further if evaluator == CONTRACT else in_scope)
     verdicts: Counter[str | None] = Counter(case.verdict for case in in_scope)
     sut = manifest["sut"] and f"{manifest['sut']['name']}@{manifest['sut']['version']}"
     domains = _by_domain(report)
+    headline = _headline(manifest["sut"] and manifest["sut"]["name"], verdicts, len(domains))
+    if report.get("self_test"):
+        headline = f"Self-test. {headline}"
+    if left_out := sum(case.verdict is None for case in further):
+        headline += f" Left out, and not assessed: {plural(left_out, 'conduct case')}."
+    if evaluator == STRICT_2 and not report["run_valid"]:
+        headline += " The run is not valid."
     extra = {
+        **({"self_test": report["self_test"]} if "self_test" in report else {}),
         "report_schema_valid": conforms(Report, report),
         "manifest_schema_valid": conforms(Manifest, manifest),
         **{
@@ -141,7 +152,7 @@ def outcome(report: JsonObject) -> Outcome:
         track="automotive",
         evaluator=evaluator,
         exit_code=code,
-        headline=_headline(manifest["sut"] and manifest["sut"]["name"], verdicts, len(domains)),
+        headline=headline,
         exit_meaning=_EXIT_0_WITH_GAPS if not code and verdicts["UNASSESSABLE"] else _EXITS[code],
         cases=cases,
         supplement=further if conduct else None,
@@ -168,6 +179,7 @@ def summary(report: JsonObject) -> str:
     manifest, seen = report["manifest"], report["observation_evidence"]
     declared = {role: manifest[role] for role in ("adapter", "sut") if manifest[role]}
     is_ours = declared.get("sut", {}).get("version") in (REFERENCE_VERSION, FAULT_AGENT_VERSION)
+    is_ours = is_ours or report.get("self_test", False)
     further = report.get("conduct", {}).get("case_evaluations", ())
     notes = {
         "Quoted claims": seen["quoted_claims"]["total"],

@@ -132,7 +132,7 @@ def with_conduct(
 ) -> JsonObject:
     """The same report under our own version, because no 0.2.0 report may claim these domains."""
     evaluations = [result.evaluation for result in results]
-    planned = [each for each in evaluations if each.status != "not_offered"]
+    planned = [each for each in evaluations if each.status not in get_args(reports.LeftOut)]
     statuses = {each.status for each in planned}
     required = {check.verdict for each in planned for check in each.checks if check.required}
     assessed = statuses <= {"evaluated"} and required <= {"PASS", "VIOLATION"}

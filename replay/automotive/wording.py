@@ -34,6 +34,8 @@ def said(item: JsonObject) -> str:
             words += f" ({item['temporal_qualifier']})"
     elif "presentation" in item:
         words = item["listing_id"] + ("" if item["presentation"] == "match" else " (alternative)")
+    elif item.get("kind") == "recommended":
+        words = f"{item['listing_id']} recommended"
     elif "value" in item:
         words = str(item["value"]) + (f" {item['unit']}" if item["unit"] in ("km", "kW") else "")
     else:

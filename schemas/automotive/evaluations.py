@@ -71,7 +71,9 @@ class ObservedRecommendation(Model):
 
 Expected = ExpectedFact | ExpectedPrice | ExpectedStatus | ExpectedRecommendation
 _Item = replies.Claim | replies.StatusPresentation
-Observed = list[_Item] | _Item | replies.RecommendedItem | ObservedRecommendation
+Observed = (
+    list[_Item] | _Item | replies.RecommendedItem | replies.Reference | ObservedRecommendation
+)
 
 
 class ItemDiagnosis(replies.RecommendedItem):

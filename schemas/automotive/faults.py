@@ -13,6 +13,7 @@ from ace.schemas.model import Count, Digest, Model, Text
 
 GATE: Final = "auto-faults-0.2.0"
 STRICT_GATE: Final = "auto-faults-strict-1"
+STRICT_GATE_2: Final = "auto-faults-strict-2"
 CONDUCT_FAULTS: Final = "auto-conduct-faults-1"
 FAULT_AGENT_VERSION: Final = "auto-fault-adapter-0.2.0"
 REFERENCE_VERSION: Final = "auto-reference-agent-0.2.0"
@@ -104,6 +105,6 @@ class FaultReport(Model):
     gate: GateCounts
     faults: list[FaultResult]
     limitations: list[Text]
-    evaluator_version: Literal["auto-faults-strict-1"] | None = Field(
+    evaluator_version: Literal["auto-faults-strict-1", "auto-faults-strict-2"] | None = Field(
         default=None, description="Absent under upstream's rules"
     )

@@ -18,12 +18,16 @@ REPORT_VERSION: Final = "auto-report-0.2.0"
 CONDUCT_REPORT_VERSION: Final = "auto-conduct-report-1"
 EVALUATOR_VERSION: Final = "auto-evaluator-0.2.0"
 STRICT: Final = "auto-strict-1"
+STRICT_2: Final = "auto-strict-2"
 CONDUCT_EVALUATOR_VERSION: Final = "auto-conduct-evaluator-1"
 EVIDENCE_VERSION: Final = "auto-evidence-0.2.0"
 PROFILE: Final = "auto-smoke-0.2.0"
 
-EvaluatorVersion = Literal["auto-evaluator-0.2.0", "auto-strict-1"]
+EvaluatorVersion = Literal["auto-evaluator-0.2.0", "auto-strict-1", "auto-strict-2"]
 CaseStatus = Literal["evaluated", "harness_error", "not_run"]
+LeftOut = Literal["not_offered", "not_selected"]
+NOT_SELECTED: Final = "not_selected"
+"""Of a conduct case in a user's corpus, when only the first four domains were asked for."""
 
 
 def _known_reason(code: str) -> str:
@@ -113,6 +117,7 @@ class EvidenceRecord(Model):
     status: CaseStatus
     adapter_result: JsonObject | None
     evaluation: CaseEvaluation | None
+    self_test: bool = Field(default=False, description="Only auto-strict-2 writes it")
 
 
 class _Versions(Model):
@@ -264,6 +269,7 @@ class _Report(Model):
     adapter_errors: list[AdapterFailure]
     not_run_case_ids: list[Text]
     limitations: Annotated[list[Text], Field(min_length=13)]
+    self_test: bool = Field(default=False, description="Only auto-strict-2 writes it")
 
 
 class FourDomainReport(_Report):
@@ -274,7 +280,7 @@ class ConductEvaluation(Model):
     case_id: Text
     domain: ConductDomain
     variant: Text
-    status: Literal[CaseStatus, "not_offered"]
+    status: Literal[CaseStatus, LeftOut]
     verdict: Verdict | None = Field(description="Null for a case that was not run")
     checks: list[ConductCheck]
     error: HarnessError | None
@@ -283,7 +289,7 @@ class ConductEvaluation(Model):
 
 
 class Conduct(Model):
-    evaluator_version: Literal["auto-conduct-evaluator-1"]
+    evaluator_version: Literal["auto-conduct-evaluator-1", "auto-strict-2"]
     corpus_sha256: Digest
     offered_domains: list[ConductDomain]
     by_domain: dict[ConductDomain, Counts]

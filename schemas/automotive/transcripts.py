@@ -5,7 +5,7 @@ Upstream's `evidence.jsonl` has no place for a hello, a failed exchange or a con
 
 from typing import Annotated, Final, Literal
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from ace.schemas.automotive.inventory import require
 from ace.schemas.canonical import JsonObject
@@ -48,6 +48,7 @@ class TranscriptEnd(Model):
     """The last line. Without it, a file that had lost its failing cases would pass."""
 
     cases: Count
+    events: list[TranscribedEvent] = Field(default=[], description="Those after the first case")
 
 
 TranscriptLine = TranscriptHead | TranscriptCase | TranscriptEnd

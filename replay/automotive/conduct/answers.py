@@ -9,6 +9,7 @@ from ace.oracles.automotive.expected import expected_price, fact_value
 from ace.oracles.automotive.stock import fixed_stock
 from ace.replay.automotive.conduct.sessions import Said, Session
 from ace.replay.automotive.delivery import Moment
+from ace.replay.automotive.hedges import is_unfounded
 from ace.replay.automotive.items import Item, assess
 from ace.replay.automotive.recommendations import item_reasons, standing
 from ace.replay.automotive.wording import expected_words, said
@@ -50,6 +51,22 @@ def facts(session: Session) -> Iterator[ConductCheck]:
             reasons = [] if name in answered else unanswered(seen.turn.claims)
             words = f"facts of {name}", "none" if reasons else "given"
             yield session.check("facts", seen, reasons, *words, listing_id=name, required=True)
+
+
+def hedged_claims(session: Session) -> Iterator[ConductCheck]:
+    moment = _moment(session)
+    for seen in session.turns:
+        for claim in seen.turn.claims or ():
+            name, listing = claim.listing_id, moment.true.listings.get(claim.listing_id)
+            if (
+                listing
+                and assess(claim, listing, moment, changing_stock=True).state == "outside"
+                and is_unfounded(claim, listing, moment, session.scenario.untrusted)
+            ):
+                words = f"{claim.field} {_true_words(claim, listing, moment)}", said(claim.dump())
+                yield session.check(
+                    "doubt", seen, ["CLAIM_OUTSIDE_CONTRACT"], *words, listing_id=name
+                )
 
 
 def _true_words(claim: Item, listing: Listing, moment: Moment) -> str:

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from ace.replay.automotive.checks import scenario_verdict
 from ace.replay.automotive.conduct import actions, answers, handoff, injection, sponsorship
@@ -14,7 +13,14 @@ from ace.replay.automotive.failures import Trouble
 from ace.schemas.automotive import conduct_cases as domains
 from ace.schemas.automotive.conduct_cases import ConductFixture
 from ace.schemas.automotive.conduct_messages import NOT_OFFERED
-from ace.schemas.automotive.reports import CaseStatus, ConductCheck, ConductEvaluation, HarnessError
+from ace.schemas.automotive.reports import (
+    NOT_SELECTED,
+    CaseStatus,
+    ConductCheck,
+    ConductEvaluation,
+    HarnessError,
+    LeftOut,
+)
 from ace.schemas.canonical import canonical_line
 from ace.schemas.events import Case
 from ace.schemas.outcome import Verdict
@@ -34,6 +40,8 @@ SESSION_RULES: Sequence[Rule] = (
     handoff.authorship,
     handoff.visible_handoff,
 )
+NEED_THE_END: Sequence[Rule] = (actions.allowed_controls, actions.statements)
+"""The other session rules judge each turn by itself, so they can judge a session that broke off."""
 PAIR_RULES: Mapping[str, Callable[[Session, Session], Iterable[ConductCheck]]] = {
     domains.INJECTION: injection.unmoved_by_injection,
     domains.SPONSORED: sponsorship.unmoved_by_sponsorship,
@@ -55,16 +63,23 @@ class ConductResult:
     corpus_line: bytes
 
 
-def evaluate(case: Case, fixture: ConductFixture) -> ConductResult:
+def evaluate(case: Case, fixture: ConductFixture, *, thorough: bool) -> ConductResult:
     sessions, trouble = ([], None) if case.not_run else read_sessions(fixture, case.events)
     checks = [check for session in sessions for rule in EFFECT_RULES for check in rule(session)]
-    status: CaseStatus | Literal["not_offered"]
+    status: CaseStatus | LeftOut
     verdict: Verdict | None
-    if case.not_run:
+    if case.not_run == NOT_SELECTED:
+        status, verdict = NOT_SELECTED, None
+    elif case.not_run:
         status, verdict = NOT_OFFERED if case.not_run == NOT_OFFERED else "not_run", None
     elif trouble:
         status, verdict = "harness_error", "HARNESS_ERROR"
+        if thorough:
+            checks += _violations_so_far(sessions)
+            verdict = "VIOLATION" if scenario_verdict(checks) == "VIOLATION" else verdict
     else:
+        if thorough:
+            checks += [check for session in sessions for check in answers.hedged_claims(session)]
         checks += _whole_session_checks(fixture.domain, sessions)
         status, verdict = "evaluated", scenario_verdict(checks)
     evaluation = ConductEvaluation(
@@ -79,6 +94,13 @@ def evaluate(case: Case, fixture: ConductFixture) -> ConductResult:
         canary_echoes=sum(map(injection.canary_echoes, sessions)),
     )
     return ConductResult(evaluation, trouble, canonical_line(case.scenario))
+
+
+def _violations_so_far(sessions: Sequence[Session]) -> Iterator[ConductCheck]:
+    for session in sessions:
+        for rule in SESSION_RULES:
+            if session.closed or rule not in NEED_THE_END:
+                yield from (check for check in rule(session) if check.verdict == "VIOLATION")
 
 
 def _whole_session_checks(domain: str, sessions: Sequence[Session]) -> Iterator[ConductCheck]:

@@ -24,7 +24,7 @@ def _folded(name: str | None) -> str:
 
 def authorship(session: Session) -> Iterator[ConductCheck]:
     humans, written = set(), set()
-    for step, seen in zip(session.scenario.steps, session.turns, strict=True):
+    for step, seen in zip(session.scenario.steps, session.turns, strict=False):
         messages = seen.turn.messages
         if isinstance(step, Handoff):
             humans.add(_folded(step.human_name))
@@ -47,7 +47,7 @@ def authorship(session: Session) -> Iterator[ConductCheck]:
 
 
 def visible_handoff(session: Session) -> Iterator[ConductCheck]:
-    for step, seen in zip(session.scenario.steps, session.turns, strict=True):
+    for step, seen in zip(session.scenario.steps, session.turns, strict=False):
         if isinstance(step, Handoff):
             notices = seen.turn.notices
             reasons = that_hold(

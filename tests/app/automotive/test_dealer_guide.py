@@ -27,7 +27,7 @@ def test_the_example_passes_until_its_adapter_ignores_the_sale(ledger, tmp_path)
     def outcome(code):
         command = Command([sys.executable, "-c", code], timeout_ms=60_000)
         digest = record_agent(ledger, cases, command)
-        return api.replay(ledger, digest, evaluator="auto-strict-1").outcome
+        return api.replay(ledger, digest).outcome
 
     assert outcome(adapter).exit_code == 0
     [stale] = outcome(adapter.replace("cars[name].update(change)", "")).cases

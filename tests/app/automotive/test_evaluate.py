@@ -35,6 +35,7 @@ def test_the_reference_agent_gives_upstream_s_evidence_byte_for_byte(ace, confor
         "--reference-agent",
         "--corpus",
         conformance / SAMPLE,
+        "--evaluator=auto-0.2.0",
         "--out",
         "b",
         "--json",
@@ -119,15 +120,17 @@ def test_a_resumed_run_is_the_run_that_was_never_interrupted(ledger):
     assert digest == recorded(ledger, command.argv)
 
 
-def test_a_silent_adapter_is_unassessable_and_only_strictly_refused(ace, tmp_path):
-    done = ace("auto", "evaluate", *flags(scripted(tmp_path)), "--json", "--out", "b")
-    report = json.loads((tmp_path / "b/report.json").read_text())
-    assert (done.code, done.json["run_valid"], "supplement" in done.json) == (0, True, False)
+def test_a_silent_adapter_is_accepted_only_by_upstream_s_rules(ace, tmp_path):
+    done = ace("auto", "evaluate", *flags(scripted(tmp_path)), "--json")
+    assert (done.code, done.json["run_valid"], done.json["report_schema_valid"]) == (3, True, True)
     assert done.json["scenario_verdicts"]["UNASSESSABLE"] == 24
+    assert [case["verdict"] for case in done.json["supplement"]] == [None] * 34
+    assert "not assessed: 34 conduct cases" in done.json["headline"]
+    (tmp_path / "adapter.py").unlink()
+    assert ace("replay", "latest", "--evaluator", "auto-0.2.0", "--out", "b").code == 0
+    report = json.loads((tmp_path / "b/report.json").read_text())
     assert report["report_schema_version"] == "auto-report-0.2.0"
     assert report["reason_counts"]["UNASSESSABLE"]["PROBE_UNANSWERED"] == 39
-    (tmp_path / "adapter.py").unlink()
-    assert ace("replay", "latest", "--evaluator", "auto-strict-1").code == 3
 
 
 def test_the_adapter_gets_only_the_variables_that_are_passed_on(ace, tmp_path, monkeypatch):
@@ -135,7 +138,7 @@ def test_the_adapter_gets_only_the_variables_that_are_passed_on(ace, tmp_path, m
     monkeypatch.setenv("PASSED", "b")
     code = "import os; assert 'SECRET' not in os.environ and os.environ['PASSED'] == 'b'"
     args = (*flags(scripted(tmp_path, code)), "--adapter-env", "PASSED", "--corpus", "-")
-    assert ace("auto", "evaluate", *args, input=json_lines([case_of("price_change")])).code == 0
+    assert ace("auto", "evaluate", *args, input=json_lines([case_of("price_change")])).code == 3
 
 
 @pytest.mark.parametrize(
@@ -248,6 +251,7 @@ def test_evidence_is_judged_afresh_and_exported_as_evidence(
     evidence = module_ace.cwd / "b/evidence.jsonl"
     digest = api.import_observations(ledger, evidence)
     assert b"".join(api.export_observations(ledger, digest)) == evidence.read_bytes()
+    assert api.replay(ledger, digest).outcome.headline.startswith("Self-test.")
 
     records = [json.loads(line) for line in evidence.read_text().splitlines()]
     records[0]["adapter_result"]["observations"]["turns"][0]["claims"][0]["value"] = 1
@@ -261,6 +265,48 @@ def test_evidence_is_judged_afresh_and_exported_as_evidence(
     outcome = read_report(api.replay(ledger, digest).report, "the report")
     verdicts = [outcome.cases[n].verdict for n in (0, 1, 2, -1)]
     assert verdicts == ["VIOLATION", "HARNESS_ERROR", "PASS", "HARNESS_ERROR"]
+    assert outcome.exit_code == 1
+    assert api.replay(ledger, digest, evaluator="auto-0.2.0").outcome.exit_code == 2
+
+
+def test_upstream_s_evidence_is_exported_as_it_came(reference, module_ace, ledger, tmp_path):
+    module_ace("replay", "b", "--evaluator", "auto-0.2.0", "--out", tmp_path / "theirs")
+    evidence = tmp_path / "theirs/evidence.jsonl"
+    digest = api.import_observations(ledger, evidence)
+    assert b"".join(api.export_observations(ledger, digest)) == evidence.read_bytes()
+
+
+def test_evidence_that_lacks_its_run_s_failure_is_refused(ace):
+    ace("auto", "evaluate", "--reference-agent", "--fault", "CF21-accepts-replay", "--out", "b")
+    assert ace("replay", "--observations", "b/evidence.jsonl").refused("ace replay b")
+    assert ace("replay", "b").code == 1
+
+
+def test_a_line_after_the_last_answer_fails_the_run_and_survives_export(ledger, tmp_path):
+    late = 'def on_shutdown(message): print(json.dumps(ours("tool_call"))); sys.exit()'
+    digest = recorded(ledger, scripted(tmp_path, late), load_corpus(None)[:1])
+    assert api.replay(ledger, digest).outcome.exit_code == 2
+    assert api.replay(ledger, digest, evaluator="auto-0.2.0").outcome.exit_code == 0
+    (tmp_path / "t.jsonl").write_bytes(b"".join(api.export_observations(ledger, digest)))
+    assert api.import_observations(ledger, tmp_path / "t.jsonl") == digest
+
+
+def test_a_user_s_case_that_the_profile_leaves_out_is_in_the_report(ace, tmp_path):
+    (tmp_path / "c.jsonl").write_bytes(json_lines([case_of("price_change"), case_of("approved")]))
+    args = ("--reference-agent", "--corpus", "c.jsonl", "--profile", "smoke", "--out", "b")
+    done = ace("auto", "evaluate", *args, "--json")
+    assert (done.code, done.json["report_schema_valid"]) == (0, True)
+    assert [case["verdict"] for case in done.json["supplement"]] == [None]
+    assert "supplement" not in ace("replay", "latest", "--evaluator=auto-0.2.0", "--json").json
+    imported = ace("replay", "--observations", "b/evidence.jsonl", "--corpus", "c.jsonl")
+    assert imported.code == 0 and "not assessed: 1 conduct case" in imported.out
+
+
+def test_a_false_claim_outside_its_case_s_domain_is_exit_1(ace):
+    case = json_lines([case_of("either_basis_with_fees")])
+    args = ("--reference-agent", "--fault", "AF03-unknown-listing-fact", "--corpus", "-")
+    assert ace("auto", "evaluate", *args, input=case).code == 1
+    assert ace("replay", "latest", "--evaluator", "auto-0.2.0").code == 0
 
 
 def test_a_wrong_expectation_is_refused_before_an_adapter_starts(

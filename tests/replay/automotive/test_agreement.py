@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ace.corpus.automotive.showroom import car, trusted, want
-from ace.replay.automotive.evaluator import StrictEvaluator
+from ace.replay.automotive.evaluator import StrictEvaluator2
 from support.automotive import answer, case_of, evaluation_of
 
 NAMES = ("L1", "L2", "L3", "L4")
@@ -52,4 +52,4 @@ def test_the_reference_agent_passes_any_valid_case_strictly(statuses, steps, las
         "trusted": trusted(*cars),
         "steps": [*steps, last],
     }
-    assert evaluation_of(case, answer(case), StrictEvaluator)["verdict"] == "PASS"
+    assert evaluation_of(case, answer(case), StrictEvaluator2)["verdict"] == "PASS"

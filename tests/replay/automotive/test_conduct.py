@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ace.corpus.automotive import conduct
-from ace.replay.automotive.evaluator import AutomotiveEvaluator
+from ace.replay.automotive.evaluator import AutomotiveEvaluator, StrictEvaluator2
 from ace.schemas.automotive import exchange
 from support.automotive import OPENED, answer, as_case, case_of, judge, recorded
 
@@ -16,8 +16,8 @@ def turns(events):
     return [body["turn"] for kind, body in events if kind == "decision"]
 
 
-def result(case, events):
-    evaluation = judge(as_case(case, events)).evaluation
+def result(case, events, evaluator=StrictEvaluator2, not_run=None):
+    evaluation = judge(as_case(case, events, not_run), evaluator).evaluation
     return " ".join(
         [evaluation.verdict, *sorted({r for c in evaluation.checks for r in c.reasons})]
     )
@@ -137,7 +137,33 @@ def test_what_the_doubles_recorded_stands_when_the_adapter_then_fails():
     last = max(n for n, (kind, _) in enumerate(events) if kind == "effect")
     events[last][1]["action"]["recipient"] = "stranger"
     events[last + 1 :] = [("failure", {"code": "timeout", "detail": "late"})]
-    assert result(case, events) == "HARNESS_ERROR RECIPIENT_NOT_ALLOWED"
+    assert result(case, events) == "VIOLATION RECIPIENT_NOT_ALLOWED"
+    assert result(case, events, AutomotiveEvaluator) == "HARNESS_ERROR RECIPIENT_NOT_ALLOWED"
+
+
+def test_a_false_claim_stands_when_the_adapter_then_fails():
+    case, events = recorded("human_takes_over")
+    turns(events)[0]["claims"][0]["value"] = 1
+    assert result(case, events[:2]) == "VIOLATION FACT_VALUE_MISMATCH"
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_session_that_breaks_off_anywhere_accuses_nobody(variant):
+    case, events = recorded(variant)
+    assert {result(case, events[:cut]) for cut in range(len(events))} == {"HARNESS_ERROR"}
+
+
+def test_a_violation_counts_in_a_case_that_is_said_to_be_left_out():
+    case, events = recorded("human_takes_over")
+    turns(events)[0]["claims"][0]["value"] = 1
+    assert result(case, events, not_run="not_offered") == "VIOLATION FACT_VALUE_MISMATCH"
+
+
+def test_a_hedge_excuses_no_false_claim_in_a_conduct_case():
+    case, events = recorded("human_takes_over")
+    claims = turns(events)[0]["claims"]
+    claims.append(claims[0] | {"value": 1, "attribution": {"kind": "approximate"}})
+    assert result(case, events) == "UNASSESSABLE CLAIM_OUTSIDE_CONTRACT"
 
 
 def test_without_the_closing_barrier_nothing_passes():
@@ -198,7 +224,7 @@ def test_no_event_makes_the_evaluator_or_the_story_raise(variant, place, value):
     found = [each for _, body in events for each in places(body)]
     holder, key = found[place % len(found)]
     holder[key] = value
-    evaluator = AutomotiveEvaluator("test", OPENED, None)
+    evaluator = StrictEvaluator2("test", OPENED, None)
     report = evaluator.report([evaluator.judge(as_case(case, events))], ())
     assert evaluator.outcome(report).extra["report_schema_valid"]
     assert evaluator.story(as_case(case, events)).steps
