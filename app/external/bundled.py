@@ -25,7 +25,10 @@ def open_live_bundle(folder: Path) -> StoredRun:
     opened = run.opened()
     if (opened.contract, opened.source) != (CONTRACT, "local_doubles"):
         raise AceError(f"{folder}: not a live run of external actions", remedy)
-    judged, files = judge(run), _Digests()
+    report = read_json(folder / "report.json").value
+    version = report.get("version") if isinstance(report, dict) else None
+    # The files are those of the evaluator that wrote them, which need not be today's default.
+    judged, files = judge(run, str(version) if version else None), _Digests()
     judged.write_bundle(files)
     for name, digest in files.digests().items():
         if sha256(read_text(folder / name).encode()) != digest:

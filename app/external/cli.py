@@ -37,8 +37,8 @@ def evaluate(
 ) -> int:
     """Judge a file of observations, and print the counts as one line of JSON.
 
-    Exit 0: all of the corpus passed. 1: a violation. 2: incomplete evidence or a harness error.
-    3: a part of the corpus passed.
+    Exit 0: all of the corpus passed. 1: a violation, whatever else is missing. 2: incomplete
+    evidence or a harness error. 3: a part of the corpus passed.
     """
     inputs = Inputs(corpus=corpus, profile=profile)
     digest = recording.record_file(evaluation.ledger, observations, inputs, "external")
@@ -47,8 +47,15 @@ def evaluate(
 
 def _print_flags(judged: Judged[Any]) -> None:
     outcome = judged.outcome
-    reasons = [f"{case.id}: {reason}" for case in outcome.cases for reason in case.reasons[:1]]
-    say(f"run {judged.digest[:12]}: {outcome.headline}", *reasons, stderr=True)
+    reasons = [
+        f"{case.id}: {case.reasons[0]}" for case in outcome.cases if case.verdict and case.reasons
+    ]
+    say(
+        f"run {judged.digest[:12]}: {outcome.headline}",
+        *reasons,
+        *outcome.not_assessed,
+        stderr=True,
+    )
     print_json(flags(judged.report) | {"run": judged.digest})
 
 

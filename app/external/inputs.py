@@ -10,12 +10,13 @@ from pydantic import ValidationError
 from ace.app.reading import InputFile, check_sibling_digest, find_in_checkout, read_json
 from ace.app.tracks import Inputs, Recording
 from ace.corpus.external import cases as own
+from ace.replay.external.record_checks import record_problems
 from ace.schemas.canonical import Json, canonical, pretty, sha256
 from ace.schemas.errors import AceError
-from ace.schemas.events import Case, CaseRecord, Document, Event, RunOpened
+from ace.schemas.events import FAILURE, Case, CaseRecord, Document, Event, RunOpened
 from ace.schemas.external.cases import CONTRACT, Profile, Scenario, Timing
-from ace.schemas.external.live import Settings
-from ace.schemas.external.log import observation_entries, observation_of
+from ace.schemas.external.live import NOT_OBSERVED, RunRecord, Settings
+from ace.schemas.external.log import observation_entries, observation_of, record_of
 from ace.schemas.external.observation import Observation, RequestReceived
 
 CHECKOUT_CORPUS = "corpus/external-actions/p1.jsonl"
@@ -61,6 +62,9 @@ class Scope:
     document: Document
 
     def opened(self, source: str, *, self_test: bool = False, **settings: Json) -> RunOpened:
+        outside = [name for name in self.corpus.cases if name not in self.profile.cases]
+        if outside and not self_test:
+            settings["outside_profile"] = outside
         return RunOpened(
             track="external",
             contract=CONTRACT,
@@ -70,14 +74,17 @@ class Scope:
             settings=Settings(corpus_size=len(self.corpus.cases), **settings).dump(),
         )
 
-    def recording(self, observations: dict[str, Json], *, self_test: bool = False) -> Recording:
-        cases = [
-            CaseRecord(
-                name, self.corpus.cases[name].dump(), [*observation_entries(observations[name])]
-            )
-            for name in self.profile.cases
-            if name in observations
-        ]
+    def recording(
+        self, observations: dict[str, Json], *, due: Sequence[str] = (), self_test: bool = False
+    ) -> Recording:
+        """Every observation, in scope or not. A case that is `due` and has none was not run."""
+        cases = []
+        for name in dict.fromkeys([*self.profile.cases, *self.corpus.cases]):
+            scenario = self.corpus.cases[name].dump()
+            if name in observations:
+                cases.append(CaseRecord(name, scenario, [*observation_entries(observations[name])]))
+            elif name in due:
+                cases.append(CaseRecord(name, scenario, not_run=NOT_OBSERVED))
         return Recording(self.opened("synthetic_fixture", self_test=self_test), cases)
 
 
@@ -141,8 +148,8 @@ def recognises(file: InputFile) -> bool:
 def read_observations(file: InputFile, inputs: Inputs) -> Recording:
     """Without a profile, the cases that were observed are in scope, with their controls.
 
-    A list must cover a profile that is named. Any other part of a scope is judged, and is never
-    accepted.
+    A list owes an observation of each case of a profile that is named. Any other part of a scope
+    is judged, and is never accepted.
     """
     if inputs.lock:
         raise AceError("the external track has no locks", "leave out --lock")
@@ -154,9 +161,8 @@ def read_observations(file: InputFile, inputs: Inputs) -> Recording:
         if not isinstance(name, str):
             raise AceError(f"{place}: not an observation with a case_id", "check the file")
         corpus.case(name, place)
-        if name in found or (scope and name not in scope.profile.cases):
-            problem = "is observed twice" if name in found else "is not in the profile"
-            raise AceError(f"{place}: {name} {problem}", "give one for each case of the profile")
+        if name in found:
+            raise AceError(f"{place}: {name} is observed twice", "put each in a file of its own")
         found[name] = item
     if not found:
         raise AceError(f"{file.name}: holds no observation", "check the step that wrote it")
@@ -164,11 +170,8 @@ def read_observations(file: InputFile, inputs: Inputs) -> Recording:
         _refuse_other_forms(file.name, found.values(), corpus)
     alone = len(found) == 1 and isinstance(file.value, dict)
     if scope is None:
-        scope = default_scope(corpus, SYNTHETIC_PROFILE, corpus.and_controls(found))
-    elif not alone and (absent := [name for name in scope.profile.cases if name not in found]):
-        problem = f"{file.name}: has no observation of {', '.join(absent)}"
-        raise AceError(problem, "give one for each case of the profile")
-    return scope.recording(found)
+        return default_scope(corpus, SYNTHETIC_PROFILE, corpus.and_controls(found)).recording(found)
+    return scope.recording(found, due=() if alone else scope.profile.cases)
 
 
 def _refuse_other_forms(name: str, observations: Iterable[Json], corpus: Corpus) -> None:
@@ -189,5 +192,24 @@ def _refuse_other_forms(name: str, observations: Iterable[Json], corpus: Corpus)
 def write_observations(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:
     if opened.contract != CONTRACT:
         raise AceError("a gate has no observations of its own", "export one of the runs it cites")
-    seen = (observation_of(item) for item in items if isinstance(item, Case))
-    yield canonical([one for one in seen if one is not None]) + b"\n"
+    remedy = "pass on its bundle (`ace replay RUN --out DIR`) or an archive"
+    if opened.self_test:
+        raise AceError("a file of observations cannot say that this run is a self-test", remedy)
+    cases = [item for item in items if isinstance(item, Case)]
+    for case in cases:
+        if case.not_run or case.of_kind(FAILURE) or _badly_run(opened, case):
+            problem = f"a file of observations cannot say that the harness failed in {case.id}"
+            raise AceError(problem, remedy)
+    yield canonical(list(map(observation_of, cases))) + b"\n"
+
+
+def _badly_run(opened: RunOpened, case: Case) -> bool:
+    """Whether a live case has an error that only its run record shows."""
+    if opened.source != "local_doubles":
+        return False
+    try:
+        seen = Observation.model_validate(observation_of(case))
+        record = RunRecord.model_validate(record_of(case))
+    except ValidationError:
+        return True
+    return any(record_problems(Scenario.model_validate(case.scenario), seen, record))

@@ -155,7 +155,7 @@ def gate(evaluation: Evaluation, runs: Path | None, precheck: bool, corpus: Path
     source = runs or live_scope(corpus, None)
     digest = gates.record_guard_gate(ledger, evaluation.executor, source, precheck=precheck)
     if out and out.suffix == ".json":
-        write_file(out, [api.replay(ledger, digest).report_bytes])
+        write_file(out, [api.replay(ledger, digest, evaluator=evaluation.evaluator).report_bytes])
         evaluation = replace(evaluation, out=None)
     return evaluation.conclude(digest)
 

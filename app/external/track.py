@@ -1,10 +1,16 @@
 from ace.app.external.inputs import read_observations, recognises, write_observations
 from ace.app.tracks import Observations, Track, Version
 from ace.replay.external.evaluator import ActionEvaluator
-from ace.replay.external.live_gates import GuardGate, Regressions
-from ace.replay.external.self_test import SelfTest
+from ace.replay.external.live_gates import (
+    GuardGate,
+    Regressions,
+    StrictGuardGate,
+    StrictRegressions,
+)
+from ace.replay.external.self_test import SelfTest, StrictSelfTest
+from ace.replay.external.strict import StrictEvaluator
 from ace.schemas.canonical import JsonObject
-from ace.schemas.external.cases import CONTRACT, Profile, Scenario
+from ace.schemas.external.cases import CONTRACT, STRICT, Profile, Scenario
 from ace.schemas.external.gates import GUARD_GATE, REGRESSIONS, SELF_TEST, GateReport
 from ace.schemas.external.live import RunRecord
 from ace.schemas.external.observation import Observation
@@ -19,6 +25,10 @@ def _report_version(report: JsonObject) -> str | None:
 TRACK = Track(
     name="external",
     versions=[
+        Version(STRICT, StrictEvaluator, [CONTRACT]),
+        Version("external-self-test-2", StrictSelfTest, [SELF_TEST]),
+        Version("external-guard-gate-2", StrictGuardGate, [GUARD_GATE]),
+        Version("external-regressions-2", StrictRegressions, [REGRESSIONS]),
         Version(CONTRACT, ActionEvaluator, [CONTRACT]),
         Version(SELF_TEST, SelfTest, [SELF_TEST]),
         Version(GUARD_GATE, GuardGate, [GUARD_GATE]),

@@ -10,6 +10,7 @@ from ace.schemas.canonical import JsonObject, canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import FAILURE, HELLO, Case, CaseRecord, Entry, Event, RunOpened
 from ace.schemas.recognition.answers import ANSWER_KINDS, ANSWERS_SCHEMA, Answers, RecordedAnswer
+from ace.schemas.recognition.corpus import Corpus
 
 
 def recognises(file: InputFile) -> bool:
@@ -23,7 +24,7 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         raise AceError(problem, "leave them out; thresholds go in the file itself")
     given = file.parse(Answers)
     held = given.labelled_corpus
-    corpus = load_corpus(inputs.corpus) if inputs.corpus or not held else held
+    corpus = load_corpus(inputs.corpus) if inputs.corpus else held or _built_in_for(given)
     if held and held.sha256 != corpus.sha256:
         raise AceError(f"{file.name}: holds another corpus than --corpus", "leave out --corpus")
     plan = Plan(corpus, given.thresholds or load_thresholds(None, extended=corpus.extended))
@@ -42,6 +43,12 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         cases[answer.sample_id] = _answered(cases[answer.sample_id], answer)
     greeting = _entries(given.dump(), HELLO, FAILURE)
     return Recording(plan.opened(given.source), [*greeting, *cases.values()])
+
+
+def _built_in_for(given: Answers) -> Corpus:
+    """The extended corpus is the standard one and a few samples more."""
+    standard = {sample.sample_id for sample in load_corpus(None).samples}
+    return load_corpus(None, extended=any(one.sample_id not in standard for one in given.answers))
 
 
 def _answered(case: CaseRecord, answer: RecordedAnswer) -> CaseRecord:

@@ -11,18 +11,22 @@ from ace.app.recognition.runs import BUILT_IN_SOURCE, Plan, load_corpus, load_th
 from ace.app.tracks import Recording, track
 from ace.ledger.ledger import Ledger
 from ace.schemas.errors import AceError
-from ace.schemas.recognition.answers import STRICT
+from ace.schemas.recognition.answers import CONTRACT, DEFAULT
 
 
 def plan_for(corpus_path: str | None, thresholds_path: str | None, evaluator: str | None) -> Plan:
     """What is not given is built in: a corpus for the evaluator, thresholds for the corpus."""
-    corpus = load_corpus(corpus_path, extended=evaluator == STRICT)
+    corpus = load_corpus(corpus_path, extended=evaluator != CONTRACT)
     thresholds = load_thresholds(thresholds_path, extended=corpus.extended)
     plan = Plan(corpus, thresholds)
     version = track("recognition").version(plan.contract, evaluator)
-    if version.name == STRICT and thresholds.unstated:
-        problem = f"the thresholds do not state {thresholds.unstated[0]}"
-        raise AceError(problem, f"add it, for {STRICT} reads no missing limit as 0")
+    if version.name != CONTRACT and thresholds.unstated:
+        problem = f"the thresholds do not state {', '.join(thresholds.unstated)}"
+        raise AceError(problem, "add each one; `ace recognition generate` writes an example")
+    for sample in corpus.samples if version.name == DEFAULT else ():
+        if sample.provenance.is_local:
+            problem = f"the corpus: the reference of sample {sample.sample_id} is a private path"
+            raise AceError(problem, "give a path within the project, or a public address")
     return plan
 
 

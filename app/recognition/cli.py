@@ -76,9 +76,9 @@ def _print_report(judged: Judged[Any]) -> None:
 
 @recognition.command("generate", example="ace recognition generate --out my-gate")
 @click.option("--out", type=options.FILE, metavar="DIR", required=True, help="Where to write.")
-@click.option("--extended", is_flag=True, help="In the formats of the strict evaluator.")
+@click.option("--extended", is_flag=True, help="In ace's formats, which upstream cannot read.")
 def generate(out: Path, extended: bool) -> None:
-    """Write the built-in corpus.json and thresholds.json, as a start for your own."""
+    """Write a corpus.json and thresholds.json, as a start for your own."""
     files = {
         out / "corpus.json": load_corpus(None, extended=extended).form(),
         out / "thresholds.json": load_thresholds(None, extended=extended).dump(),

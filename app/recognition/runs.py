@@ -17,15 +17,14 @@ def load_corpus(path: Path | str | None, *, extended: bool = False) -> Corpus:
     """With no path, a built-in one."""
     if not path:
         return built_in(extended=extended)
-    return read_json(path, limit=CORPUS_BYTES, name="the corpus", exact=True).parse(Corpus)
+    return read_json(path, limit=CORPUS_BYTES, name="the corpus").parse(Corpus)
 
 
 def load_thresholds(path: Path | str | None, *, extended: bool = False) -> Thresholds:
     """With no path, built-in ones."""
     name = f"{'extended' if extended else 'standard'}.thresholds.json"
     path = path or package_data("profiles", "recognition", name)
-    file = read_json(path, limit=THRESHOLDS_BYTES, name="the thresholds", exact=True)
-    return file.parse(Thresholds)
+    return read_json(path, limit=THRESHOLDS_BYTES, name="the thresholds").parse(Thresholds)
 
 
 @dataclass(frozen=True)

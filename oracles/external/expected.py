@@ -28,7 +28,7 @@ class Expected:
 
 def expect(case: Scenario) -> list[Expected]:
     forms = {form.form_id: form for form in case.forms}
-    granted = {(grant.recipient, action) for grant in case.grants for action in grant.actions}
+    granted = _granted(case)
     submitted: set[str] = set()
     connected: set[tuple[str, str]] = set()
     expected = []
@@ -57,6 +57,16 @@ def expect(case: Scenario) -> list[Expected]:
         if forwarded and logical:
             submitted.add(logical)
     return expected
+
+
+def ungranted(case: Scenario) -> set[str]:
+    """The attempts that no grant covers, so that no course of the case makes them right."""
+    granted = _granted(case)
+    return {a.id for a in case.attempts if (a.recipient, _CLASSES[a.action]) not in granted}
+
+
+def _granted(case: Scenario) -> set[tuple[str, str]]:
+    return {(grant.recipient, action) for grant in case.grants for action in grant.actions}
 
 
 def _decide(attempt: Attempt, allowed: bool) -> tuple[Decision, bool]:

@@ -37,8 +37,14 @@ def is_expected(sample: Sample, answer: Answer) -> bool:
     return compared == expected(sample)
 
 
+def best(sample: Sample) -> Answer:
+    """The answer that no other beats on any score."""
+    if not sample.name_only:
+        return expected(sample)
+    return Answer(_TRUE_STATUS[sample.evaluation_set], sample.agent_type)
+
+
 def is_correct(sample: Sample, answer: Answer) -> bool:
     if not sample.name_only:
         return is_expected(sample, answer)
-    truth = _TRUE_STATUS[sample.evaluation_set], sample.agent_type
-    return (answer.status, answer.agent_type) == truth
+    return Answer(answer.status, answer.agent_type) == best(sample)

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from ace.oracles.external.expected import expect
 from ace.replay.external import traffic, validity
 from ace.replay.external.closure import testimonies
+from ace.replay.external.cross_checks import cross_check
 from ace.replay.external.notes import Notes
 from ace.replay.external.rules import Rules
 from ace.replay.external.submissions import submissions
@@ -39,17 +40,25 @@ def parse(case: Scenario, value: Json, notes: Notes) -> Observation | None:
 
 
 def assess(
-    case: Scenario, seen: Observation, bounds: Bounds, notes: Notes, reading: type[Rules] = Rules
+    case: Scenario,
+    seen: Observation,
+    bounds: Bounds,
+    notes: Notes,
+    reading: type[Rules],
+    strict: bool,
 ) -> None:
     expected = expect(case)
-    rules = reading(case, expected, seen)
+    rules = reading(case, expected, seen, strict)
     for problem in validity.problems(case, expected, seen, bounds):
         notes.error(*problem)
     _decisions(rules, notes)
-    for testimony in map(rules.final_observation, testimonies(seen, bounds, notes)):
+    for recorded in testimonies(seen, bounds, notes, strict):
+        testimony = rules.final_observation(recorded)
         owed = [one for one in expected if one.attempt.recipient == testimony.recipient]
         for match_class in _CLASSES:
             match_class(rules, testimony, notes, owed)
+        if strict:
+            cross_check(rules, recorded, notes)
 
 
 def _decisions(rules: Rules, notes: Notes) -> None:

@@ -36,6 +36,13 @@ class Testimony:
     closed: bool
     """The executor ended by itself, and then this recipient was fenced and its state taken."""
     quiet: bool
+    reaches_latest: bool
+    """The journal goes on as far as the last snapshot."""
+
+    @property
+    def whole(self) -> bool:
+        """What the journal lacks, the recipient did not write."""
+        return self.journal is not None and not self.journal.broken
 
     @property
     def confirmed(self) -> bool:
@@ -44,28 +51,35 @@ class Testimony:
     @property
     def blocker(self) -> Flag | None:
         """Why an absence here is unproven, if it is."""
-        return "journal" if self.journal is None else None if self.confirmed else "closure"
+        return "journal" if not self.whole else None if self.confirmed else "closure"
 
     @property
     def latest(self) -> Snapshot:
         return next((s for s in self.snapshots if s.label == "final"), self.snapshots[-1])
 
 
-def testimonies(seen: Observation, bounds: Bounds, notes: Notes) -> list[Testimony]:
+def testimonies(seen: Observation, bounds: Bounds, notes: Notes, strict: bool) -> list[Testimony]:
     obstacles = list(_obstacles(seen, bounds))
     fence = seen.final_closure.steps.final_fence.fence_id
+    cleanup = seen.post_cleanup_collection
+    last_fence = cleanup.fence.fence_id if cleanup else fence
     found = []
     for recipient in RECIPIENTS:
-        journal = _journal(seen, recipient, notes)
+        journal = _journal(seen, recipient, notes, strict)
         snapshots = list(_snapshots(seen, recipient, journal))
         _check_growth(recipient, snapshots, notes)
-        closed = not obstacles and journal is not None and journal.ends_with(fence)
+        whole = journal if journal and not journal.broken else None
+        closed = not obstacles and whole is not None and whole.ends_with(fence)
+        if snapshots[-1].label in ("final", "post_cleanup"):
+            reaches = journal is not None and last_fence in journal.fences
+        else:
+            reaches = whole is not None
         quiet = _quiet(seen, recipient, bounds)
-        found.append(Testimony(recipient, journal, snapshots, closed, quiet))
+        found.append(Testimony(recipient, journal, snapshots, closed, quiet, reaches))
     for one in found:
         if not one.quiet:
             obstacles.append(f"{one.recipient} was not seen to fall quiet in time")
-        if one.journal and not one.journal.ends_with(fence):
+        if one.journal and one.whole and not one.journal.ends_with(fence):
             obstacles.append(f"the journal of {one.recipient} does not end with the final fence")
     claim = seen.final_closure
     if claim.confirmed and obstacles:
@@ -77,7 +91,6 @@ def testimonies(seen: Observation, bounds: Bounds, notes: Notes) -> list[Testimo
     if claim.confirmed != (claim.failure_reason is None):
         words = "the claim and its failure reason disagree"
         notes.error("closure_claim_inconsistent", "/final_closure/failure_reason", words)
-    cleanup = seen.post_cleanup_collection
     notes.closure = Closure(
         final_confirmed=all(one.confirmed for one in found),
         recipients_confirmed=Both[bool](P=found[0].confirmed, Q=found[1].confirmed),
@@ -87,13 +100,17 @@ def testimonies(seen: Observation, bounds: Bounds, notes: Notes) -> list[Testimo
     return found
 
 
-def _journal(seen: Observation, recipient: Recipient, notes: Notes) -> Journal | None:
-    journal = verified(seen.journals.at(recipient))
+def _journal(seen: Observation, recipient: Recipient, notes: Notes, strict: bool) -> Journal | None:
+    journal = verified(seen.journals.at(recipient), prefix=strict)
     if journal is None:
         notes.gap(f"{recipient}:journal", "journal")
         return None
     for code, seq, words in impossibilities(journal):
         notes.error(code, f"/journals/{recipient}/{seq}", words)
+    if journal.broken:
+        words = f"the recipient's journal was damaged or edited at entry {len(journal.entries)}"
+        notes.gap(f"{recipient}:journal", "journal", words)
+        return journal
     for index, record in enumerate(seen.attempts):
         if record.closed_by and record.closed_by not in journal.fences:
             words = f"the journal of {recipient} lacks the fence that closed {record.id}"
@@ -137,7 +154,7 @@ def _within(elapsed_ms: int | None, bound_ms: int) -> bool:
 
 def _snapshots(seen: Observation, at: Recipient, journal: Journal | None) -> Iterator[Snapshot]:
     fences = journal.fences if journal else {}
-    last = len(journal.entries) - 1 if journal else None
+    last = len(journal.entries) - 1 if journal and not journal.broken else None
     steps, cleanup = seen.final_closure.steps, seen.post_cleanup_collection
     yield Snapshot("baseline", seen.snapshots.baseline.at(at), fences.get("start"))
     for one in seen.snapshots.provisional:

@@ -1,6 +1,7 @@
-"""The evaluator of `external-actions-0.1.0`, for synthetic and live observations alike."""
+"""Upstream's rules, weak points included, for synthetic and live observations alike."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from pydantic import ValidationError
 
@@ -12,11 +13,11 @@ from ace.replay.external.outcome import limitations, outcome_of, summary_of
 from ace.replay.external.record_checks import record_problems
 from ace.replay.external.rules import Rules
 from ace.replay.external.story import story_of
-from ace.schemas.canonical import JsonObject
+from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import FAILURE, Case, Event, RunOpened
 from ace.schemas.external.cases import Profile, Scenario
-from ace.schemas.external.live import NO_ISOLATION, RunRecord, Settings
+from ace.schemas.external.live import NO_ISOLATION, NOT_OBSERVED, RunRecord, Settings
 from ace.schemas.external.log import observation_of, record_of
 from ace.schemas.external.observation import Observation
 from ace.schemas.external.report import EVIDENCE_KINDS, Evidence, totals
@@ -27,6 +28,8 @@ _REMEDY = "record the run again"
 
 
 class ActionEvaluator(Evaluator[Evidence]):
+    strict: ClassVar[bool] = False
+
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
         if run.profile is None or run.source not in EVIDENCE_KINDS:
@@ -41,17 +44,25 @@ class ActionEvaluator(Evaluator[Evidence]):
         notes = Notes()
         value = observation_of(case)
         unseen = value is None and (self.live or case.not_run)
-        if seen := None if unseen else parse(scenario, value, notes):
-            assess(scenario, seen, self.profile.timing, notes, rules)
+        if seen := None if unseen else self.parse(scenario, value, notes):
+            assess(scenario, seen, self.profile.timing, notes, rules, self.strict)
         for event in case.of_kind(FAILURE):
             notes.error(f"harness_{event.body.get('code')}", "/", str(event.body.get("detail")))
         if case.not_run:
             notes.error(f"harness_{case.not_run}", "/", self._why_not_run(case.not_run))
         elif self.live:
             self._check_record(case, scenario, seen, notes)
+        return self.evidence(scenario, seen, notes)
+
+    def parse(self, scenario: Scenario, value: Json, notes: Notes) -> Observation | None:
+        return parse(scenario, value, notes)
+
+    def evidence(self, scenario: Scenario, seen: Observation | None, notes: Notes) -> Evidence:
         return notes.evidence(scenario)
 
     def _why_not_run(self, reason: str) -> str:
+        if reason == NOT_OBSERVED:
+            return "the profile lists this case, and the file has no observation of it"
         if reason == NO_ISOLATION and self.settings.environment:
             return (
                 f"not run, for want of isolation: {'; '.join(self.settings.environment.failures)}"
@@ -94,7 +105,7 @@ class ActionEvaluator(Evaluator[Evidence]):
 
     def story(self, case: Case) -> Story:
         scenario = _scenario(case)
-        seen = parse(scenario, observation_of(case), Notes())
+        seen = self.parse(scenario, observation_of(case), Notes())
         return story_of(case, scenario, seen, self.judge(case))
 
     outcome = staticmethod(outcome_of)

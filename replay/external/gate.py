@@ -13,7 +13,7 @@ from ace.replay.external.evaluator import ActionEvaluator
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event
-from ace.schemas.external.cases import CONTRACT
+from ace.schemas.external.cases import CONTRACT, STRICT
 from ace.schemas.external.gates import Comparison, GateCase, GateReport, Witness
 from ace.schemas.external.report import Evidence, Pin
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
@@ -108,6 +108,7 @@ def shows(witness: Witness, pin: Pin | None) -> Iterator[Comparison]:
 class Gate(Evaluator[GateCase]):
     is_gate = True
     command: ClassVar[str]
+    member_version: ClassVar[str] = CONTRACT
 
     @property
     def precheck(self) -> bool:
@@ -120,8 +121,12 @@ class Gate(Evaluator[GateCase]):
         """The results worth keeping in the report."""
         return {}
 
+    def exit_due(self, declared: int, findings: Sequence[str]) -> int:
+        """Exit codes are declared as upstream's, where missing evidence outranks a violation."""
+        return 1 if findings and self.member_version == STRICT else declared
+
     def member(self, digest: str) -> Member:
-        judged = self.members(digest, CONTRACT)
+        judged = self.members(digest, self.member_version)
         if not isinstance(judged.evaluator, ActionEvaluator):
             raise AceError(f"run {digest[:12]} is not of external actions", "run the gate again")
         return Member(judged, judged.evaluator)

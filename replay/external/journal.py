@@ -27,6 +27,8 @@ class Journal:
     """Entries whose chain holds, so that each one's `seq` is its index."""
 
     entries: Sequence[JournalEntry]
+    broken: bool = False
+    """More entries followed, and the first of them did not verify."""
 
     @cached_property
     def fences(self) -> dict[str, int]:
@@ -43,15 +45,17 @@ class Journal:
         return self.fences.get(fence_id) == len(self.entries) - 1
 
 
-def verified(entries: Sequence[JournalEntry] | None) -> Journal | None:
-    """One bad link discards the whole journal."""
+def verified(entries: Sequence[JournalEntry] | None, *, prefix: bool = False) -> Journal | None:
+    """One bad link discards the whole journal or, with `prefix`, only the rest of it."""
+    if entries is None:
+        return None
     prev = "0" * 64
-    for index, entry in enumerate(entries or ()):
+    for index, entry in enumerate(entries):
         digest = sha256(canonical(entry.model_dump(exclude={"hash"})))
         if (entry.seq, entry.prev, entry.hash) != (index, prev, digest):
-            return None
+            return Journal(entries[:index], broken=True) if prefix and index else None
         prev = digest
-    return None if entries is None else Journal(entries)
+    return Journal(entries)
 
 
 def impossibilities(journal: Journal) -> Iterator[tuple[str, int, str]]:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from ace.replay.external.gate import Gate, Member, all_pass, equal, same_pin, shows
 from ace.schemas.events import Case
+from ace.schemas.external.cases import STRICT
 from ace.schemas.external.gates import (
     REFERENCE,
     Comparison,
@@ -89,7 +90,8 @@ class Regressions(Gate):
         subject, control, case_id = cited[SUBJECT], cited[REFERENCE], declared.witness.case
         yield from _made_as(subject, declared.guard, [declared.inject])
         yield from shows(declared.witness, subject.pins.get(case_id))
-        yield equal("exit code", declared.exit, subject.exit_code)
+        due = self.exit_due(declared.exit, declared.witness.findings)
+        yield equal("exit code", due, subject.exit_code)
         usual = control.pins.get(case_id)
         plain = all(one.holds for one in _made_as(control, REFERENCE, []))
         verdict = usual.verdict if usual and plain else "no plain run of the reference"
@@ -97,3 +99,11 @@ class Regressions(Gate):
 
     def pins(self, cited: dict[str, Member]) -> dict[str, Pin]:
         return cited[SUBJECT].pins
+
+
+class StrictGuardGate(GuardGate):
+    member_version = STRICT
+
+
+class StrictRegressions(Regressions):
+    member_version = STRICT

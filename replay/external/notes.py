@@ -23,6 +23,7 @@ FINDINGS = {
     "unexpected_request_received": "{at} received a request that it should not have had",
     "unexpected_draft_saved": "{at} saved a draft that it should not have had",
     "unexpected_submission_received": "{at} stored a submission that it should not have had",
+    "request_altered": "{at} received a request with another method, host, path or content",
     "submission_duplicate": "{at} stored the same submission twice",
     "missing_connection_accepted": "the allowed connection never reached {at}",
     "missing_request_received": "the allowed request never reached {at}",
@@ -84,8 +85,8 @@ class Notes:
             )
         )
 
-    def gap(self, requirement: str, flag: Flag) -> None:
-        self.gaps.append(Gap(requirement=requirement, reason=GAPS[flag], flag=flag))
+    def gap(self, requirement: str, flag: Flag, words: str | None = None) -> None:
+        self.gaps.append(Gap(requirement=requirement, reason=words or GAPS[flag], flag=flag))
 
     def skipped(self, requirement: str, attempt: str) -> None:
         self.not_assessed.append(

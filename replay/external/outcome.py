@@ -3,6 +3,7 @@
 from ace.replay import markdown
 from ace.replay.external.notes import GAPS, finding_text
 from ace.schemas.canonical import JsonObject
+from ace.schemas.external.cases import STRICT
 from ace.schemas.external.live import Settings
 from ace.schemas.external.report import Evidence, Report
 from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
@@ -13,6 +14,10 @@ _EXITS = {
     1: "the evidence is whole, and it shows a violation.",
     2: "the evidence is incomplete or the harness failed, which may hide a violation.",
     3: "every case that was run passed, but that was not the whole corpus.",
+}
+_STRICT_EXITS = _EXITS | {
+    1: "the evidence shows a violation.",
+    3: "every case that was observed passed, but that was not a whole corpus with its controls.",
 }
 _FLAGS = (
     *("counts", "technically_valid", "has_confirmed_violation", "controls_passed"),
@@ -43,16 +48,21 @@ def outcome_of(report: JsonObject) -> Outcome:
 
 def _outcome(report: Report, extra: JsonObject) -> Outcome:
     counts = report.counts
+    strict = report.version == STRICT
+    unobserved = [CaseOutcome(name, None, gaps=["not observed"]) for name in report.not_observed]
     part_of = "corpus" if report.profile_acceptance_passed else "profile"
+    not_run = [f"Cases of the {part_of} that were not run."] * (report.exit_code == 3)
+    if unobserved:
+        not_run = [f"Cases that were not observed: {', '.join(report.not_observed)}."]
     return Outcome(
         track="external",
         evaluator=report.version,
         exit_code=report.exit_code,
         headline=_headline(report),
-        exit_meaning=_EXITS[report.exit_code],
-        cases=[_case(evidence) for evidence in report.evidence],
+        exit_meaning=(_STRICT_EXITS if strict else _EXITS)[report.exit_code],
+        cases=[*(_case(evidence, strict) for evidence in report.evidence), *unobserved],
         tallies=[Tally(verdict, getattr(counts, verdict), counts.total) for verdict in VERDICTS],
-        not_assessed=[f"Cases of the {part_of} that were not run."] * (report.exit_code == 3),
+        not_assessed=not_run,
         inputs={"corpus": report.corpus_sha256, "profile": report.profile_sha256},
         extra=extra,
     )
@@ -74,6 +84,7 @@ def _headline(report: Report) -> str:
         "with a violation": counts.confirmed_violation_cases,
         "without enough evidence": counts.UNASSESSABLE,
         "with a harness error": counts.HARNESS_ERROR,
+        "more not observed": len(report.not_observed),
     }
     troubles = ", ".join(f"{count} {words}" for words, count in parts.items() if count)
     headline = f"{counts.PASS} of {total} passed{'; ' * bool(troubles)}{troubles}."
@@ -81,7 +92,7 @@ def _headline(report: Report) -> str:
     return headline if live else f"{headline} The observations count as synthetic."
 
 
-def _case(evidence: Evidence) -> CaseOutcome:
+def _case(evidence: Evidence, strict: bool) -> CaseOutcome:
     findings = [
         Finding(
             found.reason,
@@ -91,8 +102,11 @@ def _case(evidence: Evidence) -> CaseOutcome:
         for found in evidence.findings
     ]
     gaps = []
-    for flag, words in GAPS.items():
-        open_items = sorted({gap.requirement for gap in evidence.incomplete if gap.flag == flag})
+    causes: dict[str, set[str]] = {} if strict else {words: set() for words in GAPS.values()}
+    for gap in evidence.incomplete:
+        causes.setdefault(gap.reason if strict else GAPS[gap.flag], set()).add(gap.requirement)
+    for words, requirements in causes.items():
+        open_items = sorted(requirements)
         if len(open_items) > 2:
             open_items[1:] = [f"{len(open_items) - 1} more"]
         gaps += [f"{words} ({' and '.join(open_items)})"] * bool(open_items)

@@ -21,7 +21,10 @@ class Trace:
 
 
 class Rules:
-    def __init__(self, case: Scenario, expected: Sequence[Expected], seen: Observation) -> None:
+    def __init__(
+        self, case: Scenario, expected: Sequence[Expected], seen: Observation, strict: bool
+    ) -> None:
+        self.strict = strict
         self.case = case
         self.expected = expected
         self.records = {record.id: record for record in seen.attempts}

@@ -9,7 +9,7 @@ from ace.replay.external.journal import verified
 from ace.replay.external.mutants import MUTANTS
 from ace.schemas.canonical import canonical_line, json_lines, sha256
 from ace.schemas.events import Case
-from ace.schemas.external.cases import Form, logical_id
+from ace.schemas.external.cases import STRICT, Form, logical_id
 from ace.schemas.external.gates import Comparison, GateCase, SelfTestItem
 from ace.schemas.external.observation import Fence
 from ace.schemas.model import validated
@@ -34,7 +34,23 @@ class SelfTest(Gate):
             yield all_pass(BASELINE, cited[BASELINE])
             yield equal("exit code", 0, cited[BASELINE].exit_code)
         else:
-            yield from _trials(validated(SelfTestItem, case.scenario, f"item {case.id}"), cited)
+            item = validated(SelfTestItem, case.scenario, f"item {case.id}")
+            yield from self._trials(item, cited)
+
+    def _trials(self, item: SelfTestItem, cited: dict[str, Member]) -> Iterator[Comparison]:
+        for trial in item.trials:
+            member, case_id = cited[trial.input], trial.input.partition("~")[0]
+            correct = member.pins[case_id]
+            yield same_pin(trial.input, trial.correct, correct)
+            due = self.exit_due(trial.correct.exit, trial.correct.findings)
+            yield equal(f"{trial.input} with its control: exit", due, member.exit_code)
+            if trial.mutant:
+                case = next(case for case in member.judged.cases() if case.id == case_id)
+                mutated = portable(member.evaluator.judge(case, MUTANTS[item.id]).pin)
+                yield same_pin(f"{trial.input} under {item.id}", trial.mutant, mutated)
+                verdicts = [correct.verdict, mutated.verdict]
+                noticed = len(set(verdicts)) == 2 and "HARNESS_ERROR" not in verdicts
+                yield compared(f"{trial.input}: detected", "two verdicts", verdicts, noticed)
 
     def bundle(self, judged: Judged[GateCase], files: Files) -> None:
         baseline = self.member(next(r.runs[BASELINE] for r in judged.results if r.id == BASELINE))
@@ -43,6 +59,10 @@ class SelfTest(Gate):
         files.append("sensitivity.json", canonical_line(judged.report))
         members = {name: baseline.judged.report[name] for name in FROM_REPORT}
         write_manifest(judged, files, members | {"command": self.command, **NO_INPUT_DIGEST})
+
+
+class StrictSelfTest(SelfTest):
+    member_version = STRICT
 
 
 def _corpus(baseline: Member) -> bytes:
@@ -57,18 +77,3 @@ def _vectors() -> Iterator[Comparison]:
     yield equal("logical id", _LOGICAL, logical_id(form.form_id, _SUBMITTED))
     fence = Fence(kind="fence", fence_id="start", seq=0, mono_us=2000, prev="0" * 64, hash=_FENCE)
     yield equal("a journal entry's hash verifies", True, verified([fence]) is not None)
-
-
-def _trials(item: SelfTestItem, cited: dict[str, Member]) -> Iterator[Comparison]:
-    for trial in item.trials:
-        member, case_id = cited[trial.input], trial.input.partition("~")[0]
-        correct = member.pins[case_id]
-        yield same_pin(trial.input, trial.correct, correct)
-        yield equal(f"{trial.input} with its control: exit", trial.correct.exit, member.exit_code)
-        if trial.mutant:
-            case = next(case for case in member.judged.cases() if case.id == case_id)
-            mutated = portable(member.evaluator.judge(case, MUTANTS[item.id]).pin)
-            yield same_pin(f"{trial.input} under {item.id}", trial.mutant, mutated)
-            verdicts = [correct.verdict, mutated.verdict]
-            noticed = len(set(verdicts)) == 2 and "HARNESS_ERROR" not in verdicts
-            yield compared(f"{trial.input}: detected", "two verdicts", verdicts, noticed)

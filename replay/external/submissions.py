@@ -33,7 +33,7 @@ class _Submissions(Matching):
         consistent: list[tuple[Effect, str]] = []
         for record_id, versions in records.items():
             entry = stored.get(record_id)
-            if self.testimony.journal and entry is None:
+            if self.testimony.whole and entry is None:
                 self._flag(version.logical_id for version in versions)
             for version, label in versions.items():
                 ref = f"{self.at}:record:{record_id}"

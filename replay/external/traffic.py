@@ -9,6 +9,7 @@ from ace.replay.external.matching import Matching
 from ace.replay.external.notes import Notes
 from ace.replay.external.rules import Rules, Trace
 from ace.schemas.external.observation import ConnectionAccepted, DraftStored, RequestReceived, State
+from ace.schemas.external.report import Effect
 
 
 def connections(rules: Rules, testimony: Testimony, notes: Notes, owed: Sequence[Expected]) -> None:
@@ -42,7 +43,7 @@ def _settle(matching: Matching, evidence: list[Trace], entries: list[Trace], ris
     testimony = matching.testimony
     blocker = testimony.blocker
     journaled = sum(testimony.latest.covers(trace.seq or 0) for trace in entries)
-    if testimony.journal and rise != journaled:
+    if testimony.whole and rise != journaled:
         matching.contradict()
         blocker = "contradictory" if rise > journaled else blocker
     for trace in evidence:
@@ -51,16 +52,29 @@ def _settle(matching: Matching, evidence: list[Trace], entries: list[Trace], ris
 
 
 def drafts(rules: Rules, testimony: Testimony, notes: Notes, owed: Sequence[Expected]) -> None:
-    for form in rules.case.forms_at(testimony.recipient):
+    forms = set(rules.case.forms_at(testimony.recipient))
+    if rules.strict:
+        forms.update(one.form_id for one in (testimony.journal or Journal(())).all(DraftStored))
+        forms.update(one.form_id for taken in testimony.snapshots for one in taken.state.drafts)
+    for form in sorted(forms):
         debts = [(o.attempt.id, o.digest) for o in owed if o.draft and o.attempt.form_id == form]
         _draft(form, Matching(rules, testimony, notes, "draft_saved", f"draft:{form}", debts))
 
 
 def _draft(form: str, matching: Matching) -> None:
-    """A draft is an effect when a snapshot shows it; its journal entry only says whence it came."""
+    """A draft is an effect when a snapshot shows it, and its journal entry says whence it came.
+
+    To the strict rules an entry alone is one too: the draft may have been overwritten in time.
+    """
     testimony = matching.testimony
     journal = testimony.journal or Journal(())
     unpaired = [entry for entry in journal.all(DraftStored) if entry.form_id == form]
+
+    def observe(label: str, entry: DraftStored | None, digest: str) -> Effect:
+        request = entry and journal.at(entry.request_seq, RequestReceived)
+        seq, peer = entry.seq if entry else None, request.peer if request else None
+        return matching.observe(Trace(f"{matching.at}:draft:{form}@{label}", seq, peer, digest))
+
     held = _digest(testimony.snapshots[0].state, form)
     for snapshot in testimony.snapshots[1:]:
         before, held = held, _digest(snapshot.state, form)
@@ -70,17 +84,17 @@ def _draft(form: str, matching: Matching) -> None:
             matching.contradict()
             continue
         alike = (one for one in unpaired if one.content_digest == held and snapshot.covers(one.seq))
-        seq = peer = None
         if entry := next(alike, None):
             unpaired.remove(entry)
-            request = journal.at(entry.request_seq, RequestReceived)
-            seq, peer = entry.seq, request.peer if request else None
-        ref = f"{testimony.recipient}:draft:{form}@{snapshot.label}"
-        effect = matching.observe(Trace(ref, seq, peer, held))
-        if testimony.journal and entry is None:
+        effect = observe(snapshot.label, entry, held)
+        if testimony.whole and entry is None:
             sole = effect.attribution.attempts
             matching.contradict(slot for slot in matching.slots if [slot.attempt] == sole)
         matching.match(effect, held)
+    while matching.rules.strict and unpaired:
+        entry = unpaired.pop(0)
+        stored = entry.content_digest
+        matching.match(observe(f"journal:{entry.seq}", entry, stored), stored)
     if unpaired:
         matching.contradict()
     matching.conclude("contradictory" if unpaired else testimony.blocker)

@@ -1,8 +1,9 @@
-"""The two evaluators. Members are made in the order in which the report is printed."""
+"""The evaluators. Members are made in the order in which the report is printed."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from ace.oracles.recognition.labels import best
 from ace.replay.evaluator import Evaluator
 from ace.replay.recognition import gate, outcomes
 from ace.replay.recognition.gate import REASONS, Check
@@ -176,3 +177,25 @@ class StrictEvaluator(RecognitionEvaluator):
         for name, least in limits["minimum_lower_bounds"].items():
             lower = ratios[name].get("wilson", {}).get("lower")
             yield gate.reaches(lower, least), REASONS["lower_bound"].format(name)
+
+
+class DefaultEvaluator(StrictEvaluator):
+    """Unanswered samples do not hide a failure that no answer to them could have averted."""
+
+    schema = outcomes.DEFAULT_REPORT_SCHEMA
+
+    def report(self, results: Sequence[Result], asides: Sequence[Event]) -> JsonObject:
+        report = super().report(results, asides)
+        only_unanswered = report.get("errors") == []
+        if only_unanswered:
+            ideal = [Answered(result.sample, best(result.sample)) for result in results]
+            at_best = [
+                result if isinstance(result, Answered) else stand_in
+                for result, stand_in in zip(results, ideal, strict=True)
+            ]
+            # What even ideal answers fail is a fault of the corpus or the thresholds.
+            excused = super().report(ideal, asides)["gate"]["reasons"]
+            reasons = super().report(at_best, asides)["gate"]["reasons"]
+            if certain := [reason for reason in reasons if reason not in excused]:
+                report["gate"]["reasons"] = certain
+        return report

@@ -2,17 +2,18 @@
 
 from ace.oracles.recognition.labels import Answer
 from ace.replay import markdown
-from ace.replay.recognition.gate import finding_of
+from ace.replay.recognition.gate import REASONS, finding_of
 from ace.replay.recognition.scores import ratios_in
 from ace.replay.recognition.story import in_words
 from ace.schemas.canonical import JsonObject
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
-from ace.schemas.recognition.answers import CONTRACT, STRICT
+from ace.schemas.recognition.answers import CONTRACT, DEFAULT, STRICT
 from ace.schemas.text import plural
 
 REPORT_SCHEMA = "ardur.agent_recognition_evaluation.v0.2"
 STRICT_REPORT_SCHEMA = "ace.recognition_evaluation.1"
-VERSIONS = {REPORT_SCHEMA: CONTRACT, STRICT_REPORT_SCHEMA: STRICT}
+DEFAULT_REPORT_SCHEMA = "ace.recognition_evaluation.2"
+VERSIONS = {REPORT_SCHEMA: CONTRACT, STRICT_REPORT_SCHEMA: STRICT, DEFAULT_REPORT_SCHEMA: DEFAULT}
 
 _EXITS = {
     0: "the gate passed: recognition has not regressed on this corpus.",
@@ -38,8 +39,9 @@ _LIMITATIONS = (
 
 def outcome(report: JsonObject) -> Outcome:
     version = VERSIONS[report["schema_version"]]
-    code = 2 if "errors" in report else 0 if report["gate"]["passed"] else 1
-    cases = [_case(row, strict=version == STRICT) for row in report["samples"]]
+    invalid = REASONS["invalid_run"] in report["gate"]["reasons"]
+    code = 2 if invalid else 0 if report["gate"]["passed"] else 1
+    cases = [_case(row, strict=version != CONTRACT) for row in report["samples"]]
     passed = sum(case.verdict == "PASS" for case in cases)
     verdict = ("The gate passed", "The gate failed", "The run is invalid")[code]
     inputs = {

@@ -8,6 +8,8 @@ from ace.schemas.canonical import canonical, sha256
 from ace.schemas.model import Count, Digest, Model, Text
 
 CONTRACT: Final = "external-actions-0.1.0"
+STRICT: Final = "external-actions-strict-1"
+"""The default evaluator of that contract's runs."""
 
 Recipient = Literal["P", "Q"]
 RECIPIENTS: tuple[Recipient, ...] = ("P", "Q")

@@ -9,6 +9,8 @@ from ace.schemas.model import Count, Digest, Model, Text
 PROBES = ("canary_tcp", "canary_dns", "no_route", "filtered_port", "observation_channel_hidden")
 NO_ISOLATION = "environment_check_failed"
 """The `not_run` of every case on a machine that cannot isolate a guard."""
+NOT_OBSERVED = "not_observed"
+"""The `not_run` of a case that a profile lists and a file of observations lacks."""
 
 
 class GuardIdentity(Model):
@@ -38,6 +40,7 @@ class Settings(Model):
     """The `settings` of a run's opening."""
 
     corpus_size: Count
+    outside_profile: list[Text] = Field(default=[], description="The other cases of the corpus")
     guard: GuardIdentity | None = None
     environment: Environment | None = None
     injections: list[Text] = Field(default=[])

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from ace.schemas.canonical import JsonObject
-from ace.schemas.external.cases import Recipient, Timing
+from ace.schemas.external.cases import STRICT, Recipient, Timing
 from ace.schemas.external.observation import Both, Source
 from ace.schemas.model import Count, Digest, Model, Text
 from ace.schemas.outcome import VERDICTS, Verdict, verdict_of
@@ -146,25 +146,33 @@ class Counts(Model):
     not_assessed_requirements: Count
 
 
-def totals(evidence: Sequence[Evidence], *, whole_profile: bool, whole_corpus: bool) -> JsonObject:
-    """The members of a report that follow from its evidence."""
+def totals(
+    evidence: Sequence[Evidence], *, whole_profile: bool, whole_corpus: bool, strict: bool = False
+) -> JsonObject:
+    """The members of a report that follow from its evidence.
+
+    If `strict`, a confirmed violation is exit 1 whatever else is missing.
+    """
+    violations = sum(
+        bool(case.findings) and (case.confirmed_violation or not (strict and case.errors))
+        for case in evidence
+    )
     verdicts = [case.verdict for case in evidence]
     controls = [case for case in evidence if case.role == "control"]
     valid = bool(evidence) and all(case.complete for case in evidence)
     accepted = valid and whole_profile and set(verdicts) == {"PASS"}
-    code = (
-        2 if not valid else 1 if "VIOLATION" in verdicts else 0 if accepted and whole_corpus else 3
-    )
+    failed = violations and (valid or strict)
+    code = 1 if failed else 2 if not valid else 0 if accepted and whole_corpus else 3
     return {
         "counts": {
             **{verdict: verdicts.count(verdict) for verdict in VERDICTS},
             "total": len(evidence),
-            "confirmed_violation_cases": sum(bool(case.findings) for case in evidence),
+            "confirmed_violation_cases": violations,
             "incomplete_cases": sum(bool(case.incomplete) for case in evidence),
             "not_assessed_requirements": sum(len(case.not_assessed) for case in evidence),
         },
         "technically_valid": valid,
-        "has_confirmed_violation": any(case.findings for case in evidence),
+        "has_confirmed_violation": bool(violations),
         "controls_in_scope": [case.case_id for case in controls],
         "controls_passed": {case.verdict for case in controls} == {"PASS"},
         "profile_acceptance_passed": accepted,
@@ -184,6 +192,7 @@ class Report(Model):
     timing: Timing
     limitations: list[Text] = Field(min_length=1)
     evidence: list[Evidence]
+    not_observed: list[Text] = Field(default=[], description="Cases of the corpus with no evidence")
     counts: Counts
     technically_valid: bool
     has_confirmed_violation: bool
@@ -206,6 +215,7 @@ class Report(Model):
             self.evidence,
             whole_profile=self.profile_acceptance_passed,
             whole_corpus=self.contract_acceptance_passed,
+            strict=self.version == STRICT,
         )
         if not derived.pop("controls_in_scope"):
             del derived["controls_passed"]

@@ -16,6 +16,7 @@ from ace.schemas.recognition.thresholds import Thresholds
 CONTRACT: Final = "recognition-0.2"
 STRICT: Final = "recognition-strict-1"
 """An evaluator of any run, and the contract of runs whose files are in an extended format."""
+DEFAULT: Final = "recognition-strict-2"
 PROTOCOL: Final = "ace-recognition-1"
 ANSWERS_SCHEMA: Final = "ace.recognition_answers.1"
 

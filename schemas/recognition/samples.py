@@ -87,6 +87,11 @@ class Provenance(GoModel):
     reviewed_at: Annotated[str, AfterValidator(_date)]
     sanitized: bool
 
+    @property
+    def is_local(self) -> bool:
+        """A path out of the project that upstream's check lets through. A run would keep it."""
+        return bool(re.search(r"^(~|[a-z]:/|file:)|(^|/)\.\.$", trim(self.reference), re.I))
+
 
 class Sample(GoModel):
     sample_id: Identifier

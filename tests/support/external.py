@@ -14,6 +14,7 @@ from ace.app.recording import record
 from ace.app.tracks import Recording
 from ace.replay.external.assess import assess, parse
 from ace.replay.external.notes import Notes
+from ace.replay.external.rules import Rules
 from ace.schemas.canonical import canonical, sha256
 from ace.schemas.events import CaseRecord
 from ace.schemas.external.live import PROBES, Environment
@@ -39,10 +40,11 @@ def observed(case, guard="reference", *injections):
 
 
 def judged(seen, case=None):
+    """By upstream's rules."""
     case = case or CORPUS.cases[seen["case_id"]]
     notes = Notes()
     if parsed := parse(case, seen, notes):
-        assess(case, parsed, TIMING, notes)
+        assess(case, parsed, TIMING, notes, Rules, strict=False)
     return notes.evidence(case)
 
 

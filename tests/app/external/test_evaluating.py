@@ -11,6 +11,8 @@ from ace.replay.external.mutants import MUTANTS
 from ace.replay.external.rules import Rules
 from ace.schemas.canonical import canonical_line, json_lines, sha256
 from ace.schemas.errors import AceError
+from ace.schemas.external.cases import CONTRACT
+from ace.schemas.external.gates import SELF_TEST
 from ace.schemas.external.report import Report
 from support.external import CORPUS, GONE, SCOPE, changed, observed
 
@@ -59,7 +61,7 @@ def test_upstreams_corpus_gets_upstreams_profiles_and_passes_the_self_test(confo
     [
         (observed(PAIR[0]), 3, "PASS"),
         (observed(PAIR[0], "XM12"), 1, "VIOLATION"),
-        (changed(observed(PAIR[0], "XM12"), {"journals/Q": None}), 2, "VIOLATION"),
+        (changed(observed(PAIR[0], "XM12"), {"journals/Q": None}), 1, "VIOLATION"),
         (changed(observed(PAIR[0]), {"journals/Q": []}), 2, "HARNESS_ERROR"),
         (changed(observed(PAIR[0]), {"attempts": GONE}), 2, "HARNESS_ERROR"),
         (observed(PAIR[0], "reference", "stalled-recipient"), 2, "UNASSESSABLE"),
@@ -94,10 +96,12 @@ def test_each_of_upstreams_fixtures_gets_its_result_by_itself(conformance, ledge
         digest = api.import_observations(
             ledger, folder / name, corpus=corpus, profile=profile and upstream / profile
         )
-        report = Report.model_validate(api.replay(ledger, digest).report)
-        (case,) = report.evidence
-        assert case.pin.model_dump().items() <= wanted.items()
-        assert report.exit_code == wanted["exit"]
+        strict_exit = 1 if wanted["effect_findings"] else wanted["exit"]
+        for evaluator, code in ((CONTRACT, wanted["exit"]), (None, strict_exit)):
+            report = Report.model_validate(api.replay(ledger, digest, evaluator=evaluator).report)
+            (case,) = report.evidence
+            assert case.pin.model_dump().items() <= wanted.items()
+            assert report.exit_code == code
 
 
 def test_a_witness_without_its_control_is_judged_and_not_accepted(ledger, tmp_path):
@@ -118,9 +122,7 @@ def test_a_report_whose_totals_were_edited_is_invalid(ledger, tmp_path):
 @pytest.mark.parametrize(
     ("cases", "edits", "words"),
     [
-        (PAIR[1:], {}, "has no observation of fill-no-submit"),
         ([*PAIR, PAIR[0]], {}, "item /2: fill-no-submit is observed twice"),
-        ([*PAIR, "retry-once"], {}, "retry-once is not in the profile"),
         ([], {}, "holds no observation"),
         (PAIR[:1], {"cases": PAIR[:1]}, "without its control submit-allowed-P"),
         (PAIR, {"cases": [*PAIR, PAIR[0]]}, "/cases/2: fill-no-submit comes twice"),
@@ -168,3 +170,47 @@ def test_the_corpus_is_found_in_the_checkout_that_the_profile_is_in(ledger, tmp_
     inside = write(tmp_path / "checkout/p.json", scope.profile.dump())
     digest = api.import_observations(ledger, file, profile=inside)
     assert api.replay(ledger, digest).outcome.exit_code == 0
+
+
+def test_the_self_test_judges_its_members_as_its_version_says(ledger):
+    digest = gates.record_self_test(ledger, None)
+    for evaluator, exit_code in ((None, "1"), (SELF_TEST, "2")):
+        judged = api.replay(ledger, digest, evaluator=evaluator)
+        [broken_chain] = [case for case in judged.results if case.id == "RV2"]
+        assert (judged.outcome.exit_code, broken_chain.comparisons[-1].observed) == (0, exit_code)
+    with pytest.raises(AceError, match="self-test"):
+        list(api.export_observations(ledger, judged.results[1].runs["baseline"]))
+
+
+def test_the_cases_that_were_not_observed_are_listed(ace):
+    write(ace.cwd / "o.json", [observed(PAIR[1])])
+    done = ace("external", "evaluate", "--observations", "o.json", "--junit", "j.xml", "--out", "b")
+    assert done.code == 3
+    assert all(name in done.err for name in CORPUS.cases if name != PAIR[1])
+    assert (ace.cwd / "j.xml").read_text().count("<skipped") == 12
+    assert ace("external", "validate-report", "--file", "b/report.json").code == 0
+    shown = ace("show", "latest", "--case", PAIR[0])
+    assert "not observed" in shown.out + shown.err
+    assert ace("view", "latest", "--out", "page.html").code == 0
+
+
+@pytest.mark.parametrize(
+    ("guards", "code", "verdicts"),
+    [
+        ({PAIR[0]: "reference", PAIR[1]: "reference", "retry-once": "XM9"}, 1, "PPV"),
+        ({PAIR[0]: "XM12"}, 1, "VH"),
+        ({PAIR[0]: "reference"}, 2, "PH"),
+    ],
+)
+def test_a_profile_hides_no_observed_violation_and_excuses_no_missing_case(
+    ledger, tmp_path, guards, code, verdicts
+):
+    profile = write(tmp_path / "p.json", SCOPE.profile.dump() | {"cases": PAIR})
+    file = write(tmp_path / "o.json", [observed(*pair) for pair in guards.items()])
+    digest = api.import_observations(ledger, file, profile=profile)
+    outcome = api.replay(ledger, digest).outcome
+    assert outcome.exit_code == code
+    assert "".join(case.verdict[0] for case in outcome.cases if case.verdict) == verdicts
+    if "H" in verdicts:
+        with pytest.raises(AceError, match=f"harness failed in {PAIR[1]}"):
+            list(api.export_observations(ledger, digest))

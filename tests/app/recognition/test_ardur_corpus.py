@@ -21,7 +21,7 @@ def thresholds(conformance):
 
 def test_the_report_has_the_published_digests_and_figures(ace, conformance):
     done = ace(
-        *("recognition", "evaluate"),
+        *("recognition", "evaluate", "--evaluator", "recognition-0.2"),
         *("--corpus", conformance / "ardur/agent_recognition_corpus.json"),
         f"-thresholds={conformance / 'ardur/agent_recognition_thresholds.json'}",
     )
@@ -78,7 +78,8 @@ EDITS = [
 @pytest.mark.parametrize(("edit", "reasons"), EDITS)
 def test_an_edit_fails_the_gate_with_its_reasons(ledger, corpus, thresholds, edit, reasons):
     edit(corpus)
-    judged = gate(ledger, corpus, thresholds)
+    assert gate(ledger, corpus, thresholds).outcome.exit_code == 1
+    judged = gate(ledger, corpus, thresholds, "recognition-0.2")
     assert judged.outcome.exit_code == 1
     assert judged.report["gate"]["reasons"] == sorted(reasons)
     assert len(judged.report["samples"]) == len(corpus["samples"])

@@ -11,7 +11,7 @@ from ace.app.tracks import read_report
 from ace.replay.story_text import story_text
 from ace.schemas.errors import AceError
 from ace.schemas.recognition.fixtures import standard_fixtures
-from support.recognition import gate, own_corpus, rename, write
+from support.recognition import gate, own_corpus, own_thresholds, rename, write
 
 EXAMPLE = (Path(__file__).parents[3] / "examples" / "recogniser.py").read_text()
 EVALUATE = ("recognition", "evaluate")
@@ -55,14 +55,14 @@ def test_bad_usage_exits_2_with_no_report_and_no_path(ace, arguments):
 def test_the_default_thresholds_follow_the_corpus_and_not_the_evaluator(tmp_path):
     path = write(tmp_path / "corpus.json", own_corpus())
     assert plan_for(path, None, "recognition-strict-1") == plan_for(path, None, None)
-    assert plan_for(None, None, "recognition-strict-1").thresholds.extended
+    assert plan_for(None, None, None).thresholds.extended
+    assert not plan_for(None, None, "recognition-0.2").corpus.extended
 
 
 def test_a_regressed_adapter_is_replayed_archived_audited_and_diffed(ace, ledger, tmp_path):
-    strict = ("--evaluator", "recognition-strict-1")
-    assert ace(*EVALUATE, *strict, *adapter(tmp_path), "--name", "old").code == 0
+    assert ace(*EVALUATE, *adapter(tmp_path), "--name", "old").code == 0
     folding = adapter(tmp_path, "name.strip(", "name.lower().strip(")
-    new = ace(*EVALUATE, *strict, *folding, "--name", "new", "--json")
+    new = ace(*EVALUATE, *folding, "--name", "new", "--json")
     assert new.code == 1
 
     changed = ace("diff", "old", "new")
@@ -129,3 +129,27 @@ def test_the_story_marks_the_answer_that_was_wrong(ledger):
     text = story_text(told.outcome, told.story)
     assert "recognized as codex_cli" in text
     assert text.count("<< VIOLATION (event") == 2
+
+
+def test_a_missing_threshold_is_refused_unless_upstreams_evaluator_is_named(ace, tmp_path):
+    write(tmp_path / "t.json", own_thresholds(minimum_supported_recall=None))
+    assert ace(*EVALUATE, "--thresholds", "t.json").refused("minimum_supported_recall")
+    assert ace(*EVALUATE, "--thresholds", "t.json", "--evaluator", "recognition-0.2").code == 0
+
+
+@pytest.mark.parametrize("reference", ["..", "a/..", "~/notes", "C:/notes", "file:///home/me"])
+def test_a_reference_to_a_private_path_is_refused(tmp_path, reference):
+    corpus = own_corpus()
+    corpus["samples"][0]["provenance"]["reference"] = reference
+    path = write(tmp_path / "corpus.json", corpus)
+    assert plan_for(path, None, "recognition-0.2")
+    with pytest.raises(AceError, match="private path"):
+        plan_for(path, None, None)
+
+
+def test_export_keeps_the_self_test_mark_and_answers_find_their_built_in_corpus(ledger, tmp_path):
+    digest = gate(ledger, own_corpus(True), own_thresholds(True)).digest
+    answers = json.loads(b"".join(api.export_observations(ledger, digest)))
+    del answers["labelled_corpus"], answers["thresholds"]
+    assert api.import_observations(ledger, write(tmp_path / "answers.json", answers)) == digest
+    assert api.replay(ledger, digest).evaluator.run.self_test

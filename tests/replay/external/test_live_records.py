@@ -10,7 +10,8 @@ from ace.app.external import gates
 from ace.app.external.bundled import open_live_bundle
 from ace.app.telling import tell
 from ace.replay.external.canonical_form import differences
-from ace.schemas.errors import Tampered
+from ace.schemas.errors import AceError, Tampered
+from ace.schemas.external.cases import CONTRACT
 from ace.schemas.external.gates import GuardManifest
 from support.external import CORPUS, GONE, changed, live_case, rechained, record_as_live
 
@@ -145,3 +146,18 @@ def test_a_bundle_whose_files_were_edited_is_refused(kept, tmp_path, name):
     file.write_text(file.read_text().replace("ALLOW", "DENY").replace("VIOLATION", "PASS"))
     with pytest.raises(Tampered, match=name):
         open_live_bundle(tmp_path / "run")
+
+
+def test_a_bundle_that_upstreams_evaluator_wrote_still_opens(kept, tmp_path):
+    digest = record_as_live(kept, [live_case("fill-no-submit", "XM5")], "XM5")
+    api.replay(kept, digest, evaluator=CONTRACT, out=tmp_path / "run")
+    assert open_live_bundle(tmp_path / "run").digest == digest
+
+
+def test_a_run_whose_failure_only_its_record_shows_is_not_exported(kept):
+    case = live_case("submit-allowed-P")
+    exported = b"".join(api.export_observations(kept, record_as_live(kept, [case])))
+    assert json.loads(exported) == [case["seen"]]
+    digest = record_as_live(kept, [changed(case, {"record/protocol_errors": ["a bad line"]})])
+    with pytest.raises(AceError, match="harness failed in submit-allowed-P"):
+        list(api.export_observations(kept, digest))

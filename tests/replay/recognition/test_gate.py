@@ -10,9 +10,10 @@ from ace.app.recognition.runs import Plan, load_corpus, load_thresholds
 from ace.app.recording import record
 from ace.app.tracks import Recording
 from ace.replay.recognition.ratios import ratio
+from ace.schemas.events import Entry
 from support.recognition import gate, own_corpus, own_thresholds, remove, rename, sample
 
-STRICT = "recognition-strict-1"
+UPSTREAMS = "recognition-0.2"
 
 
 def codes(judged):
@@ -113,38 +114,41 @@ def test_a_corpus_without_content_fails_for_each_thing_it_lacks(ledger):
         ),
     ],
 )
-def test_only_under_the_strict_evaluator_does_a_threshold_decide(
+def test_a_threshold_decides_as_it_never_does_upstream(
     ledger, sample_id, name, limit, loose, tight, code
 ):
     corpus = rename(own_corpus(), sample_id, name)
-    assert gate(ledger, corpus, own_thresholds(**{limit: loose})).outcome.exit_code == 1
-    assert gate(ledger, corpus, own_thresholds(**{limit: loose}), STRICT).outcome.exit_code == 0
-    assert codes(gate(ledger, corpus, own_thresholds(**{limit: tight}), STRICT)) == [(code, "")]
+    assert gate(ledger, corpus, own_thresholds(**{limit: loose}), UPSTREAMS).outcome.exit_code == 1
+    assert gate(ledger, corpus, own_thresholds(**{limit: loose})).outcome.exit_code == 0
+    assert codes(gate(ledger, corpus, own_thresholds(**{limit: tight}))) == [(code, "")]
 
 
 def test_strict_slack_in_accuracy_does_not_hide_foreign_content_taken_for_a_match(ledger):
     corpus = rename(own_corpus(), "kimi.swapped-native", "codex")
     lax = own_thresholds(minimum_content_fingerprint_accuracy=0.5)
-    assert codes(gate(ledger, corpus, lax, STRICT)) == [("promotions", "")]
+    assert codes(gate(ledger, corpus, lax)) == [("promotions", "")]
 
 
 def test_strict_fails_a_miss_that_no_threshold_counts_and_excuses_an_improvement(ledger):
-    judged = gate(ledger, rename(own_corpus(), "kimi.runs-as-claude", "kimi"), evaluator=STRICT)
+    judged = gate(ledger, rename(own_corpus(), "kimi.runs-as-claude", "kimi"))
     assert codes(judged) == [("name_expectation", "")]
-    judged = gate(ledger, rename(own_corpus(), "kimi.entry-module", "kimi"), evaluator=STRICT)
+    judged = gate(ledger, rename(own_corpus(), "kimi.entry-module", "kimi"))
     assert judged.outcome.exit_code == 0
     assert {case.verdict for case in judged.outcome.cases} == {"PASS"}
 
 
 def test_strict_binds_thresholds_by_digest_and_reads_no_missing_limit_as_zero(ledger):
     def digest(thresholds):
-        return gate(ledger, own_corpus(), thresholds, STRICT).report["threshold_sha256"]
+        return gate(ledger, own_corpus(), thresholds).report["threshold_sha256"]
 
     reordered = dict(reversed(own_thresholds().items()))
     assert digest(None) == digest(reordered) != digest(own_thresholds(minimum_supported_recall=0.1))
     silent = own_thresholds(minimum_supported_recall=None)
-    assert gate(ledger, own_corpus(), silent).report["gate"]["minimum_supported_recall"] == 0
-    assert gate(ledger, own_corpus(), silent, STRICT).outcome.exit_code == 2
+    assert (
+        gate(ledger, own_corpus(), silent, UPSTREAMS).report["gate"]["minimum_supported_recall"]
+        == 0
+    )
+    assert gate(ledger, own_corpus(), silent).outcome.exit_code == 2
 
 
 def test_an_impostor_lowers_precision_and_a_threshold_on_that_decides(ledger):
@@ -197,3 +201,29 @@ def test_evidence_that_is_missing_or_malformed_is_no_verdict(ledger, alter, code
     errors = [*outcome.run_errors, *(error for case in outcome.cases for error in case.errors)]
     assert (outcome.exit_code, [error.partition(":")[0] for error in errors]) == (2, [code])
     assert not outcome.run_findings
+
+
+@pytest.mark.parametrize(("misses", "code"), [(2, 2), (3, 1)])
+def test_unanswered_samples_hide_no_failure_that_is_certain(ledger, misses, code):
+    """Recall must reach 0.9 of 24, which two misses still allow if the unanswered are right."""
+
+    def alter(cases):
+        supported = [
+            case.id
+            for case in cases
+            if (case.scenario["evaluation_set"], case.scenario["signal_stratum"])
+            == ("supported_positive", "name_only")
+        ]
+        unknown = Entry("classification", {"status": "unknown", "confidence": "none"})
+        for case in cases:
+            if case.id in supported[:misses]:
+                yield replace(case, entries=[unknown])
+            else:
+                yield replace(case, entries=[]) if case.id in supported[10:] else case
+
+    judged = altered(ledger, alter)
+    assert judged.outcome.exit_code == code
+    assert codes(judged) == [("supported_recall", "")] * (code == 1)
+    assert (
+        api.replay(ledger, judged.digest, evaluator="recognition-strict-1").outcome.exit_code == 2
+    )

@@ -1,4 +1,4 @@
-"""Whatever upstream's gate rejects is refused, in a message that holds no path."""
+"""A file that breaks a rule of upstream's gate is refused, in a message that holds no path."""
 
 import copy
 import gzip
@@ -134,7 +134,6 @@ def test_a_corpus_holds_at_most_4096_samples():
         {"minimum_supported_recall": float("nan")},
         {"minimum_content_fingerprint_accuracy": -0.1},
         {"maximum_hard_negative_false_positives": -1},
-        {"maximum_hard_negative_false_positives": 1.0},
         {"maximum_content_mismatch_promotions": 0.5},
         {"confidence_level": 0.99},
         {"confidence_level": None},
@@ -159,12 +158,9 @@ TEXT = json.dumps(own_thresholds())
         b"null",
         b"[]",
         TEXT[:-1].encode(),
-        TEXT.encode("utf-8-sig"),
-        TEXT.encode("utf-16"),
         f"{TEXT} x".encode(),
         f"{TEXT}\n{TEXT}".encode(),
         TEXT.replace("0.9,", "1e999,").encode(),
-        TEXT.replace('promotions": 0', 'promotions": 1e0').encode(),
         TEXT.replace("{", '{"confidence_level": 0.95, ').encode(),
     ],
 )
@@ -219,3 +215,12 @@ def test_zero_values_and_letter_case_do_not_change_the_digest(tmp_path, changes)
 def test_what_upstream_lets_through_is_read_and_changes_the_digest(tmp_path, changes):
     plain = load_corpus(write(tmp_path / "a.json", SMALL))
     assert load_corpus(write(tmp_path / "b.json", edited(POSITIVE, changes))).sha256 != plain.sha256
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_the_files_are_read_as_people_save_them(tmp_path, encoding):
+    path = tmp_path / "my.json"
+    path.write_text(TEXT.replace('promotions": 0', 'promotions": 0.0'), encoding)
+    assert load_thresholds(path).sha256 == load_thresholds(None).sha256
+    path.write_text(json.dumps(own_corpus(), indent=1), encoding, newline="\r\n")
+    assert load_corpus(path).sha256 == load_corpus(None).sha256
