@@ -1,0 +1,1 @@
+"""The ways into the calls track. Each yields facts, and judges nothing."""
