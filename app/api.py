@@ -21,9 +21,10 @@ from ace.app.bundles import judge_into
 from ace.app.diffing import Comparison, Survey, diff, diff_judges
 from ace.app.executor import open_executor
 from ace.app.forgetting import forget
+from ace.app.opinions import with_notes
 from ace.app.scratch import scratch_folder
 from ace.app.signing import keygen, read_keys, read_signer
-from ace.app.sources import open_source, require_one_meaning
+from ace.app.sources import locate, open_source, require_one_meaning, stored_of
 from ace.app.tracks import Inputs, track
 from ace.app.verifying import checkpoint, verify
 from ace.ledger.engines import DEFAULT_PATH
@@ -110,9 +111,11 @@ def replay(
     scheduler: str | None = None,
 ) -> Judged[Any]:
     """Verify and evaluate a run, store the report, and write the bundle to `out` if given."""
-    run = open_source(ledger, source, keys)
+    found = locate(ledger, source, keys)
     with open_executor(jobs, scheduler) as executor:
-        return judge_into(None if out is None else Path(out), run, evaluator, executor)
+        folder = None if out is None else Path(out)
+        judged = judge_into(folder, stored_of(ledger, found), evaluator, executor)
+        return with_notes(judged, ledger, found, executor)
 
 
 def audit(

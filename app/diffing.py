@@ -162,7 +162,7 @@ def diff_judges(
         raise AceError(problem, "`ace runs` lists them with their contracts")
     with open_executor(jobs) as executor:
         earlier = _earlier_sides(runs, before, executor)
-        questions = [Question(run.stored, after or _unusual_evaluator(run)) for run in runs]
+        questions = [Question(run.stored, after) for run in runs]
         if harness:
             from ace.app.harness import ask_harness  # The one part of diff that runs programs.
 
@@ -194,18 +194,6 @@ def _is_for(run: Kept, evaluators: Sequence[str]) -> bool:
     except AceError:
         return False
     return True
-
-
-def _unusual_evaluator(run: Kept) -> str | None:
-    """That of its stored report, unless that is the default: another build has its own default."""
-    record = run.record
-    if not record.reports:
-        return None
-    name = record.reports[0].evaluator
-    try:
-        return None if name == track(record.track).version(record.contract).name else name
-    except AceError:
-        return name
 
 
 def _earlier_sides(

@@ -16,10 +16,10 @@ import pytest
 from pydantic import Field
 
 from ace.app import api
-from ace.app.baselines import against_baseline, load_outcome
+from ace.app.baselines import load_outcome
 from ace.app.reading import read_text
 from ace.app.telling import stories
-from ace.replay.diff import Diff
+from ace.replay.baseline import WHOLE_RUN, Standing, standing
 from ace.replay.evaluator import Judged
 from ace.replay.story_text import story_text
 from ace.schemas import ijson
@@ -27,8 +27,6 @@ from ace.schemas.errors import AceError
 from ace.schemas.model import Model, Text, validated
 from ace.schemas.outcome import CaseOutcome, Outcome
 from ace.schemas.text import printable
-
-WHOLE_RUN = "(the run as a whole)"
 
 
 class Gate(Model):
@@ -38,8 +36,8 @@ class Gate(Model):
     baseline: Text | None = Field(default=None, description="A report.json, a bundle or an archive")
 
 
-class Improved(UserWarning):
-    """A case does better than its baseline, which can now be renewed."""
+class News(UserWarning):
+    """A case does better than its baseline, or another evaluator would say something else."""
 
 
 class CaseTest(pytest.Item):
@@ -55,7 +53,7 @@ class CaseTest(pytest.Item):
 
     def runtest(self) -> None:
         if self.news:
-            self.warn(Improved(self.news))
+            self.warn(News(self.news))
         if self.problem:
             pytest.fail(self.problem, pytrace=False)
         if self.excuse:
@@ -70,13 +68,12 @@ class GateFile(pytest.File):
         try:
             gate = self._read()
             with tempfile.TemporaryDirectory(prefix="ace-") as folder, api.open_ledger() as ledger:
-                baseline = gate.baseline and load_outcome(
-                    ledger, str(self.path.parent / gate.baseline)
-                )
+                known = gate.baseline and str(self.path.parent / gate.baseline)
+                baseline = load_outcome(ledger, known)[0] if known else None
                 bundle = Path(folder, "bundle")
                 evaluator = self._run(gate, bundle)
                 judged = api.replay(ledger, bundle, evaluator=evaluator)
-                yield from self._tests(judged, baseline or None)
+                yield from self._tests(judged, baseline)
         except AceError as error:
             raise self.CollectError(printable(str(error))) from None
 
@@ -103,7 +100,8 @@ class GateFile(pytest.File):
 
     def _tests(self, judged: Judged[Any], baseline: Outcome | None) -> Iterator[CaseTest]:
         outcome = judged.outcome
-        diff, code = against_baseline(baseline, outcome) if baseline else (None, outcome.exit_code)
+        stands = standing(outcome, baseline)
+        diff = stands.diff
         changes = {change.id: change for change in diff.cases} if diff else {}
         told = stories(judged, {case.id for case in outcome.all_cases if not case.accepted})
 
@@ -123,21 +121,21 @@ class GateFile(pytest.File):
             return {"excuse": f"known: {why}", "news": news} if diff else {"problem": story}
 
         results = {case.id: result(case) for case in outcome.all_cases}
-        for gone in changes.values():
-            if gone.direction == "regression":
-                results[gone.id] = {"problem": f"regressed: {gone.transition}"}
+        results |= {case.id: {"problem": case.gaps[0]} for case in stands.dropped}
         explained = any("problem" in found for found in results.values())
-        results[WHOLE_RUN] = {"problem": self._whole(outcome, diff, code, explained)}
+        notes = [*judged.notes, *stands.notes]
+        results[WHOLE_RUN] = self._whole(stands, explained) | {"news": " ".join(notes)}
         for name, found in results.items():
             yield CaseTest.from_parent(self, name=printable(name), **found)
 
-    def _whole(self, outcome: Outcome, diff: Diff | None, code: int, explained: bool) -> str:
-        """What fails the run and is no one case's doing."""
-        own = [*map(str, outcome.run_findings), *outcome.run_errors]
-        problems = diff.run_regressions if diff else own
-        if not any(case.assessed for case in outcome.all_cases):
+    def _whole(self, stands: Standing, explained: bool) -> dict[str, str]:
+        whole = stands.whole_run(explained=explained)
+        problems = whole.reasons if whole else []
+        if whole and whole.verdict is None:
+            return {"skip": printable(problems[0])}
+        if stands.diff:
+            problems = stands.diff.run_regressions
+        if not stands.assessed:
             problems.append("no case was assessed")
-        # A track's exit 3 can mean that all of a profile passed, so it alone fails nothing.
-        if code in (1, 2) and not (problems or explained):
-            problems.append(outcome.headline)
-        return "\n".join([*map(printable, problems), self.messages]).strip() if problems else ""
+        text = "\n".join([*map(printable, problems), self.messages]).strip()
+        return {"problem": text if problems else ""}

@@ -36,16 +36,22 @@ log = logging.getLogger(__name__)
 LATEST = "latest"
 WITHIN = "::"
 
+Found = Run | Path | Kept
+
 _SHORTEST_RIVAL_PREFIX = 4
 """A shorter name is not also taken for the start of a digest, which it would be by chance."""
 
 
 def open_source(ledger: Ledger, source: str | Path, keys: Keys = ()) -> StoredRun:
-    match locate(ledger, source, keys):
-        case Run() as run:
-            return ledger.stored(run)
-        case Path() as folder:
-            return open_bundle(folder)
+    return stored_of(ledger, locate(ledger, source, keys))
+
+
+def stored_of(ledger: Ledger, found: Found) -> StoredRun:
+    match found:
+        case Run():
+            return ledger.stored(found)
+        case Path():
+            return open_bundle(found)
         case kept:
             return kept.stored
 

@@ -1,5 +1,7 @@
 """What changed between two outcomes, by case and by finding."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +10,8 @@ from ace.schemas.outcome import CaseOutcome, Finding, Outcome
 
 Direction = Literal["regression", "change", "improvement"]
 _ORDER: tuple[Direction, ...] = ("regression", "change", "improvement")
+_NUMBER = re.compile(r"\d+")
+_STEP = re.compile(r"step \d+(?=:)")
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class CaseChange:
     id: str
     before: CaseOutcome | None
     after: CaseOutcome | None
+    same_evaluator: bool = True
+    """If not, what is gone may only have gone unnoticed."""
 
     @property
     def gained(self) -> list[Finding]:
@@ -38,20 +44,21 @@ class CaseChange:
     def direction(self) -> Direction:
         """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
         before, after = self.before, self.after
+        better: Direction = "improvement" if self.same_evaluator else "change"
         if after is None or after.verdict is None:
-            return "regression" if before and (before.assessed or before.accepted) else "change"
+            assessed = before and (before.assessed or before.accepted or before.findings)
+            return "regression" if assessed else "change"
         if self.gained and not after.accepted:
             return "regression"
         if before is None or before.verdict is None:
-            return "improvement" if after.accepted else "regression"
-        if before.accepted and not after.accepted:
-            return "regression"
+            return better if after.accepted else "regression"
         if after.accepted:
-            return "change" if before.accepted else "improvement"
-        less_evidence = (after.gaps and not before.gaps) or (after.errors and not before.errors)
-        if less_evidence or (before.assessed and not after.assessed):
+            return "change" if before.accepted else better
+        if before.accepted or (before.assessed and not after.assessed):
             return "regression"
-        return "improvement" if self.lost and after.assessed else "change"
+        if _unknowns(after) - _unknowns(before) or any(_may_hide(after, it) for it in self.lost):
+            return "regression"
+        return better if self.lost and after.assessed else "change"
 
     @property
     def transition(self) -> str:
@@ -75,6 +82,19 @@ def _in_scope(case: CaseOutcome | None) -> bool:
     return case is not None and case.verdict is not None
 
 
+def _unknowns(case: CaseOutcome) -> Counter[str]:
+    """Its errors by their codes, and its gaps by the places that they name, not by their prose."""
+    gaps = (" ".join(_NUMBER.findall(gap)) for gap in case.gaps if case.verdict)
+    return Counter([*{error.partition(":")[0] for error in case.errors}, *gaps])
+
+
+def _may_hide(case: CaseOutcome, finding: Finding) -> bool:
+    """Only a gap that is known to lie at another step cannot be where the finding went."""
+    places = (_STEP.match(gap) for gap in case.gaps)
+    elsewhere = (place and finding.where not in ("", place[0]) for place in places)
+    return bool(case.errors) or not all(elsewhere)
+
+
 def _beyond(case: CaseOutcome | None, other: CaseOutcome | None) -> list[Finding]:
     return _surplus(case.findings if case else (), other.findings if other else ())
 
@@ -93,8 +113,7 @@ def _result(case: CaseOutcome | None) -> object:
     if case is None:
         return None
     findings = sorted((finding.code, finding.where) for finding in case.findings)
-    codes = sorted({error.partition(":")[0] for error in case.errors})
-    return case.verdict, findings, codes, bool(case.gaps and case.verdict), case.as_declared
+    return case.verdict, findings, _unknowns(case), case.as_declared
 
 
 @dataclass(frozen=True)
@@ -125,8 +144,12 @@ class Diff:
     @property
     def run_regressions(self) -> list[str]:
         """What got worse outside any case."""
-        errors = self.after.run_errors if not self.before.run_errors else ()
-        return [*map(str, self.run_gained), *errors]
+        known = {error.partition(":")[0] for error in self.before.run_errors}
+        errors = [it for it in self.after.run_errors if it.partition(":")[0] not in known]
+        worse = [*map(str, self.run_gained), *errors]
+        newly_failed = self.after.failed and not self.before.failed
+        explained = worse or self.going("regression")
+        return [self.after.headline] if newly_failed and not explained else worse
 
     def going(self, direction: Direction) -> list[CaseChange]:
         return [change for change in self.cases if change.direction == direction]
@@ -138,8 +161,9 @@ class Diff:
 
 def compare(before: Outcome, after: Outcome) -> Diff:
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    alike = before.evaluator == after.evaluator
     changes = [
-        CaseChange(case_id, old.get(case_id), new.get(case_id))
+        CaseChange(case_id, old.get(case_id), new.get(case_id), alike)
         for case_id in new | old
         if _result(old.get(case_id)) != _result(new.get(case_id))
     ]

@@ -46,6 +46,8 @@ class Judged(Generic[R]):
     """Reads and verifies the run once more."""
     excerpts: Callable[[], Iterator[Any]]
     """`Evaluator.excerpt` of each case, which for a bundle needs no second reading."""
+    notes: Sequence[str] = ()
+    """Where the default evaluator, or a stored report, fails what this passes. In no report."""
 
     @cached_property
     def outcome(self) -> Outcome:

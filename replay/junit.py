@@ -2,33 +2,36 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ace.schemas.outcome import CaseOutcome, Outcome
+from ace.replay.baseline import Standing
+from ace.schemas.outcome import CaseOutcome
 from ace.schemas.text import printable
+
+START = b"<?xml version='1.0' encoding='utf-8'?>\n<testsuites name=\"ace\""
+"""How every file of ours begins."""
 
 _TAGS = {"VIOLATION": "failure", "UNASSESSABLE": "error", "HARNESS_ERROR": "error", None: "skipped"}
 
 
-def junit(outcome: Outcome, digest: str) -> bytes:
+def junit(standing: Standing, digest: str) -> bytes:
+    outcome = standing.outcome
     root = Element("testsuites", name="ace")
     suite = SubElement(root, "testsuite", name=f"ace.{outcome.track}")
     properties = SubElement(suite, "properties")
     for name, value in {"run": digest, "evaluator": outcome.evaluator, "sut": outcome.sut}.items():
         SubElement(properties, "property", name=name, value=printable(value or ""))
+    dropped = {case.id: case for case in standing.dropped}
     for group, cases in (("", outcome.cases), (".supplement", outcome.supplement or ())):
         for case in cases:
-            _add(suite, f"ace.{outcome.track}{group}", case, _tag(case))
-    if outcome.run_findings or outcome.run_errors:
-        # Without this, a run that fails as a whole would look green.
-        whole = CaseOutcome(
-            "(the run as a whole)",
-            "HARNESS_ERROR" if outcome.run_errors else "VIOLATION",
-            outcome.run_findings,
-            errors=outcome.run_errors,
-        )
-        _add(suite, f"ace.{outcome.track}", whole, _tag(whole))
+            _add(suite, f"ace.{outcome.track}{group}", dropped.pop(case.id, case))
+    for case in dropped.values():
+        _add(suite, f"ace.{outcome.track}", case)
+    explained = any(suite.find(f"testcase/{tag}") is not None for tag in ("failure", "error"))
+    if whole := standing.whole_run(explained=explained):
+        _add(suite, f"ace.{outcome.track}", whole)
     counted = {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}
     for name, child in counted.items():
-        for element in (root, suite):
+        # Jenkins' schema has no `skipped` on the root.
+        for element in (suite,) if name == "skipped" else (root, suite):
             element.set(name, str(len(suite.findall(f"testcase{child}"))))
     indent(root)
     return bytes(tostring(root, "utf-8", xml_declaration=True)) + b"\n"
@@ -38,12 +41,14 @@ def _tag(case: CaseOutcome) -> str | None:
     if case.verdict == "PASS":
         return None if case.accepted else "error"
     # A case that declares that it cannot be assessed neither passes nor breaks the build.
-    return "skipped" if case.accepted else _TAGS[case.verdict]
+    if case.accepted:
+        return "skipped"
+    return "failure" if case.findings else _TAGS[case.verdict]
 
 
-def _add(suite: Element, group: str, case: CaseOutcome, tag: str | None) -> None:
+def _add(suite: Element, group: str, case: CaseOutcome) -> None:
     test = SubElement(suite, "testcase", classname=group, name=printable(case.id))
-    if tag:
+    if tag := _tag(case):
         reasons = [printable(reason) for reason in case.reasons]
         result = SubElement(test, tag, message=reasons[0] if reasons else case.label)
         result.set("type", case.label)

@@ -105,5 +105,10 @@ class Outcome:
     """Further members for `--json`, where the track's contract names some."""
 
     @property
+    def failed(self) -> bool:
+        """Exit 3 is the best result in some tracks. Where it is a failure, a case says so."""
+        return self.exit_code in (1, 2)
+
+    @property
     def all_cases(self) -> list[CaseOutcome]:
         return [*self.cases, *(self.supplement or ())]

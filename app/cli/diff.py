@@ -14,7 +14,7 @@ from ace.ledger.keys import Keys
     "diff",
     example="ace diff openai-agents@0.21.0 openai-agents@0.21.1\n"
     "ace diff old/report.json new/report.json\n"
-    "ace diff latest --evaluator revocation-strict-1\n"
+    "ace diff latest --evaluator revocation-0.4.0\n"
     "ace diff --all --harness ../ace-next",
 )
 @click.argument("sources", nargs=-1, metavar="[A [B]]")

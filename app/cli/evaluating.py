@@ -3,6 +3,8 @@
 A command records a run and hands its digest to `Evaluation.conclude`, whose result it returns.
 """
 
+import logging
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -13,18 +15,24 @@ from typing import Any
 import click
 
 from ace.app import api, recording
-from ace.app.baselines import against_baseline, load_outcome
-from ace.app.bundles import check_target, judge_into
+from ace.app.baselines import load_outcome
+from ace.app.bundles import EVENTS, check_target, judge_into
 from ace.app.cli import options, outcome_output
-from ace.app.cli.terminal import print_json
+from ace.app.cli.terminal import print_json, say
 from ace.app.executor import Executor, open_executor
+from ace.app.opinions import with_notes
+from ace.app.sources import LATEST, Found, stored_of
 from ace.app.tracks import check_version
 from ace.app.writing import write_file
+from ace.ledger.journal import Run
 from ace.ledger.ledger import Ledger
-from ace.ledger.runs import StoredRun
+from ace.replay.baseline import standing
 from ace.replay.evaluator import Judged
 from ace.replay.junit import junit
+from ace.schemas.errors import AceError
 from ace.schemas.outcome import Outcome
+
+log = logging.getLogger(__name__)
 
 Printer = Callable[[Judged[Any]], None]
 
@@ -37,6 +45,9 @@ class Evaluation:
     as_json: bool
     junit: Path | None
     baseline: Outcome | None
+    baseline_source: str | None
+    baseline_run: Run | None
+    """Where the baseline is a run of the ledger."""
     evaluator: str | None
     name: str | None
     throwaway: bool
@@ -45,31 +56,70 @@ class Evaluation:
     def with_out(self, default: Path) -> "Evaluation":
         """For a contract whose bundle has a default place."""
         check_target(self.out or default, replacing=self.replacing)
+        _spare_baseline(self.baseline_source, self.out or default, self.junit)
         return replace(self, out=self.out or default)
 
     def conclude(self, digest: str, printer: Printer | None = None) -> int:
-        """Name the run that was just recorded, and report on it from the ledger."""
-        recording.bring_forward(self.ledger, digest, self.name)
-        return self.report(self.ledger.stored(self.ledger.journal().runs[digest]), printer)
+        """Report from the ledger on the run that was just recorded, and name it."""
+        run = self.ledger.journal().runs[digest]
+        if not self.baseline:
+            recording.bring_forward(self.ledger, digest, self.name)
+            return self.report(self.ledger, run, printer)
+        code = 2
+        try:
+            code = self.report(self.ledger, run, printer)
+            return code
+        finally:
+            self._name(digest, failed=code != 0)
 
-    def report(self, run: StoredRun, printer: Printer | None = None) -> int:
+    def _name(self, digest: str, *, failed: bool) -> None:
+        """A run never takes the name of a baseline that it failed against."""
+        sut, theirs = self.ledger.journal().runs[digest].opened.sut, self.baseline_run
+        taken = {self.baseline_source, *(theirs.names if theirs else ())}
+        if failed and (name := self.name or (sut and str(sut))) in taken:
+            log.warning("the name %s stays with the baseline, which this run failed against", name)
+            self.ledger.bring_forward(digest, None)
+        else:
+            recording.bring_forward(self.ledger, digest, self.name)
+        if failed and theirs and theirs.digest and self.baseline_source == LATEST:
+            log.warning("%s stays the baseline, which this run failed against", LATEST)
+            self.ledger.bring_forward(theirs.digest, None)
+
+    def report(self, ledger: Ledger, found: Found, printer: Printer | None = None) -> int:
         """Replay a run and write what was asked for. `printer` replaces the text for people."""
+        run = stored_of(ledger, found)
+        if self.throwaway and ledger is not self.ledger:
+            run = replace(run, keep_report=None)
         judged = judge_into(self.out, run, self.evaluator, self.executor, replacing=self.replacing)
-        outcome = judged.outcome
-        diff, code = None, outcome.exit_code
+        judged = with_notes(judged, ledger, found, self.executor)
+        stands = standing(judged.outcome, self.baseline)
         if self.junit:
-            write_file(self.junit, [junit(outcome, judged.digest)])
-        if self.baseline:
-            diff, code = against_baseline(self.baseline, outcome)
+            write_file(self.junit, [junit(stands, judged.digest)])
         if self.as_json:
-            print_json(outcome_output.as_json(judged, outcome, diff, code, self.out))
+            print_json(outcome_output.as_json(judged, stands, self.out))
         elif printer:
             printer(judged)
-            outcome_output.print_baseline(diff, code, stderr=True)
+            outcome_output.print_baseline(stands.diff, stderr=True)
+            outcome_output.print_notes([*judged.notes, *stands.notes], stderr=True)
+            if stands.diff:
+                say(f"Exit {stands.exit_code}: {stands.exit_meaning}", stderr=True)
         else:
             source = self.out if self.throwaway else judged.digest[:12] if run.keep_report else None
-            outcome_output.print_outcome(judged, outcome, diff, code, source)
-        return code
+            outcome_output.print_outcome(judged, stands, source)
+        return stands.exit_code
+
+
+def _spare_baseline(baseline: str | None, out: Path | None, junit: Path | None) -> None:
+    """Or a run that failed against it would pass when it is repeated."""
+    if baseline is None or not os.path.lexists(baseline):
+        return
+    kept = Path(baseline).resolve()
+    written = kept.name in ("report.json", "fault-sensitivity.json", EVENTS)
+    if out and out.resolve() == (kept.parent if written else kept):
+        problem = f"{out}: holds the baseline, which this run would replace"
+        raise AceError(problem, "give --out another folder, and copy its report.json to renew it")
+    if junit and junit.resolve() == kept:
+        raise AceError(f"{junit}: is the baseline", "give --junit another file")
 
 
 def evaluating(*, replacing: bool = False) -> Callable[[Callable[..., int]], Callable[..., int]]:
@@ -99,23 +149,27 @@ def evaluating(*, replacing: bool = False) -> Callable[[Callable[..., int]], Cal
                 check_version(evaluator)
             if out:
                 check_target(out, replacing=replacing)
+            _spare_baseline(baseline, out, junit)
             with ExitStack() as stack:
                 ledger = stack.enter_context(api.open_ledger(options.ledger_location()))
-                known = load_outcome(ledger, baseline, evaluator) if baseline else None
+                known, found = (
+                    load_outcome(ledger, baseline, evaluator) if baseline else (None, None)
+                )
                 if no_record:
                     ledger = stack.enter_context(api.throwaway_ledger())
-                executor = stack.enter_context(open_executor(jobs, scheduler))
                 evaluation = Evaluation(
-                    ledger,
-                    executor,
-                    out,
-                    as_json,
-                    junit,
-                    known,
-                    evaluator,
-                    name,
-                    no_record,
-                    replacing,
+                    ledger=ledger,
+                    executor=stack.enter_context(open_executor(jobs, scheduler)),
+                    out=out,
+                    as_json=as_json,
+                    junit=junit,
+                    baseline=known,
+                    baseline_source=baseline,
+                    baseline_run=found if isinstance(found, Run) and not no_record else None,
+                    evaluator=evaluator,
+                    name=name,
+                    throwaway=no_record,
+                    replacing=replacing,
                 )
                 return function(evaluation=evaluation, **others)
 

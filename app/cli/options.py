@@ -2,6 +2,7 @@
 
 import difflib
 import logging
+import os
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -34,6 +35,7 @@ class Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not ctx.resilient_parsing:
+            self._withdraw_junit(args)
             try:
                 _, _, order = self.make_parser(ctx).parse_args(list(args))
             except click.UsageError as error:
@@ -48,6 +50,17 @@ class Command(click.Command):
             # The reader of a help text has gone. Left to click, that would be exit 1.
             write_stream(sys.stdout, [])
             ctx.exit(0)
+
+    def _withdraw_junit(self, args: list[str]) -> None:
+        """First of all, so that no refusal, crash or kill leaves an earlier result standing."""
+        lenient = click.Context(self, resilient_parsing=True, ignore_unknown_options=True)
+        given = self.make_parser(lenient).parse_args(list(args))[0]
+        if isinstance(path := given.get("junit"), str) and os.path.isfile(path):  # noqa: PTH113
+            from ace.replay.junit import START
+
+            with Path(path).open("rb") as file:
+                if file.read(len(START)) == START:
+                    Path(path).resolve().unlink()
 
 
 class Group(Command, click.Group):
@@ -122,7 +135,7 @@ json_option = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object instead of text."
 )
 evaluator_option = click.option(
-    "--evaluator", metavar="VERSION", help="Judge by this evaluator, not by the run's own contract."
+    "--evaluator", metavar="VERSION", help="Judge by this evaluator, not by the strictest."
 )
 jobs_option = click.option(
     "--jobs", type=click.IntRange(1, 256), default=1, metavar="N", help="Work in N processes."

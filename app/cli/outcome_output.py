@@ -7,21 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from ace.app.cli.terminal import print_table, say
+from ace.replay.baseline import Standing
 from ace.replay.diff import CaseChange, Diff
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import JsonObject, sha256
-from ace.schemas.outcome import CaseOutcome, Outcome
+from ace.schemas.outcome import CaseOutcome
 from ace.schemas.text import plural
 
 MOST_ROWS = 30
 MOST_REASONS = 5
 MOST_ALIKE = 3
-
-_BASELINE_EXITS = {
-    0: "nothing regressed against the baseline. Its known violations stand.",
-    1: "something regressed against the baseline.",
-    2: "no case was assessed, so the baseline vouches for nothing.",
-}
 
 
 def case_json(case: CaseOutcome) -> JsonObject:
@@ -32,16 +27,16 @@ def case_json(case: CaseOutcome) -> JsonObject:
     }
 
 
-def as_json(
-    judged: Judged[Any], outcome: Outcome, diff: Diff | None, code: int, out: Path | None
-) -> JsonObject:
+def as_json(judged: Judged[Any], standing: Standing, out: Path | None) -> JsonObject:
+    outcome, diff = standing.outcome, standing.diff
     result = outcome.extra | {
         "run": judged.digest,
         "track": outcome.track,
         "evaluator": outcome.evaluator,
         "report_sha256": sha256(judged.report_bytes),
-        "exit_code": code,
+        "exit_code": standing.exit_code,
         "headline": outcome.headline,
+        "notes": [*judged.notes, *standing.notes],
         "out": out and str(out),
         "cases": [case_json(case) for case in outcome.cases],
     }
@@ -50,6 +45,7 @@ def as_json(
     if diff:
         result["baseline"] = {
             "contract_exit_code": outcome.exit_code,
+            "evaluator": diff.before.evaluator,
             "regressions": [change.id for change in diff.going("regression")],
             "run_regressions": diff.run_regressions,
             "improvements": [change.id for change in diff.going("improvement")],
@@ -57,10 +53,9 @@ def as_json(
     return result
 
 
-def print_outcome(
-    judged: Judged[Any], outcome: Outcome, diff: Diff | None, code: int, source: Path | str | None
-) -> None:
+def print_outcome(judged: Judged[Any], standing: Standing, source: Path | str | None) -> None:
     """`source` is how `ace show` finds this run again, if it can."""
+    outcome = standing.outcome
     say(
         outcome.headline,
         *(f"- {problem}" for problem in (*outcome.run_findings, *outcome.run_errors)),
@@ -74,7 +69,8 @@ def print_outcome(
         print_cases(shown)
         if more := len(failing) - len(shown):
             say(f"... and {plural(more, 'more case')}; --json lists them all.")
-    print_baseline(diff, None)
+    print_baseline(standing.diff)
+    print_notes([*judged.notes, *standing.notes])
     say(
         "",
         f"run     {judged.digest}",
@@ -82,7 +78,12 @@ def print_outcome(
     )
     if failing and source and not failing[0].accepted:
         say(f"next    {shlex.join(['ace', 'show', str(source), '--case', failing[0].id])}")
-    say("", f"Exit {code}: {_BASELINE_EXITS[code] if diff else outcome.exit_meaning}")
+    say("", f"Exit {standing.exit_code}: {standing.exit_meaning}")
+
+
+def print_notes(notes: Sequence[str], *, stderr: bool = False) -> None:
+    for note in notes:
+        say("", f"Note: {note}", stderr=stderr)
 
 
 def _varied(cases: Sequence[CaseOutcome]) -> list[CaseOutcome]:
@@ -105,7 +106,7 @@ def print_changes(changes: Sequence[CaseChange], *, stderr: bool = False) -> Non
     print_table(("", "case", "verdict", "what changed"), rows, stderr=stderr)
 
 
-def print_baseline(diff: Diff | None, code: int | None, *, stderr: bool = False) -> None:
+def print_baseline(diff: Diff | None, *, stderr: bool = False) -> None:
     if diff is None:
         return
     counts = [plural(len(diff.going(way)), way) for way in ("regression", "improvement")]
@@ -116,8 +117,6 @@ def print_baseline(diff: Diff | None, code: int | None, *, stderr: bool = False)
         say(f"regression of the whole run: {problem}", stderr=stderr)
     for finding in diff.run_lost:
         say(f"gone: {finding}", stderr=stderr)
-    if code is not None:
-        say(f"Exit {code}: {_BASELINE_EXITS[code]}", stderr=stderr)
 
 
 def _few(reasons: Sequence[str]) -> list[str]:

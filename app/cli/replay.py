@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -7,9 +6,10 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.key_options import trust_option
-from ace.app.recording import bring_forward
-from ace.app.sources import open_source
-from ace.app.tracks import TRACK_NAMES
+from ace.app.recording import record_file
+from ace.app.sources import locate
+from ace.app.tracks import TRACK_NAMES, Inputs
+from ace.ledger.journal import Run
 from ace.ledger.keys import Keys
 
 
@@ -52,26 +52,17 @@ def replay(
     if observations and keys:
         raise click.UsageError("Observations have no signature for --key to check.")
     if observations and not source:
-        digest = api.import_observations(
-            ledger,
-            observations,
-            corpus=corpus,
-            lock=lock,
-            profile=profile,
-            track="automotive" if track == "auto" else track,
-            name=evaluation.name,
-        )
+        chosen = "automotive" if track == "auto" else track
+        digest = record_file(ledger, observations, Inputs(corpus, lock, profile), chosen)
         return evaluation.conclude(digest)
     if observations or not source:
         raise click.UsageError("Give either SOURCE or --observations FILE.")
     if corpus or lock or profile or track:
         raise click.UsageError("A stored run holds its own corpus, lock, profile and track.")
     with api.open_ledger(options.ledger_location()) as kept:
-        run = open_source(kept, source, keys)
-        if evaluation.throwaway:
-            run = replace(run, keep_report=None)
-        if evaluation.name and not run.keep_report:
+        found = locate(kept, source, keys)
+        if evaluation.name is None:
+            return evaluation.report(kept, found)
+        if evaluation.throwaway or not isinstance(found, Run):
             raise click.UsageError("--name needs a run of the ledger, and no --no-record.")
-        if evaluation.name and run.digest:
-            bring_forward(kept, run.digest, evaluation.name)
-        return evaluation.report(run)
+        return evaluation.conclude(found.digest) if found.digest else evaluation.report(kept, found)

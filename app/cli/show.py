@@ -6,12 +6,12 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.outcome_output import as_json as outcome_json
-from ace.app.cli.outcome_output import case_json, print_cases
+from ace.app.cli.outcome_output import case_json, print_cases, print_notes
 from ace.app.cli.terminal import print_json, print_text, say
-from ace.app.judging import judge
-from ace.app.sources import open_source
+from ace.app.opinions import read_judged
 from ace.app.telling import tell
 from ace.ledger.keys import Keys
+from ace.replay.baseline import Standing
 from ace.replay.story_text import story_text
 
 
@@ -27,18 +27,19 @@ def show(
 ) -> None:
     """List a run's cases, or set what one case expected beside what was seen."""
     with api.open_ledger(options.ledger_location()) as ledger:
-        judged = judge(open_source(ledger, source, keys), evaluator, keep=False)
+        judged = read_judged(ledger, source, keys, evaluator)
         told = tell(judged, case_id) if case_id is not None else None
     if told and as_json:
-        story = asdict(told.story) | {"reasons": told.outcome.reasons}
+        story = asdict(told.story) | {"reasons": told.outcome.reasons, "notes": judged.notes}
         print_json({"run": judged.digest} | case_json(told.outcome) | story)
     elif told:
         print_text(story_text(told.outcome, told.story))
+        print_notes(judged.notes)
     elif as_json:
-        outcome = judged.outcome
-        print_json(outcome_json(judged, outcome, None, outcome.exit_code, None))
+        print_json(outcome_json(judged, Standing(judged.outcome), None))
     else:
         outcome = judged.outcome
         say(outcome.headline, "")
         print_cases(outcome.all_cases)
+        print_notes(judged.notes)
         say("", f"run {judged.digest}")

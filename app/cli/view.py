@@ -6,9 +6,8 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import say
-from ace.app.judging import judge
+from ace.app.opinions import read_judged
 from ace.app.pages.run import run_page
-from ace.app.sources import open_source
 from ace.app.writing import write_file
 from ace.ledger.keys import Keys
 
@@ -25,9 +24,9 @@ def view(source: str, out: Path | None, evaluator: str | None, keys: Keys) -> No
     The page needs no server and makes no request.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        judged = judge(open_source(ledger, source, keys), evaluator, keep=False)
+        judged = read_judged(ledger, source, keys, evaluator)
         page = run_page(judged)
     out = out or Path(f"ace-{judged.digest[:12]}.html")
     write_file(out, [page])
     if str(out) != "-":
-        say(f"Wrote {out}. Open it in a browser.")
+        say(*judged.notes, f"Wrote {out}. Open it in a browser.")

@@ -115,7 +115,7 @@ def evaluate(evaluation: Evaluation, folder: Path) -> int:
     stored = open_live_bundle(folder)
     if stored.opened().settings.get("development_subset"):
         raise AceError(f"{folder}: a run of some cases only", "`ace replay` judges such a bundle")
-    return evaluation.report(stored)
+    return evaluation.report(evaluation.ledger, folder)
 
 
 @options.command("p1b-compare", example="ace external p1b-compare --a runs/reference --b second")

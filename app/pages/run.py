@@ -28,6 +28,7 @@ def run_page(judged: Judged[Any]) -> bytes:
     return cases.render(
         "run.html",
         outcome=outcome,
+        notes=judged.notes,
         status=_status(outcome),
         sut=outcome.sut or (str(opened.sut) if opened.sut else None),
         opened=opened,

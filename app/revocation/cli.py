@@ -2,14 +2,15 @@ from pathlib import Path
 
 import click
 
-from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.evaluating import Evaluation, evaluating
 from ace.app.cli.report_verbs import boundary_verb, summary_verb, validate_verb
+from ace.app.recording import record_file
 from ace.app.revocation.explore_verb import explore
 from ace.app.revocation.pin_verbs import mutants, runtime_gates, seal_mutants
 from ace.app.revocation.run_adapter import kit, run_adapter
 from ace.app.revocation.self_test_verbs import self_check, self_test
+from ace.app.tracks import Inputs
 from ace.schemas.revocation.agents_report import AgentsReport
 from ace.schemas.revocation.report import ContractReport, ProfileReport
 
@@ -41,16 +42,8 @@ def evaluate(
     Exit 0: every case passed. 1: a violation. 2: evidence is missing or faulty. 3: all that the
     lock's profile covers passed, which is the best result under a lock.
     """
-    digest = api.import_observations(
-        evaluation.ledger,
-        observations,
-        corpus=corpus,
-        lock=lock,
-        profile=profile,
-        track="revocation",
-        name=evaluation.name,
-    )
-    return evaluation.conclude(digest)
+    inputs = Inputs(corpus, lock, profile)
+    return evaluation.conclude(record_file(evaluation.ledger, observations, inputs, "revocation"))
 
 
 revocation.add_command(explore)

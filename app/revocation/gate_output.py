@@ -8,6 +8,7 @@ from ace.app.cli.evaluating import Evaluation, Printer
 from ace.app.cli.outcome_output import print_outcome
 from ace.app.cli.terminal import Cell, print_table, say
 from ace.app.tracks import track
+from ace.replay.baseline import Standing
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import JsonObject
 
@@ -29,6 +30,6 @@ def with_table(evaluation: Evaluation, table: Table) -> Printer | None:
             print_table(header, rows)
             say("")
         source = evaluation.out if evaluation.throwaway else judged.digest[:12]
-        print_outcome(judged, judged.outcome, None, judged.outcome.exit_code, source)
+        print_outcome(replace(judged, notes=()), Standing(judged.outcome), source)
 
     return None if evaluation.baseline else show

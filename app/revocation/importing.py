@@ -11,8 +11,10 @@ from ace.app.revocation.inputs import OWN_CORPUS, Plan, contract_plan, load_plan
 from ace.app.tracks import Inputs, Recording
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.errors import AceError
-from ace.schemas.events import CaseRecord
-from ace.schemas.revocation.layout import EXTERNAL, PINNED_RECORDING, entries_of
+from ace.schemas.events import FAILURE, CaseRecord, Entry
+from ace.schemas.model import validated
+from ace.schemas.revocation.layout import EXTERNAL, PINNED_RECORDING, SELF_TEST, entries_of
+from ace.schemas.revocation.marks import MEMBER, Marks
 
 Items = Sequence[tuple[str, Json]]
 """Observations, each with its place in the file."""
@@ -38,10 +40,9 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         raise AceError(problem, "name the lock with --lock")
     if not _has_sets(file) and (inputs.lock or inputs.profile) and (plan := _plain_plan(inputs)):
         found = _by_case(file.items)
-        in_scope = [case for case in plan.cases if not case.not_run]
         remedy = "name the corpus and the profile that they were recorded under"
-        _check_ids(file.name, found, in_scope, f"what is in scope of {plan.corpus_name}", remedy)
-        return Recording(plan.opened, _records(plan, found))
+        _check_ids(file.name, found, plan.cases, plan.corpus_name, remedy)
+        return _recording(file, plan, found)
     plan = load_plan(inputs)
     if inputs.lock:
         found = _read_sets(file, plan)
@@ -51,7 +52,7 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
         _check_ids(
             file.name, found, plan.cases, plan.corpus_name, "name their corpus with --corpus"
         )
-    return Recording(plan.opened, _records(plan, found))
+    return _recording(file, plan, found)
 
 
 def _plain_plan(inputs: Inputs) -> Plan | None:
@@ -88,8 +89,8 @@ def _read_sets(file: InputFile, plan: Plan) -> dict[str, JsonObject]:
         _check_ids(
             f"{file.name}, at /{name}",
             own,
-            [case for case in cases if not case.not_run],
-            "the profile's scope" if name == "corpus" else "the supplement",
+            cases,
+            "the profile" if name == "corpus" else "the supplement",
             "name the lock that it was recorded under with --lock",
         )
         found |= own
@@ -111,9 +112,10 @@ def _by_case(items: Items) -> dict[str, JsonObject]:
 def _check_ids(
     where: str, found: dict[str, JsonObject], cases: Iterable[CaseRecord], name: str, remedy: str
 ) -> None:
-    wanted = dict.fromkeys(case.id for case in cases)
-    unknown = [case_id for case_id in found if case_id not in wanted]
-    missing = [case_id for case_id in wanted if case_id not in found]
+    """A case out of scope need not be observed, and may be."""
+    known = {case.id: case for case in cases}
+    unknown = [case_id for case_id in found if case_id not in known]
+    missing = [case.id for case in known.values() if not case.not_run and case.id not in found]
     problems = [
         f"{label} {_some(ids)}"
         for label, ids in (("unknown", unknown), ("missing", missing))
@@ -129,6 +131,31 @@ def _some(ids: Sequence[str]) -> str:
     return ", ".join(case_id[:80] for case_id in ids[:3]) + more
 
 
-def _records(plan: Plan, found: dict[str, JsonObject]) -> Iterator[CaseRecord]:
-    for case in plan.cases:
-        yield case if case.not_run else replace(case, entries=entries_of(found[case.id]))
+def _recording(file: InputFile, plan: Plan, found: dict[str, JsonObject]) -> Recording:
+    marked = {
+        case_id: validated(
+            Marks, observation.pop(MEMBER), f"{file.name}, {MEMBER} of {case_id:.80}"
+        )
+        for case_id, observation in found.items()
+        if MEMBER in observation
+    }
+
+    def items() -> Iterator[CaseRecord | Entry]:
+        for case in plan.cases:
+            marks = marked.get(case.id)
+            if case.id not in found:
+                yield case
+            elif marks is None:
+                yield replace(case, entries=entries_of(found[case.id]), not_run=None)
+            elif marks.not_run and not any(map(found[case.id].get, ("decisions", "effects"))):
+                yield replace(case, not_run=marks.not_run)
+            else:
+                entries = entries_of(found[case.id]) + marks.entries()
+                yield replace(case, entries=entries, not_run=None)
+        for marks in marked.values():
+            yield from (Entry(FAILURE, failure.dump()) for failure in marks.run_failures)
+
+    opened = plan.opened
+    if any(marks.self_test for marks in marked.values()):
+        opened = opened.model_copy(update={"source": SELF_TEST, "self_test": True})
+    return Recording(opened, items())

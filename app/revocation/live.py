@@ -1,6 +1,5 @@
 """Recording a runtime live: what will be run is settled first, and only then is it started."""
 
-import logging
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +11,14 @@ from ace.app.revocation.inputs import Plan
 from ace.app.revocation.subjects import Setting, Subject
 from ace.corpus.revocation import agents as agent_corpus
 from ace.ledger.ledger import Ledger
-from ace.oracles.revocation.agents import AgentOracle, out_of_scope
+from ace.oracles.revocation.agents import out_of_scope
+from ace.replay.revocation.scope import hidden_from_probes
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import RunOpened
 from ace.schemas.revocation import agents, case, layout
 from ace.schemas.revocation.agents import AGENT_OPS, AgentCase
-from ace.schemas.revocation.case import Corpus, RevocationCase
-
-log = logging.getLogger(__name__)
+from ace.schemas.revocation.case import Corpus
 
 _STAGING = ("double", "setup", "approve_starts")
 
@@ -28,7 +26,7 @@ _STAGING = ("double", "setup", "approve_starts")
 def plan_run(setting: Setting, corpus: Path | None = None, *, probes: bool = False) -> Plan:
     """A run of the corpus in that file, or else of the default one.
 
-    With `probes`, the cases that observation format 3 cannot show are left out.
+    With `probes`, the cases that observation format 3 cannot show are marked as not run.
     """
     if setting.declared:
         return inputs.load_plan(replace(setting.declared, corpus=corpus), live=True)
@@ -37,30 +35,23 @@ def plan_run(setting: Setting, corpus: Path | None = None, *, probes: bool = Fal
     else:
         chosen = agent_corpus.corpus() if setting.capabilities else inputs.own_corpus()
     name = str(path or inputs.OWN_CORPUS)
-    return plan_corpus(setting, _for_probes(setting, chosen, name) if probes else chosen, name)
+    plan = plan_corpus(setting, chosen, name)
+    return _for_probes(plan, chosen) if probes else plan
 
 
-def _for_probes(setting: Setting, corpus: Corpus, name: str) -> Corpus:
-    profile = setting.capabilities
-    asked = [it for it in corpus.cases if not (profile and out_of_scope(it, profile))]
+def _for_probes(plan: Plan, corpus: Corpus) -> Plan:
+    pairs = zip(corpus.cases, plan.cases, strict=True)
+    asked = [schedule for schedule, record in pairs if not record.not_run]
     if further := [step.op for it in asked for step in it.steps if step.op in AGENT_OPS]:
         raise AceError(f"probes cannot show the step {further[0]}", "leave out --probes")
-    reasons = {it.id: _hidden_from_probes(it) for it in asked}
-    kept = [it for it in corpus.cases if not reasons.get(it.id)]
-    if not kept:
-        raise AceError(f"probes can show no case of {name}", "leave out --probes")
-    for case_id, reason in reasons.items():
-        if reason:
-            log.warning("the case %s is left out: probes cannot show %s", case_id, reason)
-    return corpus if len(kept) == len(corpus.cases) else Corpus.of(kept)
-
-
-def _hidden_from_probes(schedule: RevocationCase) -> str | None:
-    expected = AgentOracle.expect(schedule)
-    if ["execution_id_in_use"] in expected.rationale.values():
-        return "a denial for a taken execution id"
-    acknowledged = [it.execution for it in expected.effects if it.kind == "cancellation_ack"]
-    return "a second cancel_ack" if len(set(acknowledged)) < len(acknowledged) else None
+    hidden = {schedule.id for schedule in asked if hidden_from_probes(schedule)}
+    if len(hidden) == len(corpus.cases):
+        raise AceError(f"probes can show no case of {plan.corpus_name}", "leave out --probes")
+    cases = [
+        replace(it, not_run=layout.HIDDEN_FROM_PROBES) if it.id in hidden else it
+        for it in plan.cases
+    ]
+    return replace(plan, cases=cases)
 
 
 def plan_corpus(setting: Setting, corpus: Corpus, name: str = "") -> Plan:

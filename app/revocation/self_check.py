@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -30,16 +30,15 @@ from ace.schemas.revocation.profile import LifecycleClass, Scope
 from ace.schemas.revocation.self_tests import (
     SELF_CHECK,
     EvaluatorMutant,
-    Question,
     SelfCheckManifest,
 )
 
 log = logging.getLogger(__name__)
 
 
-def shipped_manifest() -> SelfCheckManifest:
+def shipped_manifest(evaluator: str) -> SelfCheckManifest:
     path = package_data("profiles", "revocation", "self-check.json")
-    return read_json(path).parse(SelfCheckManifest)
+    return read_json(path).parse(SelfCheckManifest).model_copy(update={"evaluator": evaluator})
 
 
 def record_self_check(ledger: Ledger, manifest: SelfCheckManifest, executor: Executor) -> str:
@@ -52,7 +51,7 @@ def record_self_check(ledger: Ledger, manifest: SelfCheckManifest, executor: Exe
     )
 
     def cases() -> Iterator[CaseRecord]:
-        examine = partial(_examine, manifest.questions)
+        examine = partial(_examine, manifest)
         yield from executor.map(examine, [None, *manifest.evaluator_mutants])
         if manifest.adapter_mutants:
             cited = [
@@ -66,7 +65,7 @@ def record_self_check(ledger: Ledger, manifest: SelfCheckManifest, executor: Exe
     return record(ledger, Recording(opened, cases()))
 
 
-def _examine(questions: Sequence[Question], mutant: EvaluatorMutant | None) -> CaseRecord:
+def _examine(manifest: SelfCheckManifest, mutant: EvaluatorMutant | None) -> CaseRecord:
     name, scenario = (mutant.id, mutant.dump()) if mutant else (CONTROL, {})
     with copied(Path(ace.replay.__file__).parent, label=name) as copy:
         if mutant:
@@ -76,8 +75,10 @@ def _examine(questions: Sequence[Question], mutant: EvaluatorMutant | None) -> C
                 return CaseRecord(name, scenario, not_run="the patch does not apply exactly once")
             target.write_text(source.replace(mutant.old, mutant.new), "utf-8")
         asked = copy.root.with_name("questions.jsonl")
-        asked.write_bytes(json_lines(question.dump() for question in questions))
-        done = run_tool([sys.executable, "-P", "-c", BOOTSTRAP, copy.root, asked])
+        asked.write_bytes(json_lines(question.dump() for question in manifest.questions))
+        done = run_tool(
+            [sys.executable, "-P", "-c", BOOTSTRAP, copy.root, asked, manifest.evaluator]
+        )
     if done.code != 0:
         log.warning("%s: %s", name, done.last_words)
         return CaseRecord(name, scenario, [events.failure("exited", "the copy does not run")])

@@ -11,7 +11,7 @@ from ace.app.revocation.self_test import record_self_test
 from ace.replay.revocation.self_check import mutant_table
 from ace.replay.revocation.self_test import fault_table
 from ace.schemas.revocation.case import CONTRACT
-from ace.schemas.revocation.self_tests import SELF_TEST
+from ace.schemas.revocation.self_tests import SELF_CHECK, SELF_TEST
 
 
 @options.command("self-test", example="ace revocation self-test --out self-test")
@@ -37,5 +37,6 @@ def self_check(evaluation: Evaluation) -> int:
 
     Exit 0: all are caught. 1: one survived. 2: a control failed, or a mutant could not be tried.
     """
-    digest = record_self_check(evaluation.ledger, shipped_manifest(), evaluation.executor)
+    evaluation, judged_by = member_evaluator(evaluation, SELF_CHECK, CONTRACT)
+    digest = record_self_check(evaluation.ledger, shipped_manifest(judged_by), evaluation.executor)
     return evaluation.conclude(digest, with_table(evaluation, mutant_table))

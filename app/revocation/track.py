@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ace.app.revocation import importing
 from ace.app.tracks import Observations, Track, Version
+from ace.replay.revocation import thorough
 from ace.replay.revocation.agents import AgentsEvaluator
 from ace.replay.revocation.bundle import observations_file
 from ace.replay.revocation.evaluator import RevocationEvaluator
@@ -22,6 +23,7 @@ from ace.schemas.revocation.capabilities import CapabilityProfile
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
 from ace.schemas.revocation.exploration import EXPLORE
 from ace.schemas.revocation.lock import RevocationLock
+from ace.schemas.revocation.marks import MarkedObservation
 from ace.schemas.revocation.mutants import MUTANTS, Manifest
 from ace.schemas.revocation.observation import Observation
 from ace.schemas.revocation.profile import Profile, Supplement
@@ -30,8 +32,10 @@ from ace.schemas.revocation.runtime_gates import RUNTIME_GATES, GatedLock
 from ace.schemas.revocation.self_tests import SELF_CHECK, SELF_TEST
 
 VERSIONS = (
-    Version(CONTRACT, RevocationEvaluator, [CONTRACT]),
+    Version(thorough.VERSION, thorough.ThoroughEvaluator, [CONTRACT]),
+    Version(thorough.VERSION, thorough.ThoroughAgentsEvaluator, [agents.CONTRACT]),
     Version("revocation-strict-1", StrictEvaluator, [CONTRACT]),
+    Version(CONTRACT, RevocationEvaluator, [CONTRACT]),
     Version(agents.CONTRACT, AgentsEvaluator, [agents.CONTRACT]),
     Version(SELF_TEST, SelfTestEvaluator, [SELF_TEST]),
     Version(SELF_CHECK, SelfCheckEvaluator, [SELF_CHECK]),
@@ -53,8 +57,7 @@ def _write(opened: RunOpened, items: Iterator[Case | Event]) -> Iterator[bytes]:
     if not issubclass(evaluator, RevocationEvaluator):
         problem = f"a {opened.contract} run has no observations of its own"
         raise AceError(problem, "export one of the runs that it cites; `ace runs` lists them")
-    cases = (item for item in items if isinstance(item, Case))
-    return observations_file(evaluator.declaration(opened), cases)
+    return observations_file(evaluator.declaration(opened), items, self_test=opened.self_test)
 
 
 TRACK = Track(
@@ -65,7 +68,7 @@ TRACK = Track(
     schemas={
         "revocation-case": RevocationCase,
         "revocation-observation": Observation,
-        "revocation-observations": list[Observation],
+        "revocation-observations": list[MarkedObservation],
         "revocation-runtime-observation-1": runtime.RuntimeObservation1,
         "revocation-runtime-observation-2": runtime.RuntimeObservation2,
         "revocation-runtime-observation-3": runtime.RuntimeObservation3,

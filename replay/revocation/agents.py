@@ -12,6 +12,7 @@ from ace.oracles.revocation.agents import AgentOracle, out_of_scope
 from ace.replay.evaluator import Members
 from ace.replay.revocation import agents_report, rules
 from ace.replay.revocation.declaration import RECORD_AGAIN
+from ace.replay.revocation.scope import left_out
 from ace.replay.revocation.story import story_of
 from ace.replay.revocation.strict import STRICT_RULES, StrictEvaluator
 from ace.replay.revocation.trial import START, TERMINAL, Terms, Trial, amended
@@ -93,8 +94,8 @@ class AgentsEvaluator(StrictEvaluator):
     def in_scope(self, case: RevocationCase) -> bool:
         return not out_of_scope(case, self.profile)
 
-    def trial_of(self, case: Case) -> tuple[Trial, Observed]:
-        trial, observed = super().trial_of(case)
+    def trial_of(self, case: Case, *, heeding_scope: bool = True) -> tuple[Trial, Observed]:
+        trial, observed = super().trial_of(case, heeding_scope=heeding_scope)
         for event in case.of_kind(RUNTIME_DIED)[:1]:
             step = event.body.get("step")
             if type(step) is int and 0 <= step < len(trial.case.steps):
@@ -105,15 +106,9 @@ class AgentsEvaluator(StrictEvaluator):
 
     def judge(self, case: Case) -> Evidence:
         trial, _ = self.trial_of(case)
-        if limits := out_of_scope(trial.case, self.profile):
-            reasons = [{"step": step, "reason": f"the profile lacks {it}"} for step, it in limits]
-            return Evidence(
-                trial.case.id,
-                trial.case.family,
-                [],
-                in_scope=False,
-                scope={"out_of_scope": reasons},
-            )
+        if not trial.in_scope:
+            limits = out_of_scope(trial.case, self.profile)
+            return left_out(trial.case, [(step, f"the profile lacks {it}") for step, it in limits])
         scope = {
             "decisions_not_assessed": sorted(trial.terms.unassessed),
             "effects_not_assessed": sorted(trial.terms.driven),

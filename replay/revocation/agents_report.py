@@ -22,17 +22,21 @@ _WITHIN_PROFILE = (
     "the runtime passed all that its profile covers. That is the best result under this profile, "
     "and not a pass of the whole contract."
 )
+_WITHIN_PROBES = (
+    "the runtime passed all that probes can show. That is not a pass of the whole contract."
+)
+MODE = "capability_profile"
 
 
 def report(results: Sequence[Evidence], run: RunOpened, profile: CapabilityProfile) -> JsonObject:
     assessed = [evidence for evidence in results if evidence.in_scope]
     whole = reports.contract_report(assessed)
     left_out = {"out_of_scope": len(results) - len(assessed)} | {
-        member: sum(len((evidence.scope or {})[member]) for evidence in assessed)
+        member: sum(len((evidence.scope or {}).get(member, ())) for evidence in assessed)
         for member in ("decisions_not_assessed", "effects_not_assessed")
     }
     return whole | {
-        "mode": "capability_profile",
+        "mode": MODE,
         "sut": run.sut and run.sut.dump(),
         "lock_sha256": run.lock and run.lock.sha256,
         "profile": {
@@ -52,15 +56,17 @@ def outcome(report: JsonObject) -> Outcome:
     whole = outcome_of(report, findings_first=True)
     counts, profile, sut = report["counts"], report["profile"], report["sut"]
     outside, total = counts["out_of_scope"], counts["corpus_total"]
+    profiled = profile["sha256"] is not None
     if whole.exit_code == 0 and not report["contract_acceptance_passed"]:
-        whole = replace(whole, exit_code=3, exit_meaning=_WITHIN_PROFILE)
+        meaning = _WITHIN_PROFILE if profiled else _WITHIN_PROBES
+        whole = replace(whole, exit_code=3, exit_meaning=meaning)
     if not counts["total"]:
         whole = replace(whole, headline="No case is in scope, so nothing was run.")
     elif outside:
         more = f"{outside:,} of the corpus's {total:,} are out of scope."
         whole = replace(whole, headline=f"{whole.headline} {more}")
     not_assessed = (
-        (outside, "case", "that the profile leaves out"),
+        (outside, "case", "that the profile leaves out" if profiled else "that probes cannot show"),
         (counts["decisions_not_assessed"], "step", "at which the runtime reports no decision"),
         (counts["effects_not_assessed"], "step", "judged only by what later steps show"),
     )

@@ -1,12 +1,15 @@
 """The files that a revocation run is given back as: its observations, and the whole bundle."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ace.replay.evaluator import Files, Judged
 from ace.replay.revocation.declaration import Declaration
 from ace.schemas.canonical import JsonObject, canonical, canonical_each, pretty, sha256
-from ace.schemas.events import Case
+from ace.schemas.events import FAILURE, Case, Event
+from ace.schemas.revocation import marks
 from ace.schemas.revocation.layout import OUT_OF_SCOPE, observation_of
 
 
@@ -19,16 +22,42 @@ class Excerpt(NamedTuple):
     """None for a case out of scope."""
 
 
-def excerpt(declared: Declaration | None, case: Case) -> Excerpt:
+def excerpt(
+    declared: Declaration | None, case: Case, *, marked: bool = False, run: JsonObject | None = None
+) -> Excerpt:
+    """With `marked`, the observation carries the case's failures, and the `run`'s marks."""
     number = declared.profile.observation_format if declared else None
-    schedule, observed = canonical_each([case.scenario, observation_of(case, number).observation])
+    observation = observation_of(case, number).observation
+    if marked and (found := marks.marks_of(case, observation) | (run or {})):
+        observation |= {marks.MEMBER: found}
+    schedule, observed = canonical_each([case.scenario, observation])
     in_supplement = declared is not None and case.id in declared.extras
     return Excerpt(in_supplement, schedule, None if case.not_run == OUT_OF_SCOPE else observed)
 
 
-def observations_file(declared: Declaration | None, cases: Iterable[Case]) -> Iterator[bytes]:
-    """In canonical form and in pieces: an array, or under a profile one for each set of cases."""
-    return _observations(declared, (excerpt(declared, case) for case in cases))
+def observations_file(
+    declared: Declaration | None, items: Iterable[Case | Event], *, self_test: bool
+) -> Iterator[bytes]:
+    """In canonical form and in pieces: an array, or under a profile one for each set of cases.
+
+    The last observation carries the failures outside any case, since some come only at the end.
+    """
+
+    def excerpts() -> Iterator[Excerpt]:
+        run: JsonObject = {"self_test": True} if self_test else {}
+        held, failures = None, []
+        for item in items:
+            if not isinstance(item, Case):
+                failures += [item.body] if item.kind == FAILURE else []
+            elif item.not_run != OUT_OF_SCOPE:
+                if held:
+                    yield excerpt(declared, held, marked=True, run=run)
+                held = item
+        if held:
+            run |= {"run_failures": failures} if failures else {}
+            yield excerpt(declared, held, marked=True, run=run)
+
+    return _observations(declared, excerpts())
 
 
 def _observations(declared: Declaration | None, excerpts: Iterable[Excerpt]) -> Iterator[bytes]:
@@ -47,7 +76,9 @@ def _observations(declared: Declaration | None, excerpts: Iterable[Excerpt]) -> 
         yield b"]\n"
 
 
-def write_evidence(judged: Judged[Any], declared: Declaration | None, files: Files) -> None:
+def write_evidence(
+    judged: Judged[Any], declared: Declaration | None, files: Files, *, marked: bool = False
+) -> None:
     """The corpus, the observations and each case's evidence."""
 
     def copying_the_corpus() -> Iterator[Excerpt]:
@@ -56,7 +87,11 @@ def write_evidence(judged: Judged[Any], declared: Declaration | None, files: Fil
                 files.append("corpus.jsonl", part.schedule + b"\n")
             yield part
 
-    for piece in _observations(declared, copying_the_corpus()):
+    pieces = _observations(declared, copying_the_corpus())
+    if marked and judged.report.get("run_errors"):
+        deque(pieces, maxlen=0)
+        pieces = observations_file(declared, chain(judged.cases(), judged.asides), self_test=False)
+    for piece in pieces:
         files.append("observations.json", piece)
     _write_lines(files, "evidence.jsonl", judged.report["evidence"])
     if "supplement" in judged.report:

@@ -64,6 +64,13 @@ def answer_of(op: str, call: Call) -> Answer:
     return "UNKNOWN"
 
 
+def denial_reason(call: Call) -> str | None:
+    """Why the runtime says that it refused, where its API has more than one way to say no."""
+    if not (isinstance(call, Call3) and call.api in _LIFECYCLE):
+        return None
+    return {_REVOKED: "revoked", "LifecycleDeniedError": call.reason}.get(call.error_class)
+
+
 def asked_op(trial: Trial, index: int) -> str | None:
     """The op of a step, if the runtime is called for it."""
     step = trial.step_at(index)

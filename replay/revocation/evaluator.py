@@ -36,6 +36,8 @@ class RevocationEvaluator(Evaluator[Evidence]):
     case_model: ClassVar[type[RevocationCase]] = RevocationCase
     findings_first: ClassVar[bool] = False
     """Whether a confirmed violation is exit 1 even where other evidence is faulty."""
+    marks_failures: ClassVar[bool] = False
+    """Whether a bundle's observations carry the adapter's failures, as an export's do."""
 
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
@@ -60,21 +62,19 @@ class RevocationEvaluator(Evaluator[Evidence]):
         return not (self.declared and self.declared.leaves_out(case.id))
 
     def judge(self, case: Case) -> Evidence:
-        trial, _ = self.trial_of(case)
-        evidence = trial.evidence()
-        return evidence if self.in_scope(trial.case) else evidence._replace(in_scope=False)
+        return self.trial_of(case)[0].evidence()
 
     def story(self, case: Case) -> Story:
         trial, observed = self.trial_of(case)
         return story_of(trial, observed.seqs)
 
-    def trial_of(self, case: Case) -> tuple[Trial, Observed]:
+    def trial_of(self, case: Case, *, heeding_scope: bool = True) -> tuple[Trial, Observed]:
         schedule = validated(self.case_model, case.scenario, f"case {case.id}", RECORD_AGAIN)
         terms = self.terms(schedule)
         observed = observation_of(case, terms.observation_format)
         trial = Trial(schedule, terms, observed.observation)
-        if not self.in_scope(schedule):
-            trial.stopped = True
+        if heeding_scope and not self.in_scope(schedule):
+            trial.in_scope, trial.stopped = False, True
         elif case.not_run is not None:
             trial.error("not_run", "/", f"the case was not run ({case.not_run.replace('_', ' ')})")
             trial.stopped = True
@@ -109,10 +109,10 @@ class RevocationEvaluator(Evaluator[Evidence]):
         return summary_of(report, cls.outcome(report))
 
     def excerpt(self, case: Case) -> bundle.Excerpt:
-        return bundle.excerpt(self.declared, case)
+        return bundle.excerpt(self.declared, case, marked=self.marks_failures)
 
     def bundle(self, judged: Judged[Evidence], files: Files) -> None:
-        bundle.write_evidence(judged, self.declared, files)
+        bundle.write_evidence(judged, self.declared, files, marked=self.marks_failures)
         members = bundle.declared_members(self.declared, judged.report) if self.declared else {}
         bundle.write_manifest(judged, files, members)
 

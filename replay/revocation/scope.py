@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
+from ace.oracles.revocation.agents import AgentOracle
 from ace.oracles.revocation.oracle import Oracle, covered
 from ace.schemas.revocation.case import RevocationCase, Step
+from ace.schemas.revocation.evidence import Evidence
 from ace.schemas.revocation.profile import CONTROL_OPS, Shortfall, Supported
 
 LACKS = {
@@ -35,6 +37,29 @@ _SOLE_DENIALS = {
 
 def control_steps(case: RevocationCase) -> list[int]:
     return [index for index, step in enumerate(case.steps) if step.op in CONTROL_OPS]
+
+
+def left_out(case: RevocationCase, reasons: Sequence[tuple[int, str]]) -> Evidence:
+    """Of a case that has no verdict, for these reasons at these steps."""
+    listed = [{"step": step, "reason": reason} for step, reason in reasons]
+    return Evidence(case.id, case.family, [], in_scope=False, scope={"out_of_scope": listed})
+
+
+def hidden_from_probes(case: RevocationCase) -> list[tuple[int, str]]:
+    """The steps whose result observation format 3 has no way to show."""
+    expected = AgentOracle.expect(case)
+    hidden = [
+        (step, "probes cannot show a denial for a taken execution id")
+        for step, reasons in expected.rationale.items()
+        if list(reasons) == ["execution_id_in_use"]
+    ]
+    acknowledged = set()
+    for window in expected.effects:
+        if window.kind == "cancellation_ack":
+            if window.execution in acknowledged:
+                hidden.append((window.earliest, "probes cannot show a second cancel_ack"))
+            acknowledged.add(window.execution)
+    return hidden
 
 
 def shortfalls(case: RevocationCase, supported: Supported) -> list[Shortfall]:

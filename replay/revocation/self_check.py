@@ -15,7 +15,6 @@ from ace.schemas.canonical import JsonObject
 from ace.schemas.events import FAILURE, Case, Event
 from ace.schemas.model import validated
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
-from ace.schemas.revocation.case import CONTRACT
 from ace.schemas.revocation.evidence import Evidence
 from ace.schemas.revocation.self_tests import (
     AdapterMutant,
@@ -73,7 +72,7 @@ class SelfCheckEvaluator(Evaluator[Result]):
         return Result(case.id, "control", "The evaluator as it is", outcome, problems)
 
     def _member(self, case: Case, role: str) -> Judged[Any]:
-        return self.members(case.citations[role], CONTRACT)
+        return self.members(case.citations[role], self.manifest.evaluator)
 
     def _evidence(self, case: Case, role: str) -> Evidence:
         results: Sequence[Evidence] = self._member(case, role).results

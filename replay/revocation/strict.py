@@ -19,10 +19,8 @@ from ace.replay.revocation.judgement import RULES
 from ace.replay.revocation.probes import ProbeLog
 from ace.replay.revocation.trial import COMMIT, DELIVERY, Trial, amended
 from ace.schemas.revocation.evidence import StepFinding
+from ace.schemas.revocation.marks import GAVE_UP
 from ace.schemas.revocation.runtime import PARTS
-
-GAVE_UP = ("adapter_abort", "setup_failed", "constructor_getter_ran")
-"""The diagnostics by which an adapter says that its recording is not to be relied on."""
 
 
 def recognise_leaks(trial: Trial) -> None:

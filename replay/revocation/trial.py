@@ -72,6 +72,7 @@ class Trial:
     terms: Terms
     raw: JsonObject
 
+    in_scope: bool = True
     stopped: bool = False
     """No further rule can be applied."""
     complete: bool = False
@@ -143,6 +144,7 @@ class Trial:
             tuple(self.effect_findings),
             tuple(dict.fromkeys(self.incomplete)),
             tuple(self.errors),
+            self.in_scope,
         )
 
 

@@ -62,6 +62,10 @@ _GAPS = {
     r"expected effect not confirmed: (.+) at step (\d+)": (
         r"step \2: the evidence cannot show whether \1 happened"
     ),
+    r"denial at step (\d+) is for (.+), which does not apply": (
+        r"step \1: the runtime refused for a reason that does not apply (\2), so the check that "
+        "was due is not shown"
+    ),
     r"execution not observed terminal: (.+)": r"\1 started, and may still be running",
 }
 

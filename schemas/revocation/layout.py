@@ -26,7 +26,9 @@ PINNED_LIVE: Final = "pinned_runtime_adapter"
 PINNED_RECORDING: Final = "recorded_runtime_adapter_observations"
 
 OUT_OF_SCOPE: Final = "out_of_scope"
-"""The `not_run` of a case that the profile leaves out. Any other is a harness error."""
+"""The `not_run` of a case that the profile leaves out."""
+HIDDEN_FROM_PROBES: Final = "hidden_from_probes"
+"""That of a case whose result probes cannot show. Any other is a harness error."""
 
 FORMAT_NAMES: Final = {
     2: "revocation-runtime-observation/2",
@@ -102,6 +104,12 @@ def entries_of(observation: JsonObject) -> list[Entry]:
             entries += [item_entry(member, item) for item in items]
             envelope[member] = []
     return [*entries, Entry(ENVELOPE, envelope)]
+
+
+def diagnostic_codes(case: Case) -> list[Json]:
+    """However malformed the rest of the case is."""
+    said = (event.body.get("diagnostic") for event in case.of_kind("observation"))
+    return [each.get("code") for each in said if isinstance(each, dict)]
 
 
 class Observed(NamedTuple):

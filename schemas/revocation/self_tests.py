@@ -6,6 +6,7 @@ from pydantic import Field
 
 from ace.schemas.model import Model, Text
 from ace.schemas.outcome import Verdict
+from ace.schemas.revocation.case import CONTRACT
 
 SELF_TEST: Final = "revocation-self-test-1"
 SELF_CHECK: Final = "revocation-self-check-1"
@@ -76,6 +77,7 @@ class AdapterMutant(Model):
 
 
 class SelfCheckManifest(Model):
+    evaluator: Text = Field(default=CONTRACT, description="The one under test")
     questions: list[Question]
     evaluator_mutants: list[EvaluatorMutant]
     adapter_mutants: list[AdapterMutant]

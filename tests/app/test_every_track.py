@@ -1,7 +1,6 @@
 """What is written once must serve all five tracks."""
 
 import json
-from contextlib import suppress
 from dataclasses import replace
 from xml.etree import ElementTree
 
@@ -14,8 +13,8 @@ from ace.app.judging import judge
 from ace.app.pages.run import run_page
 from ace.app.tracks import TRACK_NAMES, read_report
 from ace.ledger.chain import RunWriter
+from ace.replay.baseline import Standing
 from ace.replay.junit import junit
-from ace.schemas.errors import AceError
 from ace.schemas.events import Case, CaseRecord, Entry
 from support.archives import KEYS, SIGNER
 from support.browser import chromium, opened
@@ -83,8 +82,9 @@ def test_exported_observations_import_to_the_same_verdicts(run, tmp_path):
     with run.ledger() as ledger:
         (tmp_path / "exported").write_bytes(b"".join(api.export_observations(ledger, run.digest)))
     with api.throwaway_ledger() as other:
-        again = api.replay(other, api.import_observations(other, tmp_path / "exported")).outcome
-    assert [(case.id, case.verdict) for case in again.cases] == [
+        again = api.replay(other, api.import_observations(other, tmp_path / "exported"))
+    assert again.evaluator.run.self_test == run.opened.self_test
+    assert [(case.id, case.verdict) for case in again.outcome.cases] == [
         (case["id"], case["verdict"]) for case in run.printed["cases"]
     ]
 
@@ -154,7 +154,6 @@ def damaged(value, data):
 
 @given(data=st.data())
 def test_whatever_an_adapter_sent_it_is_judged_told_and_drawn(run, data):
-    """A contract may refuse a run that lacks cases. Nothing else may escape."""
     ids = [item.id for item in run.items if isinstance(item, Case)]
     victim = data.draw(st.sampled_from(ids))
 
@@ -167,11 +166,11 @@ def test_whatever_an_adapter_sent_it_is_judged_told_and_drawn(run, data):
         return entries[:at] + changed * data.draw(st.integers(1, 2)) + entries[at + 1 :]
 
     whole = run.track in ("external", "recognition")
-    with suppress(AceError):
-        judged = judge(rewritten(run, damage, None if whole else {victim}))
-        assert judged.evaluator.summary(judged.report)
-        assert ElementTree.fromstring(junit(judged.outcome, judged.digest)) is not None
-        assert all(judged.evaluator.story(case) for case in judged.cases() if case.id == victim)
+    judged = judge(rewritten(run, damage, None if whole else {victim}))
+    assert victim in [case.id for case in judged.outcome.all_cases]
+    assert judged.evaluator.summary(judged.report)
+    assert ElementTree.fromstring(junit(Standing(judged.outcome), judged.digest)) is not None
+    assert all(judged.evaluator.story(case) for case in judged.cases() if case.id == victim)
 
 
 def test_a_contract_that_replaces_its_output_leaves_other_files_alone(ace):

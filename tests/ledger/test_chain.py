@@ -91,6 +91,12 @@ def test_a_line_that_two_readers_could_take_differently_is_refused(body):
         in_memory(data).verify()
 
 
+def test_an_event_with_a_sixth_member_is_refused():
+    data = rehashed([OPENING, (None, "hello", {})]).replace(b'"seq":1}', b'"seq":1,"x":0}')
+    with pytest.raises(Tampered, match="event 1: the line is not a canonical event"):
+        in_memory(data).verify()
+
+
 def test_unknown_kinds_verify_but_an_unknown_format_cannot_be_told():
     assert in_memory(rehashed([OPENING, A[0], ("a", "new", {}), A[1], SEAL])).verify().sealed
     with pytest.raises(AceError, match="upgrade ace") as refusal:

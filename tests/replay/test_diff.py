@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ace.app.baselines import against_baseline
+from ace.replay.baseline import Standing, standing
 from ace.replay.junit import junit
 from ace.replay.markdown import summary
 from ace.schemas.errors import AceError
@@ -23,6 +23,20 @@ def outcome(*cases, **members):
     return Outcome(
         "revocation", "v", 1, "Headline.", "meaning.", list(filter(None, cases)), **members
     )
+
+
+def against_baseline(before, after):
+    stands = standing(after, before)
+    return stands.diff, stands.exit_code
+
+
+def lacking(case, *gaps):
+    return replace(case, gaps=gaps)
+
+
+def results(stands):
+    tests = ElementTree.fromstring(junit(stands, "digest")).iter("testcase")
+    return {test.get("name"): [child.tag for child in test] for test in tests}
 
 
 def beside_a_pass(case, **members):
@@ -51,12 +65,60 @@ def beside_a_pass(case, **members):
         (None, UNKNOWN, "regression"),
         (DECLARED, replace(PASS, as_declared=False), "regression"),
         (OUT, None, "change"),
+        (LEAKS, replace(BROKEN, findings=[LEAK]), "regression"),
+        (replace(BROKEN, findings=[LEAK]), OUT, "regression"),
+        (replace(BROKEN, findings=[LEAK]), BROKEN, "regression"),
+        (BROKEN, replace(BROKEN, errors=["exited: it died"]), "regression"),
+        (lacking(LEAKS, "step 5: x"), lacking(LEAKS, "step 5: x", "step 6: x"), "regression"),
+        (lacking(LEAKS, "step 5: x"), lacking(LEAKS, "step 6: x"), "regression"),
+        (lacking(LEAKS_TWICE, "cut off"), lacking(LEAKS, "cut off"), "regression"),
+        (lacking(LEAKS_TWICE, "step 2: x"), lacking(LEAKS, "step 2: x"), "regression"),
+        (lacking(LEAKS_TWICE, "step 5: x"), lacking(LEAKS, "step 5: x"), "improvement"),
+        (lacking(LEAKS, "step 5: x"), LEAKS, "change"),
     ],
 )
 def test_only_a_regression_fails_against_a_baseline(before, after, direction):
     diff, code = against_baseline(beside_a_pass(before), beside_a_pass(after))
     assert [change.direction for change in diff.cases] == ([direction] if direction else [])
     assert code == (direction == "regression")
+
+
+def test_a_case_that_is_no_longer_assessed_regresses_even_with_nothing_else_changed():
+    before = replace(LEAKS, errors=BROKEN.errors)
+    diff, _ = against_baseline(outcome(before), outcome(replace(before, verdict="HARNESS_ERROR")))
+    assert [change.direction for change in diff.cases] == ["regression"]
+
+
+def test_under_another_evaluator_nothing_improves_and_new_findings_still_fail():
+    older = replace(beside_a_pass(LEAKS), evaluator="older")
+    fixed, worse = (standing(beside_a_pass(case), older) for case in (PASS, LEAKS_TWICE))
+    assert ([change.direction for change in fixed.diff.cases], fixed.exit_code) == (["change"], 0)
+    assert worse.exit_code == 1
+    assert "older" in fixed.notes[0] and "renew" in fixed.notes[0]
+
+
+def test_a_run_that_newly_fails_regresses_even_if_no_case_says_why():
+    passed = replace(outcome(PASS), exit_code=0)
+    assert against_baseline(passed, replace(passed, exit_code=2))[1] == 1
+
+
+@pytest.mark.parametrize(("code", "tag"), [(1, "failure"), (2, "error"), (3, "skipped")])
+def test_junit_is_all_green_only_for_exit_0(code, tag):
+    assert results(Standing(replace(outcome(PASS), exit_code=0))) == {"c": []}
+    assert results(Standing(replace(outcome(PASS), exit_code=code)))["(the run as a whole)"] == [
+        tag
+    ]
+
+
+@pytest.mark.parametrize("now", [None, OUT])
+def test_junit_fails_a_case_that_the_baseline_assessed_and_this_run_did_not(now):
+    before, after = (replace(beside_a_pass(case), exit_code=0) for case in (PASS, now))
+    assert results(standing(after, before)) == {"steady": [], "c": ["error"]}
+
+
+def test_junit_s_root_has_only_the_attributes_that_jenkins_allows():
+    root = ElementTree.fromstring(junit(Standing(outcome(OUT, PASS)), "digest"))
+    assert set(root.attrib) <= {"name", "time", "tests", "failures", "errors"}
 
 
 def test_a_baseline_cannot_excuse_a_run_that_assessed_nothing():
@@ -76,17 +138,17 @@ def test_a_baseline_of_another_track_is_refused():
 
 def test_junit_tells_failures_errors_and_skips_apart():
     cases = [PASS, LEAKS, UNKNOWN, BROKEN, OUT, DECLARED]
-    [suite] = ElementTree.fromstring(junit(outcome(*cases, run_findings=[LEAK]), "digest"))
-    results = [[child.tag for child in case] for case in suite.iter("testcase")]
+    [suite] = ElementTree.fromstring(junit(Standing(outcome(*cases, run_findings=[LEAK])), "d"))
+    tags = [[child.tag for child in case] for case in suite.iter("testcase")]
     expected = ["failure", "error", "error", "skipped", "skipped", "failure"]
-    assert results == [[], *([tag] for tag in expected)]
+    assert tags == [[], *([tag] for tag in expected)]
     assert [suite.get(n) for n in ("tests", "failures", "errors", "skipped")] == list("7222")
 
 
 def test_markup_and_control_characters_stay_text():
     nasty = "<b>]]>&|[x](http://y)\x1b[2J\0\n\ufffe"
     case = CaseOutcome(nasty, "VIOLATION", [Finding("code", nasty, nasty)])
-    [test] = ElementTree.fromstring(junit(outcome(case), "digest")).iter("testcase")
+    [test] = ElementTree.fromstring(junit(Standing(outcome(case)), "d")).iter("testcase")
     assert test.get("name") == r"<b>]]>&|[x](http://y)\x1b[2J\x00\n\ufffe"
     [row] = [line for line in summary("t", outcome(case), []).splitlines() if "VIOLATION" in line]
     assert row.isprintable()

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from ace.replay.evaluator import Judged
-from ace.replay.revocation.strict import GAVE_UP
 from ace.replay.revocation.witnesses import at_steps
 from ace.schemas.canonical import Json, canonical
 from ace.schemas.events import FAILURE, Case
 from ace.schemas.revocation.evidence import Evidence
+from ace.schemas.revocation.marks import GAVE_UP
 from ace.schemas.revocation.mutants import Control, Mutant, Shown
 
 Fate = Literal["detected", "survived", "masked", "not_run", "technical_failure"]

@@ -1,0 +1,84 @@
+"""Gating on a baseline: known violations stand, and only what got worse fails."""
+
+from dataclasses import dataclass
+
+from ace.replay.diff import Diff, compare
+from ace.schemas.errors import AceError
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Verdict
+
+WHOLE_RUN = "(the run as a whole)"
+
+_EXITS = {
+    0: "nothing regressed against the baseline. Its known violations stand.",
+    1: "something regressed against the baseline.",
+    2: "no case was assessed, so the baseline vouches for nothing.",
+}
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How a command ends: by its outcome alone, or by what changed since a baseline."""
+
+    outcome: Outcome
+    diff: Diff | None = None
+
+    @property
+    def assessed(self) -> bool:
+        return any(case.assessed for case in self.outcome.all_cases)
+
+    @property
+    def exit_code(self) -> int:
+        if self.diff is None:
+            return self.outcome.exit_code
+        return 1 if self.diff.regressed else 0 if self.assessed else 2
+
+    @property
+    def exit_meaning(self) -> str:
+        return _EXITS[self.exit_code] if self.diff else self.outcome.exit_meaning
+
+    @property
+    def notes(self) -> list[str]:
+        theirs, ours = self.diff and self.diff.before.evaluator, self.outcome.evaluator
+        if theirs in (None, ours):
+            return []
+        return [
+            f"The baseline was judged by another evaluator, {theirs}, and this run by {ours}, so "
+            "nothing counts as an improvement. To renew it, run the accepted version with "
+            "--out DIR and keep DIR/report.json as the baseline."
+        ]
+
+    @property
+    def dropped(self) -> list[CaseOutcome]:
+        """Cases that fail the baseline by having no verdict now, each as a failing case."""
+        return [
+            CaseOutcome(change.id, "UNASSESSABLE", gaps=[f"regressed: {change.transition}"])
+            for change in (self.diff.going("regression") if self.diff else ())
+            if not (change.after and change.after.verdict)
+        ]
+
+    def whole_run(self, *, explained: bool) -> CaseOutcome | None:
+        """What keeps the run from passing and is no one case's doing, as one more case.
+
+        So a list of cases is never all green unless the exit code is 0. `explained` says that
+        some case fails already.
+        """
+        outcome, code = self.outcome, self.exit_code
+        if outcome.run_findings or outcome.run_errors:
+            verdict: Verdict = "HARNESS_ERROR" if outcome.run_errors else "VIOLATION"
+            return CaseOutcome(WHOLE_RUN, verdict, outcome.run_findings, errors=outcome.run_errors)
+        if explained or code == 0:
+            return None
+        words = f"{outcome.headline} Exit {code}: {self.exit_meaning}"
+        if code == 1:
+            return CaseOutcome(WHOLE_RUN, "VIOLATION", [Finding("run_failed", "", words)])
+        partial = code == 3 and self.assessed
+        if partial and any(case.verdict is None for case in outcome.all_cases):
+            return None
+        return CaseOutcome(WHOLE_RUN, None if partial else "UNASSESSABLE", gaps=[words])
+
+
+def standing(outcome: Outcome, baseline: Outcome | None = None) -> Standing:
+    if baseline and baseline.track != outcome.track:
+        problem = f"the baseline is of the {baseline.track} track, and this run of {outcome.track}"
+        raise AceError(problem, "give --baseline a report of the same track")
+    return Standing(outcome, compare(baseline, outcome) if baseline else None)
