@@ -6,7 +6,6 @@ at collection, because only its run can say which cases there are.
 
 import subprocess
 import sys
-import tempfile
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +17,7 @@ from pydantic import Field
 from ace.app import api
 from ace.app.baselines import load_outcome
 from ace.app.reading import read_text
+from ace.app.scratch import scratch_folder
 from ace.app.telling import stories
 from ace.replay.baseline import WHOLE_RUN, Standing, standing
 from ace.replay.evaluator import Judged
@@ -67,7 +67,7 @@ class GateFile(pytest.File):
     def collect(self) -> Iterator[CaseTest]:
         try:
             gate = self._read()
-            with tempfile.TemporaryDirectory(prefix="ace-") as folder, api.open_ledger() as ledger:
+            with scratch_folder() as folder, api.open_ledger() as ledger:
                 known = gate.baseline and str(self.path.parent / gate.baseline)
                 baseline = load_outcome(ledger, known)[0] if known else None
                 bundle = Path(folder, "bundle")

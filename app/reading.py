@@ -4,7 +4,6 @@ It takes JSON or JSON Lines; UTF-8, UTF-16 or UTF-32, with or without a BOM; CRL
 for standard input. A file's digest is taken after undoing all of those.
 """
 
-import codecs
 import gzip
 import io
 import json
@@ -30,7 +29,6 @@ DEFAULT_LIMIT_MIB = 256
 
 _SMALL_BYTES = 8 << 20
 _MOST_INFLATION = 150
-_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 @dataclass(frozen=True)
@@ -69,18 +67,13 @@ class InputFile:
         return [validated(shape, item, place) for place, item in self.items]
 
 
-def read_json(
-    path: Path | str, *, limit: int | None = None, name: str | None = None, exact: bool = False
-) -> InputFile:
-    """Parse a file of at most `limit` bytes. Messages call it `name`, by default its path.
-
-    `exact` is for a contract that itself refuses a byte order mark, and `1.0` as an integer.
-    """
+def read_json(path: Path | str, *, limit: int | None = None, name: str | None = None) -> InputFile:
+    """Parse a file of at most `limit` bytes. Messages call it `name`, by default its path."""
     name = name or _name(path)
     with _refusing(name):
-        text, raw_sha256 = _read(path, limit, name, bom_allowed=not exact)
+        text, raw_sha256 = _read(path, limit, name)
         text = _unix(text)
-        lines = list(ijson.parse_lines(text, name, exact=exact))
+        lines = list(ijson.parse_lines(text, name))
         if not lines:
             raise AceError(f"{name}: the file is empty", "check the step that wrote it")
         return InputFile(name, sha256(text.encode()), raw_sha256, lines)
@@ -152,9 +145,7 @@ def _refusing(name: str) -> Iterator[None]:
         raise AceError(f"{name}: too large for this machine's memory", "split it") from None
 
 
-def _read(
-    path: Path | str, limit: int | None, name: str, *, bom_allowed: bool = True
-) -> tuple[str, str]:
+def _read(path: Path | str, limit: int | None, name: str) -> tuple[str, str]:
     with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
         data = _bounded(stream, limit, name)
     raw_sha256 = sha256(data)
@@ -163,8 +154,6 @@ def _read(
         if len(data) > max(_SMALL_BYTES, _MOST_INFLATION * packed):
             problem = f"{name}: unpacks to over {_MOST_INFLATION} times its size, as a bomb does"
             raise AceError(problem, "if you trust it, unpack it first")
-    if not bom_allowed and data.startswith((codecs.BOM_UTF8, *_UTF16_MARKS)):
-        raise AceError(f"{name}: starts with a byte order mark", "save it as UTF-8 without one")
     return _decode(data, name), raw_sha256
 
 

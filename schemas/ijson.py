@@ -67,12 +67,9 @@ def parse(data: str | bytes, where: str) -> Json:
     return first[1]
 
 
-def parse_lines(text: str, where: str, *, exact: bool = False) -> Iterator[tuple[int, Json]]:
-    """Each value with the line that it starts on. A value may span lines, but not share one.
-
-    With `exact`, `5.0` stays a float, for formats in which it is no integer.
-    """
-    decoder = _Decoder(exact)
+def parse_lines(text: str, where: str) -> Iterator[tuple[int, Json]]:
+    """Each value with the line that it starts on. A value may span lines, but not share one."""
+    decoder = _Decoder()
     line, counted, end = 1, 0, 0
     while (start := _skip_space(text, end)) < len(text):
         line += text.count("\n", counted, start)
@@ -98,12 +95,12 @@ class _Refused:
 
 
 class _Decoder:
-    def __init__(self, exact: bool) -> None:
+    def __init__(self) -> None:
         self.suspect = False
         self.decode = json.JSONDecoder(
             object_pairs_hook=self.object,
             parse_int=self.whole_if_possible,
-            parse_float=self.number if exact else self.whole_if_possible,
+            parse_float=self.whole_if_possible,
             parse_constant=lambda name: self.refuse(f"{name} is not JSON", "write null instead"),
         ).raw_decode
 

@@ -55,7 +55,7 @@ def test_other_inputs_with_the_same_verdicts_are_no_difference(ace, ledger):
     add_revocation(ledger, version="2.0")
     same = ace("diff", "latest", "--evaluator", STRICT, "--json")
     assert (same.code, same.json["cases"]) == (0, [])
-    assert same.json["inputs"] == {"evaluator": {"before": UPSTREAM, "after": STRICT}}
+    assert same.json["inputs"] == {"evaluator": {"before": "revocation-strict-2", "after": STRICT}}
     assert not api.diff(ledger, "runtime@1.0", "runtime@2.0").different
 
 
@@ -84,7 +84,7 @@ def add_delivery_without_commit(ledger):
 
 def test_all_runs_under_another_evaluator_with_totals(ace, ledger):
     unchanged, foreign = add_revocation(ledger), add_reported(ledger)
-    add_delivery_without_commit(ledger)
+    api.replay(ledger, add_delivery_without_commit(ledger), evaluator=UPSTREAM)
     size = ledger.journal().size
     found = ace("diff", "--all", "--evaluator", STRICT, "--json")
     assert (found.code, found.json["unchanged"], found.json["skipped"]) == (

@@ -6,8 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ace.adapters.revocation.reference import observe
+from ace.adapters.revocation.reference import FAULTS, observe
 from ace.adapters.revocation.reference.probed import ProbedAdapter
+from ace.adapters.revocation.reference.runtime import Runtime
 from ace.corpus.revocation import designed
 from ace.schemas.canonical import json_lines
 from ace.schemas.revocation.capabilities import whole_contract
@@ -21,7 +22,7 @@ late, extra = json.loads(sys.argv[1])
 for line in map(json.loads, sys.stdin):
     say = lambda **it: print(json.dumps(it | {"case": line["case"]}), flush=True)
     if line["type"] == "hello":
-        print(json.dumps({"type": "hello", "protocol": "ace-revocation/1", "name": "x"}), flush=True)
+        print(json.dumps(dict(type="hello", protocol="ace-revocation/1", name="x")), flush=True)
     if line["type"] == "case":
         say(type="decision", step=0, decision="ALLOW")
         for it in extra:
@@ -40,7 +41,7 @@ def files(ace, cases, seen):
 
 
 def probed(scenario=FENCE):
-    return ProbedAdapter(scenario, None, ()).observe()
+    return ProbedAdapter(scenario, Runtime).observe()
 
 
 def cut_off():
@@ -114,7 +115,9 @@ def test_so_it_is_under_a_lock(ace, conformance):
     sets = json.loads(recording_path(conformance, "ef775db").read_bytes())
     corpus = (conformance / "upstream/corpus/revocation/smoke.jsonl").read_bytes()
     [case] = [it for it in map(json.loads, corpus.splitlines()) if it["id"] == "execution-id-reuse"]
-    sets["corpus"].append(ProbedAdapter(case, "execution_id_reuse", ("finish", "seal")).observe())
+    sets["corpus"].append(
+        ProbedAdapter(case, FAULTS["execution_id_reuse"], ("finish", "seal")).observe()
+    )
     (ace.cwd / "seen.json").write_text(json.dumps(sets))
     done = ace("replay", "--observations", "seen.json", "--lock", lock_path(conformance, "ef775db"))
     assert done.code == 1, done

@@ -111,7 +111,7 @@ def test_a_violation_in_the_supplement_alone_exits_1(conformance):
 
 @pytest.mark.parametrize(
     ("fault", "complete", "code"),
-    [(None, True, 0), ("commit_bypass", True, 1), (None, False, 2), ("commit_bypass", False, 2)],
+    [(None, True, 0), ("commit_bypass", True, 1), (None, False, 2), ("commit_bypass", False, 1)],
 )
 def test_the_exit_code_under_the_whole_contract(ledger, fault, complete, code):
     seen = observations(fault)
@@ -326,13 +326,13 @@ def test_a_profile_is_bound_by_its_digest_and_its_path(ledger, recording):
     assert "profile.sha256" in refusal(ledger, recording, lock=LOCK, profile=PROFILE)
 
 
-def test_a_recording_must_hold_exactly_the_cases_in_scope(ledger, recording):
+def test_a_recording_must_hold_the_cases_in_scope_and_none_that_is_unknown(ledger, recording):
     corpus, supplement = recording["corpus"], recording["supplement"]
     assert "--lock" in refusal(ledger, recording)
     for value, words in [
         (corpus, '"corpus"'),
         (recording | {"note": 1}, '"corpus"'),
-        (recording | {"corpus": [*corpus, {"case_id": "pending-approval"}]}, "unknown pending-"),
+        (recording | {"corpus": [*corpus, {"case_id": "other"}]}, "unknown other"),
         ({"corpus": corpus + supplement, "supplement": []}, "unknown sup-"),
         (recording | {"supplement": supplement[:3]}, f"missing {S4}"),
     ]:

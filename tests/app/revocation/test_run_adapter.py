@@ -94,9 +94,9 @@ def test_probes_sent_live_are_cross_checked(ledger, tmp_path):
 
 def test_the_reference_with_probes_passes_the_cases_that_they_can_show(ace):
     result = ace(*RUN, "--reference-runtime", "--probes", "--no-record", "--json")
-    assert (result.code, len(result.json["cases"])) == (0, 39)
-    assert "id-of-ended-execution is left out" in result.err
-    assert "commit-after-acknowledged-cut is left out" in result.err
+    left_out = [case["id"] for case in result.json["cases"] if case["verdict"] != "PASS"]
+    assert result.code == 3
+    assert sorted(left_out) == ["commit-after-acknowledged-cut", "id-of-ended-execution"]
 
 
 def test_a_shipped_lock_is_found_as_ace_pin_spells_it():

@@ -20,14 +20,16 @@ from support.live import case, findings
 CUT = case("start a x; revoke a; commit a x")
 
 
-def judged(ledger, profile, cases, fault=None, edit=lambda record: record):
+def judged(
+    ledger, profile, cases, fault=None, edit=lambda record: record, version="revocation-agents-1"
+):
     corpus = Corpus.of(map(AgentCase.model_validate, cases))
     plan = plan_corpus(read_setting(None, Path(profile)), corpus)
     records = [
         it if it.not_run else edit(replace(it, entries=entries_of(observe(it.scenario, fault))))
         for it in plan.cases
     ]
-    return api.replay(ledger, record(ledger, Recording(plan.opened, records)))
+    return api.replay(ledger, record(ledger, Recording(plan.opened, records)), evaluator=version)
 
 
 def without(word):
