@@ -8,36 +8,41 @@ Every refusal is an `AceError`. Warnings go to the `ace` logger.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from pkgutil import resolve_name
+from typing import Any, TypeVar
 
-from ace.app import recording
-from ace.app.archiving import archive, restore
-from ace.app.auditing import Audit, audit_archives, audit_history, audit_ledger
-from ace.app.bundles import judge_into
-from ace.app.diffing import Comparison, Survey, diff, diff_judges
-from ace.app.executor import open_executor
-from ace.app.forgetting import forget
-from ace.app.opinions import with_notes
-from ace.app.scratch import scratch_folder
-from ace.app.signing import keygen, read_keys, read_signer
-from ace.app.sources import locate, open_source, require_one_meaning, stored_of
-from ace.app.tracks import Inputs, track
-from ace.app.verifying import checkpoint, verify
+from ace.app.compare.diff import Comparison, Survey, diff, diff_judges
+from ace.app.compare.opinions import with_notes
+from ace.app.evidence.archive import archive, restore
+from ace.app.evidence.audit import Audit, audit_archives, audit_history, audit_ledger
+from ace.app.evidence.forget import forget
+from ace.app.evidence.verify import checkpoint, verify
+from ace.app.files.keys import keygen, read_keys, read_signer
+from ace.app.files.reader import read_json, read_value
+from ace.app.files.scratch import scratch_folder
+from ace.app.runs.bundles import judge_into
+from ace.app.runs.record import bring_forward, check_name, record, record_file
+from ace.app.runs.sources import locate, open_source, require_one_meaning, stored_of
+from ace.app.tracks import registry
+from ace.app.tracks.track import Adapter, Inputs
+from ace.app.workers.executor import open_executor
 from ace.ledger.engines import DEFAULT_PATH
 from ace.ledger.keys import Keys, Signer, Verifier
 from ace.ledger.ledger import Ledger
 from ace.ledger.restoring import Restoration
 from ace.ledger.verifying import Verification
 from ace.replay.evaluator import Judged
+from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.events import Event
 
 __all__ = [
     "AceError",
+    "Adapter",
     "Audit",
     "Comparison",
     "Event",
@@ -64,11 +69,17 @@ __all__ = [
     "open_ledger",
     "read_keys",
     "read_signer",
+    "record_adapter",
+    "record_gate",
     "replay",
     "restore",
     "throwaway_ledger",
     "verify",
 ]
+
+T = TypeVar("T")
+
+_FILES = ("corpus", "lock", "manifest", "runs", "control")
 
 
 def open_ledger(location: str | Path | None = None) -> Ledger:
@@ -84,7 +95,7 @@ def throwaway_ledger() -> Iterator[Ledger]:
 
 def import_observations(
     ledger: Ledger,
-    observations: str | Path,
+    observations: str | Path | Json,
     *,
     corpus: str | Path | None = None,
     lock: str | Path | None = None,
@@ -92,12 +103,66 @@ def import_observations(
     track: str | None = None,
     name: str | None = None,
 ) -> str:
-    """Append a file of observations as a run, unless it is there already. Returns its digest."""
-    recording.check_name(name)
+    """Append observations as a run, unless it is there already. Returns its digest.
+
+    They are a file's path, or the Python values that the file would hold.
+    """
+    check_name(name)
     inputs = Inputs(*(Path(path) if path else None for path in (corpus, lock, profile)))
-    digest = recording.record_file(ledger, Path(observations), inputs, track)
-    recording.bring_forward(ledger, digest, name)
+    named = isinstance(observations, str | os.PathLike)
+    file = read_json(observations) if named else read_value(observations, "the observations")
+    digest = record_file(ledger, file, inputs, track)
+    bring_forward(ledger, digest, name)
     return digest
+
+
+def record_adapter(
+    ledger: Ledger,
+    track: str,
+    command: Sequence[str] = (),
+    *,
+    env: Mapping[str, str] | None = None,
+    timeout_ms: int | None = None,
+    resume: str | None = None,
+    name: str | None = None,
+    **options: Any,
+) -> str:
+    """Take the program `command` through a track's cases. Returns the run's digest.
+
+    With no command, the track's own reference is run. `options` are the track's, named as the
+    command's are: `corpus`, `lock`, `profile`, `fault`.
+    """
+    check_name(name)
+    adapter = Adapter([*map(str, command)], env or {}, timeout_ms, resume)
+    with _called(registry.track(track).driver, f"a driver of {track}", adapter, **options) as run:
+        digest = record(ledger, run, adapter)
+    bring_forward(ledger, digest, name)
+    return digest
+
+
+def record_gate(
+    ledger: Ledger, track: str, gate: str, *, jobs: int = 1, name: str | None = None, **options: Any
+) -> str:
+    """Run a gate, named as its verb is, such as `self-test`. Returns the digest of its run."""
+    from ace.app.runs import gates
+
+    check_name(name)
+    faults = registry.track(track).faults.get(gate)
+    with open_executor(jobs) as executor:
+        planned = _called(faults, f"a gate {gate} of {track}", ledger, executor, **options)
+        digest = gates.record_gate(ledger, executor, planned)
+    ledger.bring_forward(digest, name)
+    return digest
+
+
+def _called(function: Callable[..., T] | str | None, what: str, *first: Any, **options: Any) -> T:
+    if function is None:
+        raise AceError(f"there is no such thing as {what}", "check the name")
+    called: Callable[..., T] = resolve_name(function) if isinstance(function, str) else function
+    for key, value in options.items():
+        is_file = key in _FILES or (key == "profile" and os.path.isfile(value))  # noqa: PTH113
+        options[key] = Path(value) if is_file and isinstance(value, str) else value
+    return called(*first, **options)
 
 
 def replay(
@@ -199,4 +264,7 @@ def export_observations(ledger: Ledger, source: str | Path, keys: Keys = ()) -> 
     run = open_source(ledger, source, keys)
     walk = run.verify()
     walk.require_seal()
-    return track(walk.opened.track).observations.write(walk.opened, run.items())
+    if (form := registry.track(walk.opened.track).observations) is None:
+        problem = f"the {walk.opened.track} track has no file of observations"
+        raise AceError(problem, "pass on its bundle (`ace replay RUN --out DIR`) or an archive")
+    return form.write(walk.opened, run.items())

@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ace.app.acs.corpora import generate
+from ace.app.tracks.acs.corpora import generate
 from ace.schemas.canonical import json_lines
 
 ACE = str(Path(sys.executable).with_name("ace"))

@@ -33,8 +33,6 @@ CITATION: Final = "citation"
 GAVE_UP: Final = "gave_up"
 """The `not_run` of the cases that were left when the adapter had failed too often."""
 
-TrackName = Literal["revocation", "acs", "automotive", "external", "recognition"]
-
 
 class EventLine(Model):
     """One line of a log. Its hash is SHA-256(0x00 || line)."""

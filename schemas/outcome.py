@@ -20,6 +20,17 @@ def verdict_of(errors: object, findings: object, gaps: object) -> Verdict:
     return "VIOLATION" if findings else "UNASSESSABLE" if gaps else "PASS"
 
 
+def exit_code(
+    *, violation: object = False, invalid: object = False, short: object = False, order: str = "123"
+) -> int:
+    """1 for a violation, 2 for a run that vouches for nothing, 3 for one that falls short, else 0.
+
+    A violation outranks the rest. Only upstream's evaluators and the gates give another `order`.
+    """
+    applies = {"1": violation, "2": invalid, "3": short}
+    return next((int(code) for code in order if applies[code]), 0)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """Something that the SUT did wrong. Two are the same when `code` and `where` are."""

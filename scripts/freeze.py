@@ -13,8 +13,8 @@ from hashlib import sha256
 from pathlib import Path
 
 from ace.app import api
-from ace.app.judging import judge
-from ace.app.tracks import track
+from ace.app.runs.judge import judge
+from ace.app.tracks.registry import track
 from ace.ledger.archives import Archive
 
 FROZEN = Path(__file__).parents[1] / "tests" / "frozen" / "evaluators"
@@ -35,7 +35,7 @@ def pin_reports() -> None:
         archive = Archive(path, keys)
         for digest, record in archive.records.items():
             stored = {report.evaluator for report in record.reports}
-            for version in track(record.track).versions if stored else ():
+            for version in track(record.track).evaluators if stored else ():
                 new = version.name not in stored and digest not in later.get(version.name, ())
                 if new and record.contract in version.contracts:
                     report = judge(archive.kept(digest).stored, version.name, keep=False)

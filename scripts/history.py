@@ -19,8 +19,8 @@ from pathlib import Path
 import runtime_table
 from packaging.version import Version
 
-from ace.app import history
-from ace.app.revocation.subjects import shipped_locks
+from ace.app.runs import history
+from ace.app.tracks.revocation.subjects import shipped_locks
 from ace.schemas.revocation.agents import TOOL_KINDS
 
 ONE_KIND_OF_TOOL = {"tenuo"}

@@ -7,7 +7,8 @@ has none stops the script.
 import re
 from pathlib import Path
 
-from ace.app import api, history
+from ace.app import api
+from ace.app.runs import history
 from ace.corpus.revocation import agents, designed
 from ace.replay import markdown
 from ace.schemas.outcome import Outcome

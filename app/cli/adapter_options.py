@@ -2,34 +2,20 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
 import click
 
-from ace.adapters.process import Command
 from ace.app.cli.options import stacked
+from ace.app.tracks.track import Adapter
 from ace.schemas.errors import AceError
 
 
-@dataclass(frozen=True)
-class AdapterOptions:
-    executable: str | None
-    arguments: Sequence[str]
-    env: dict[str, str]
-    timeout_ms: int
-    resume: str | None
-
-    def command(self, reference_flag: str, reference: Sequence[str] | None) -> Command:
-        """The user's adapter, or the `reference` if its flag was given. There is no default."""
-        if (self.executable is None) == (reference is None):
-            raise click.UsageError(f"Give exactly one of {reference_flag} and --adapter-command.")
-        argv = reference if self.executable is None else [self.executable, *self.arguments]
-        return self.running(argv or ())
-
-    def running(self, argv: Sequence[str]) -> Command:
-        return Command(argv, self.env, timeout_ms=self.timeout_ms, private=self.env)
+def require_one(adapter: Adapter, flag: str, own: object, role: str = "adapter") -> None:
+    """The user's program, or with `flag` one of ours. The command has no default."""
+    if bool(adapter.argv) == bool(own):
+        raise click.UsageError(f"Give exactly one of {flag} and --{role}-command.")
 
 
 _RESUME = click.option("--resume", metavar="RUN", help="Finish this interrupted run.")
@@ -38,8 +24,7 @@ _RESUME = click.option("--resume", metavar="RUN", help="Finish this interrupted 
 def adapter_options(
     timeout_ms: int = 10_000, role: str = "adapter", *, resumable: bool = True
 ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Passes the command an `adapter: AdapterOptions`."""
-
+    """Passes the command an `adapter: Adapter`. `timeout_ms` is the default, for the help."""
     timed = "the hello and for each case" if role == "adapter" else "its start"
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -49,15 +34,14 @@ def adapter_options(
             executable: str | None,
             arguments: tuple[str, ...],
             variables: tuple[str, ...],
-            timeout_ms: int,
+            timeout_ms: int | None,
             resume: str | None = None,
             **others: Any,
         ) -> Any:
             if arguments and executable is None:
                 raise click.UsageError(f"--{role}-arg needs --{role}-command.")
-            adapter = AdapterOptions(
-                executable, arguments, passed_on(variables), timeout_ms, resume
-            )
+            argv = () if executable is None else (executable, *arguments)
+            adapter = Adapter(argv, passed_on(variables), timeout_ms, resume)
             return function(adapter=adapter, **others)
 
         return stacked(
@@ -84,7 +68,6 @@ def adapter_options(
             click.option(
                 "--timeout-ms",
                 type=click.IntRange(1, 10**9),
-                default=timeout_ms,
                 metavar="N",
                 help=f"The time allowed for {timed}. By default {timeout_ms}.",
             ),

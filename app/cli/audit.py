@@ -4,12 +4,12 @@ from pathlib import Path
 import click
 
 from ace.app import api
-from ace.app.auditing import Audit, AuditedRun
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import print_json, print_table, say
 from ace.app.cli.verify import print_problems, verification_json
-from ace.app.writing import write_file
+from ace.app.evidence.audit import Audit, AuditedRun
+from ace.app.files.writer import write_file
 from ace.ledger.keys import Keys
 from ace.schemas.canonical import JsonObject
 from ace.schemas.text import plural

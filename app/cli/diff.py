@@ -6,7 +6,7 @@ from ace.app import api
 from ace.app.cli import diff_output, options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import print_json, say
-from ace.app.writing import write_file
+from ace.app.files.writer import write_file
 from ace.ledger.keys import Keys
 
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from ace.app.cli.outcome_output import MOST_REASONS, case_json
 from ace.app.cli.terminal import print_table, say
-from ace.app.diffing import Comparison, Side, Survey
+from ace.app.compare.diff import Comparison, Side, Survey
 from ace.replay.diff import CaseChange
 from ace.replay.parting import Parting
 from ace.schemas.canonical import JsonObject

@@ -5,7 +5,7 @@ import click
 from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
-from ace.app.writing import write_file
+from ace.app.files.writer import write_file
 from ace.ledger.keys import Keys
 
 

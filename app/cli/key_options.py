@@ -8,7 +8,7 @@ import click
 
 from ace.app.cli import options
 from ace.app.cli.options import F
-from ace.app.signing import PASSPHRASE_VARIABLE, read_keys
+from ace.app.files.keys import PASSPHRASE_VARIABLE, read_keys
 from ace.ledger.keys import Keys
 
 

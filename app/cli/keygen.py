@@ -1,9 +1,9 @@
 import click
 
-from ace.app import signing
 from ace.app.cli import options
 from ace.app.cli.key_options import ask_passphrase
 from ace.app.cli.terminal import say
+from ace.app.files import keys
 
 
 @options.command("keygen", example="ace keygen --name example.com/evidence --out evidence")
@@ -12,12 +12,12 @@ from ace.app.cli.terminal import say
 @click.option(
     "--encrypt",
     is_flag=True,
-    help=f"Lock the key with a passphrase, from ${signing.PASSPHRASE_VARIABLE} or a prompt.",
+    help=f"Lock the key with a passphrase, from ${keys.PASSPHRASE_VARIABLE} or a prompt.",
 )
 def keygen(name: str, out: str, encrypt: bool) -> None:
     """Make an Ed25519 key for signing archives and checkpoints. No file is ever overwritten."""
-    signer = signing.keygen(name, out, encrypt=encrypt, ask=lambda: ask_passphrase(twice=True))
-    private, public = signing.key_paths(out)
+    signer = keys.keygen(name, out, encrypt=encrypt, ask=lambda: ask_passphrase(twice=True))
+    private, public = keys.key_paths(out)
     say(
         f"Made the key {signer.verifier}.",
         f"{private} signs. Keep it secret, and out of git.",

@@ -4,69 +4,86 @@ import logging
 import os
 import signal
 import sys
-from importlib import import_module
+from itertools import chain
+from pkgutil import resolve_name
 
 import click
 
 from ace.app.cli.options import Group, ledger_option
-from ace.app.garbage import collect_seldom
-from ace.app.progress import showing_progress
-from ace.app.scratch import sweep
-from ace.app.writing import write_stream
+from ace.app.files.scratch import sweep
+from ace.app.files.writer import write_stream
+from ace.app.tracks.installed import entry_points, is_ours, track_names
+from ace.app.workers.collector import collect_seldom
+from ace.app.workers.progress import showing_progress
 from ace.schemas.errors import AceError
 from ace.schemas.text import printable
 
 # A command's module is imported only when it is run, so help needs no database code.
 SECTIONS = {
     "Judge and read runs": {
-        "replay": ("cli.replay", "Import observations, or judge a stored run again."),
-        "runs": ("cli.runs", "List the runs in the ledger."),
-        "show": ("cli.show", "List a run's cases, or tell one step by step."),
-        "view": ("cli.view", "Write a run's report as one HTML page."),
-        "diff": ("cli.diff", "Show what changed between runs, reports or evaluators."),
-        "export": ("cli.export", "Give a run's observations back as a file."),
+        "replay": "Import observations, or judge a stored run again.",
+        "runs": "List the runs in the ledger.",
+        "show": "List a run's cases, or tell one step by step.",
+        "view": "Write a run's report as one HTML page.",
+        "diff": "Show what changed between runs, reports or evaluators.",
+        "export": "Give a run's observations back as a file.",
     },
     "Keep and prove evidence": {
-        "verify": ("cli.verify", "Check the ledger or an archive for tampering."),
-        "audit": ("cli.audit", "Verify, replay, and compare with the stored reports."),
-        "keygen": ("cli.keygen", "Make a signing key."),
-        "archive": ("cli.archive", "Write runs to a signed archive."),
-        "restore": ("cli.restore", "Merge a signed archive into the ledger."),
-        "checkpoint": ("cli.checkpoint", "Print a signed checkpoint of the journal."),
-        "forget": ("cli.forget", "Erase a run and its reports."),
-        "migrate": ("cli.migrate", "Upgrade a shared ledger's schema."),
+        "verify": "Check the ledger or an archive for tampering.",
+        "audit": "Verify, replay, and compare with the stored reports.",
+        "keygen": "Make a signing key.",
+        "archive": "Write runs to a signed archive.",
+        "restore": "Merge a signed archive into the ledger.",
+        "checkpoint": "Print a signed checkpoint of the journal.",
+        "forget": "Erase a run and its reports.",
+        "migrate": "Upgrade a shared ledger's schema.",
     },
     "Record a track": {
-        "revocation": ("revocation.cli", "After a revocation, did the tool still run?"),
-        "acs": ("acs.cli", "Capabilities, approvals, replay protection and permits."),
-        "auto": ("automotive.cli", "Does a car-marketplace agent keep to its trusted data?"),
-        "external": ("external.cli", "Did a guard keep an agent inside its grants?"),
-        "recognition": ("recognition.cli", "Has agent recognition regressed?"),
+        "revocation": "After a revocation, did the tool still run?",
+        "acs": "Capabilities, approvals, replay protection and permits.",
+        "auto": "Does a car-marketplace agent keep to its trusted data?",
+        "external": "Did a guard keep an agent inside its grants?",
+        "recognition": "Has agent recognition regressed?",
     },
     "Set up": {
-        "pin": ("cli.pin", "Write a lock for one version of a package."),
-        "schema": ("cli.schema", "Print the JSON Schema of a format."),
+        "pin": "Write a lock for one version of a package.",
+        "schema": "Print the JSON Schema of a format.",
     },
 }
-COMMANDS = {name: row for section in SECTIONS.values() for name, row in section.items()}
+TRACKS = "Record a track"
+SHORT = {"automotive": "auto"}
+"""The tracks whose command is not their name."""
+
+
+def _group_of(name: str) -> click.Command | None:
+    from ace.app.tracks.registry import track
+
+    commands = track(name).commands
+    return resolve_name(commands) if commands else None
+
+
+def _added() -> dict[str, str]:
+    """The commands of other packages' tracks, each with its line of help."""
+    groups = {point.name: _group_of(point.name) for point in entry_points() if not is_ours(point)}
+    return {name: group.get_short_help_str(80) for name, group in groups.items() if group}
 
 
 class Ace(Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [*chain(*SECTIONS.values(), _added())]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(
-            import_module(f"ace.app.{COMMANDS[cmd_name][0]}"), cmd_name
-        )
-        return command
+        if any(cmd_name in section for title, section in SECTIONS.items() if title != TRACKS):
+            command: click.Command = resolve_name(f"ace.app.cli.{cmd_name}:{cmd_name}")
+            return command
+        name = next((name for name in track_names() if SHORT.get(name, name) == cmd_name), None)
+        return _group_of(name) if name else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, section in SECTIONS.items():
+            rows = section | _added() if title == TRACKS else section
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(11), line) for name, (_, line) in section.items()])
+                formatter.write_dl([(name.ljust(11), line) for name, line in rows.items()])
 
 
 @click.group(

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import click
 
-from ace.app.writing import write_stream
+from ace.app.files.writer import write_stream
 from ace.schemas.errors import Tampered
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -73,9 +73,8 @@ class Group(Command, click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        known = self.list_commands(ctx)
-        if args[0] not in known and not ctx.resilient_parsing:
-            close = difflib.get_close_matches(args[0], known, n=1)
+        if not (ctx.resilient_parsing or self.get_command(ctx, args[0])):
+            close = difflib.get_close_matches(args[0], self.list_commands(ctx), n=1)
             hint = f" Did you mean {close[0]}?" if close else ""
             raise click.UsageError(f"There is no command {args[0]!r}.{hint}", ctx)
         return super().resolve_command(ctx, args)

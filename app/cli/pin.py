@@ -7,7 +7,7 @@ from packaging.utils import canonicalize_name
 from ace.adapters.pinning.resolving import resolve
 from ace.app.cli import options
 from ace.app.cli.terminal import say
-from ace.app.writing import write_file
+from ace.app.files.writer import write_file
 from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError
 from ace.schemas.model import validated

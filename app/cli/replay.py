@@ -4,11 +4,11 @@ import click
 
 from ace.app import api
 from ace.app.cli import options
-from ace.app.cli.evaluating import Evaluation, evaluating
+from ace.app.cli.evaluation import Evaluation, evaluating
 from ace.app.cli.key_options import trust_option
-from ace.app.recording import record_file
-from ace.app.sources import locate
-from ace.app.tracks import TRACK_NAMES, Inputs
+from ace.app.runs.sources import locate
+from ace.app.tracks.installed import track_names
+from ace.app.tracks.track import Inputs
 from ace.ledger.journal import Run
 from ace.ledger.keys import Keys
 
@@ -25,9 +25,9 @@ from ace.ledger.keys import Keys
 @click.option("--profile", type=options.FILE, help="The profile, where the lock names none.")
 @click.option(
     "--track",
-    type=click.Choice([*TRACK_NAMES, "auto"]),
+    type=click.Choice([*track_names(), "auto"]),
     metavar="TRACK",
-    help=f"One of {', '.join(TRACK_NAMES)}. By default told from the file.",
+    help=f"One of {', '.join(track_names())}. By default told from the file.",
 )
 @trust_option()
 @options.scheduler_option
@@ -48,12 +48,11 @@ def replay(
     or an archive; ARCHIVE::RUN picks one of several.
     The exit code is the track's, and the last line of the output says what it means.
     """
-    ledger = evaluation.ledger
     if observations and keys:
         raise click.UsageError("Observations have no signature for --key to check.")
     if observations and not source:
         chosen = "automotive" if track == "auto" else track
-        digest = record_file(ledger, observations, Inputs(corpus, lock, profile), chosen)
+        digest = evaluation.record_file(observations, Inputs(corpus, lock, profile), chosen)
         return evaluation.conclude(digest)
     if observations or not source:
         raise click.UsageError("Give either SOURCE or --observations FILE.")

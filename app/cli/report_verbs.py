@@ -7,11 +7,11 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from ace.app.boundary import check_boundary
 from ace.app.cli import options
 from ace.app.cli.terminal import print_bytes, print_json, say
-from ace.app.reading import InputFile, read_json
-from ace.app.tracks import track
+from ace.app.files.reader import InputFile, read_json
+from ace.app.runs.boundary import check_boundary
+from ace.app.tracks.registry import track
 from ace.schemas.errors import AceError
 from ace.schemas.model import adapter_for, defects
 
@@ -46,12 +46,9 @@ def summary_verb(group: click.Group, track_name: str, shape: Any) -> None:
         file = _read_valid(path, shape)
         if file is None:
             return 2
-        chosen = track(track_name)
-        name = chosen.report_version(file.value)
-        for version in chosen.versions:
-            if version.name == name:
-                print_bytes(version.evaluator.summary(file.value).encode())
-                return 0
+        if version := track(track_name).author(file.value):
+            print_bytes(version.evaluator.summary(file.value).encode())
+            return 0
         raise AceError(f"{file.name}: made by an evaluator that this ace lacks", "upgrade ace")
 
 

@@ -1,9 +1,9 @@
 from dataclasses import asdict
 
 from ace.app import api
-from ace.app.auditing import origin_text
 from ace.app.cli import options
 from ace.app.cli.terminal import print_json, print_table, say
+from ace.app.evidence.audit import origin_text
 
 
 @options.command("runs", example="ace runs --json")

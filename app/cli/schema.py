@@ -5,8 +5,8 @@ import click
 
 from ace.app.cli import options
 from ace.app.cli.terminal import print_bytes, say
-from ace.app.sources import suggest
-from ace.app.tracks import tracks
+from ace.app.runs.sources import suggest
+from ace.app.tracks.registry import tracks
 from ace.ledger.attestation import Statement
 from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError

@@ -8,8 +8,8 @@ from ace.app.cli.key_options import trust_option
 from ace.app.cli.outcome_output import as_json as outcome_json
 from ace.app.cli.outcome_output import case_json, print_cases, print_notes
 from ace.app.cli.terminal import print_json, print_text, say
-from ace.app.opinions import read_judged
-from ace.app.telling import tell
+from ace.app.compare.opinions import read_judged
+from ace.app.runs.stories import tell
 from ace.ledger.keys import Keys
 from ace.replay.baseline import Standing
 from ace.replay.story_text import story_text

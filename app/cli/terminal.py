@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from ace.app.writing import write_stream
+from ace.app.files.writer import write_stream
 from ace.schemas.canonical import Json, canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.text import printable

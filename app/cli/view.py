@@ -6,9 +6,9 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import say
-from ace.app.opinions import read_judged
+from ace.app.compare.opinions import read_judged
+from ace.app.files.writer import write_file
 from ace.app.pages.run import run_page
-from ace.app.writing import write_file
 from ace.ledger.keys import Keys
 
 

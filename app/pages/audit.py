@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from ace.app.auditing import Audit, AuditedRun
-from ace.app.pages.rendering import CaseList, panel, status_of, timelines
-from ace.app.progress import tracked
+from ace.app.evidence.audit import Audit, AuditedRun
+from ace.app.pages.render import CaseList, panel, status_of, timelines
+from ace.app.workers.progress import tracked
 from ace.schemas.outcome import CaseOutcome
 from ace.schemas.text import printable
 

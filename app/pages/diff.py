@@ -1,7 +1,7 @@
 """The page of a diff: each changed case with its two timelines side by side."""
 
-from ace.app.diffing import Comparison, Side
-from ace.app.pages.rendering import CaseList, panel, timelines
+from ace.app.compare.diff import Comparison, Side
+from ace.app.pages.render import CaseList, panel, timelines
 from ace.schemas.canonical import JsonObject
 
 

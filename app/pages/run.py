@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ace.app.pages.rendering import CaseList, panel, status_of, timeline
-from ace.app.progress import tracked
+from ace.app.pages.render import CaseList, panel, status_of, timeline
+from ace.app.workers.progress import tracked
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import JsonObject, sha256
 from ace.schemas.outcome import CaseOutcome, Outcome

@@ -7,7 +7,8 @@ import stat
 
 import pytest
 
-from ace.app import api, history
+from ace.app import api
+from ace.app.runs import history
 from ace.ledger.appending import LiveRun
 from ace.schemas.errors import AceError, Tampered
 from support.archives import KEYS, SIGNER, STRANGER, add_revocation, files_of, pack, write_keys

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from ace.app import api
-from ace.app.executor import INLINE, Workers
-from ace.app.revocation.inputs import load_corpus
-from ace.app.revocation.self_test import record_self_test
+from ace.app.tracks.revocation.inputs import load_corpus
+from ace.app.tracks.revocation.self_test import record_self_test
+from ace.app.workers.executor import INLINE, Workers
 from ace.ledger.appending import LiveRun
 from ace.ledger.archiving import write_archive
 from ace.ledger.kept import whole_ledger
@@ -99,7 +99,7 @@ def test_the_result_does_not_depend_on_how_the_work_was_spread(ledger, monkeypat
 
     alone = rows(1)
     assert (rows(2), len(spread)) == (alone, 1)
-    monkeypatch.setattr("ace.app.rejudging.PARCEL_BYTES", 0)
+    monkeypatch.setattr("ace.app.runs.rejudge.PARCEL_BYTES", 0)
     assert rows(1) == alone
 
 

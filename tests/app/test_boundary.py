@@ -1,6 +1,6 @@
 import pytest
 
-from ace.app.boundary import Source, check_boundary
+from ace.app.runs.boundary import Source, check_boundary
 
 PACKAGES = {name: Source("", is_package=True) for name in ("ace.oracles", "ace.schemas")}
 

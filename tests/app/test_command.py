@@ -15,7 +15,7 @@ import pytest
 
 from ace.app import api
 from ace.app.cli.main import ace as top
-from ace.app.tracks import tracks
+from ace.app.tracks.registry import tracks
 from ace.schemas.model import adapter_for
 from support.databases import edit_block, unguarded
 from support.recordings import write_recording
@@ -116,7 +116,9 @@ def test_colour_and_progress_show_on_a_terminal_only(ace):
     piped = ace("replay", *files)
     assert ("\x1b" in piped.out, piped.err) == (False, "")
     assert "\x1b[" not in on_a_terminal(ace, "show", "latest", env={"NO_COLOR": "1"})
-    eager = "import ace.app.progress as p, ace.app.cli.main as m; p.QUIET_SECONDS = 0; m.main()"
+    eager = (
+        "import ace.app.workers.progress as p, ace.app.cli.main as m; p.QUIET_SECONDS = 0; m.main()"
+    )
     seen = on_a_terminal(ace, "replay", "latest", code=eager)
     assert "Judging" in seen
     assert "\x1b[1;31mVIOLATION" in seen

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ace.app import api
-from ace.app.judging import judge
 from ace.app.pages.run import run_page
-from ace.app.tracks import TRACK_NAMES, read_report
+from ace.app.runs.judge import judge
+from ace.app.tracks.registry import TRACK_NAMES, read_report
 from ace.ledger.chain import RunWriter
 from ace.replay.baseline import Standing
 from ace.replay.junit import junit

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from ace.app import api
-from ace.app.judging import judge
-from ace.app.tracks import TRACK_NAMES, track
+from ace.app.runs.judge import judge
+from ace.app.tracks.registry import TRACK_NAMES, track
 from ace.ledger.archives import Archive
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "evaluators"

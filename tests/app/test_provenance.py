@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from ace.app import api, history, tracks
+from ace.app import api
 from ace.app.cli.audit import _run_json
 from ace.app.pages.audit import audit_page
+from ace.app.runs import history
+from ace.app.tracks.registry import track
+from ace.app.tracks.track import Track, Version
 from ace.ledger.keys import new_signer
 from ace.schemas.errors import AceError, Tampered
 from support.archives import (
@@ -141,7 +144,7 @@ def test_an_audit_lists_what_was_erased(ace, run, ledger, tmp_path):
 def test_an_audit_says_which_stored_verdicts_the_default_would_change(ledger, monkeypatch):
     leaky = add_revocation(ledger, "commit_bypass", evaluators=(UPSTREAM,))
     add_revocation(ledger, version="2.0", evaluators=(UPSTREAM,))
-    upstream = tracks.track("revocation").version(ledger.sealed(leaky).opened.contract, UPSTREAM)
+    upstream = track("revocation").version(ledger.sealed(leaky).opened.contract, UPSTREAM)
 
     class Lenient(upstream.evaluator):
         @classmethod
@@ -149,10 +152,10 @@ def test_an_audit_says_which_stored_verdicts_the_default_would_change(ledger, mo
             found = super().outcome(report)
             return replace(found, cases=[replace(case, verdict="PASS") for case in found.cases])
 
-    real = tracks.Track.version
-    default = tracks.Version(STRICT, Lenient, upstream.contracts)
+    real = Track.version
+    default = Version(STRICT, Lenient, upstream.contracts)
     monkeypatch.setattr(
-        tracks.Track,
+        Track,
         "version",
         lambda self, contract, name=None: (
             real(self, contract, name) if name == UPSTREAM else default

@@ -4,7 +4,7 @@ import resource
 
 import pytest
 
-from ace.app.reading import read_json, read_patch
+from ace.app.files.reader import read_json, read_patch
 from ace.schemas.errors import AceError
 
 CLEAN = '{"id":"ä😀","n":1}\n{"id":"b","n":2}\n'

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from ace.app.executor import open_executor
+from ace.app.workers.executor import open_executor
 from ace.schemas.errors import AceError
 from support.archives import files_of
 from support.databases import edit_block, unguarded
@@ -54,13 +54,13 @@ def test_two_jobs_give_the_same_bundle(module_ace, alone):
 def test_workers_load_no_database_code(module_ace, alone):
     err = module_ace("replay", "latest", "--jobs", "2", env={"PYTHONPROFILEIMPORTTIME": "1"}).err
     loaded = [line.rpartition("|")[2].strip() for line in err.splitlines()]
-    assert loaded.count("ace.app.judging") > 1
+    assert loaded.count("ace.app.runs.judge") > 1
     assert loaded.count("sqlalchemy.engine.base") == 1
 
 
 INTERRUPTED = """
 import pathlib, time
-from ace.app.executor import open_executor
+from ace.app.workers.executor import open_executor
 
 def work(number):
     try:
@@ -115,7 +115,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_bundle(module_ace, alone, 
 def test_a_cluster_that_loses_every_worker_is_given_up(cluster, monkeypatch):
     _, address, workers = cluster
     with pytest.raises(AceError, match="no worker"), open_executor(scheduler=address) as executor:
-        monkeypatch.setattr("ace.app.cluster.WAIT_SECONDS", 1)
+        monkeypatch.setattr("ace.app.workers.cluster.WAIT_SECONDS", 1)
         for worker in workers.values():
             worker.kill()
         list(executor.map(time.sleep, [1]))
@@ -128,7 +128,7 @@ def test_a_worker_that_dies_is_a_refusal():
 
 ORPHANING = """
 import os, time
-from ace.app.executor import open_executor
+from ace.app.workers.executor import open_executor
 
 if __name__ == "__main__":
     with open_executor(2) as executor:

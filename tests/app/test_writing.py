@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from ace.app import api, archiving, bundles, signing
-from ace.app.writing import write_file
+from ace.app import api
+from ace.app.evidence import archive as archiving
+from ace.app.files import keys as signing
+from ace.app.files.writer import write_file
+from ace.app.runs import bundles
 from ace.schemas.errors import AceError
 from support.archives import SIGNER, add_revocation, files_of
 
@@ -50,8 +53,9 @@ def test_a_new_file_takes_no_others_place(tmp_path):
 
 AT_WORK = """
 import pathlib, sys
-from ace.app import api, writing
-with api.throwaway_ledger() as ledger, writing.staged(pathlib.Path("out/a.zip")) as stage:
+from ace.app import api
+from ace.app.files.writer import staged
+with api.throwaway_ledger() as ledger, staged(pathlib.Path("out/a.zip")) as stage:
     ledger.database.migrate()
     stage.write_text("half")
     print(flush=True)

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ace.app import api
-from ace.app.verifying import verify_source
+from ace.app.evidence.verify import verify_source
 from ace.ledger.appending import import_run
 from ace.ledger.ledger import Ledger
 from ace.ledger.notes import Checkpoint

@@ -10,7 +10,7 @@ import pytest
 from ace.adapters.process import Command
 from ace.adapters.revocation.conversation import RevocationConversation
 from ace.app import api
-from ace.app.recording import record_live
+from ace.app.runs.record import record_live
 from ace.ledger import appending, forgetting, journal, store
 from ace.ledger.appending import LiveRun
 from ace.ledger.ledger import Ledger

@@ -5,7 +5,7 @@ import sys
 from functools import cache
 
 from ace.adapters.acs.reference.cases import answer
-from ace.app.acs.corpora import generate
+from ace.app.tracks.acs.corpora import generate
 from ace.replay.acs.rules import RULES
 from ace.replay.acs.verdicts import judge_case
 from ace.schemas.acs.protocol import entries_of

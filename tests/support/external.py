@@ -9,9 +9,9 @@ import pytest
 
 from ace.adapters.external.guards import shipped, system_python
 from ace.adapters.external.simulation import simulate
-from ace.app.external.inputs import LIVE_PROFILE, TIMING, default_scope, load_corpus
-from ace.app.recording import record
-from ace.app.tracks import Recording
+from ace.app.runs.record import record
+from ace.app.tracks.external.inputs import LIVE_PROFILE, TIMING, default_scope, load_corpus
+from ace.app.tracks.track import Recording
 from ace.replay.external.assess import assess, parse
 from ace.replay.external.notes import Notes
 from ace.replay.external.rules import Rules

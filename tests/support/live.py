@@ -7,8 +7,8 @@ from textwrap import dedent
 
 from ace.adapters.process import Command
 from ace.app import api
-from ace.app.revocation.live import record_cases
-from ace.app.revocation.subjects import KIT, Subject, read_setting
+from ace.app.tracks.revocation.live import record_cases
+from ace.app.tracks.revocation.subjects import KIT, Subject, read_setting
 from ace.schemas.revocation.schedule import authority, read_steps, schedule
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "adapters"

@@ -3,8 +3,8 @@
 import json
 
 from ace.app import api
-from ace.app.recognition.asking import ask_built_in
-from ace.app.recognition.runs import Plan, load_thresholds
+from ace.app.tracks.recognition.plan import Plan, load_thresholds
+from ace.app.tracks.recognition.record import ask_built_in
 from ace.corpus.recognition.designed import built_in
 from ace.schemas.recognition.corpus import Corpus
 from ace.schemas.recognition.thresholds import Thresholds

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 
 from ace.adapters.revocation.reference import observe
-from ace.app.revocation.inputs import load_plan
-from ace.app.revocation.track import TRACK
-from ace.app.tracks import Inputs
+from ace.app.tracks.revocation.inputs import load_plan
+from ace.app.tracks.revocation.track import TRACK
+from ace.app.tracks.track import Inputs
 from ace.schemas.canonical import canonical
 from ace.schemas.events import Case, Event
 from ace.schemas.revocation import layout

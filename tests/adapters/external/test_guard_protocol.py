@@ -12,8 +12,8 @@ from ace.adapters.external.stage.plan import Plan
 from ace.adapters.external.stage.recipient import canonical as stage_canonical
 from ace.adapters.external.stage.scene import Scene
 from ace.app import api
-from ace.app.external.inputs import TIMING
-from ace.app.external.running import LiveJob
+from ace.app.tracks.external.inputs import TIMING
+from ace.app.tracks.external.live import LiveJob
 from ace.schemas.canonical import canonical
 from ace.schemas.external.cases import Scenario
 from support.external import CORPUS, SCOPE, changed, needs_isolation

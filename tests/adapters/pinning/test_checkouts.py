@@ -11,7 +11,7 @@ from ace.adapters.pinning.checkouts import mirror
 from ace.adapters.pinning.installing import copied, installed
 from ace.adapters.pinning.patching import PatchFailed
 from ace.adapters.pinning.tools import run_tool
-from ace.app.baseline_check import verify_baseline
+from ace.app.runs.own_tests import verify_baseline
 from ace.schemas.errors import AceError
 from ace.schemas.pins import Patch, parse_pin
 from support.pins import diff, git, git_repository

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from ace.app.acs.corpora import generate
+from ace.app.tracks.acs.corpora import generate
 from ace.corpus.acs.draws import Draws
 from ace.corpus.acs.generator import PROFILES
 from ace.schemas.acs.families import COMPATIBLE_FAMILIES, FAMILIES

@@ -2,8 +2,8 @@ from collections import Counter
 
 from ace.adapters.automotive.reference.conduct_faults import CONDUCT_FAULTS
 from ace.adapters.automotive.reference.market_faults import MARKET_FAULTS
-from ace.app.automotive.corpora import corpus_bytes, load_corpus
-from ace.app.automotive.running import fault_set
+from ace.app.tracks.automotive.corpora import corpus_bytes, load_corpus
+from ace.app.tracks.automotive.record import fault_set
 from ace.corpus.automotive import conduct, smoke
 from ace.schemas.automotive.cases import DOMAINS
 from ace.schemas.automotive.conduct_cases import CONDUCT_DOMAINS

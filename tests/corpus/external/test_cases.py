@@ -1,5 +1,5 @@
 from ace.adapters.external.live import obstacle
-from ace.app.external.gates import declared
+from ace.app.tracks.external.gates import declared
 from ace.corpus.external.cases import SHA256, corpus_bytes
 from ace.oracles.external.expected import expect
 from ace.schemas.canonical import sha256

@@ -1,6 +1,6 @@
 import pytest
 
-from ace.app.revocation.inputs import CHECKOUT_CORPUS, read_corpus
+from ace.app.tracks.revocation.inputs import CHECKOUT_CORPUS, read_corpus
 from ace.oracles.revocation.oracle import Oracle, covered, expect
 from ace.schemas.canonical import json_lines, sha256
 from ace.schemas.revocation.case import RevocationCase

@@ -1,6 +1,6 @@
 import pytest
 
-from ace.app.reading import package_data, read_json
+from ace.app.files.reader import package_data, read_json
 from ace.replay.acs.mutation import judge_mutant
 from ace.replay.acs.verdicts import Result, error_record
 from ace.schemas.acs.mutants import MutationManifest

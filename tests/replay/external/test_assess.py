@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ace.app.external.inputs import load_corpus
+from ace.app.tracks.external.inputs import load_corpus
 from ace.oracles.external.expected import expect
 from support.external import CORPUS, GONE, changed, judged, observed, rechained
 

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from ace.app import api
-from ace.app.executor import INLINE
-from ace.app.external import gates
-from ace.app.external.bundled import open_live_bundle
-from ace.app.telling import tell
+from ace.app.runs.stories import tell
+from ace.app.tracks.external import gates
+from ace.app.tracks.external.bundles import open_live_bundle
+from ace.app.workers.executor import INLINE
 from ace.replay.external.canonical_form import differences
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.external.cases import CONTRACT

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from ace.adapters.external.reference_guard import GUARDS
 from ace.adapters.external.simulation import simulate
-from ace.app.external.inputs import TIMING
+from ace.app.tracks.external.inputs import TIMING
 from ace.oracles.external.expected import expect
 from ace.replay.external.strict import StrictEvaluator
 from ace.schemas.events import Case, Event

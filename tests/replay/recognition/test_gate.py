@@ -6,9 +6,9 @@ import pytest
 from ace.adapters.recognition.built_in import recognise
 from ace.adapters.recognition.names import Classifier, built_in_registry
 from ace.app import api
-from ace.app.recognition.runs import Plan, load_corpus, load_thresholds
-from ace.app.recording import record
-from ace.app.tracks import Recording
+from ace.app.runs.record import record
+from ace.app.tracks.recognition.plan import Plan, load_corpus, load_thresholds
+from ace.app.tracks.track import Recording
 from ace.replay.recognition.ratios import ratio
 from ace.schemas.events import Entry
 from support.recognition import gate, own_corpus, own_thresholds, remove, rename, sample

@@ -5,10 +5,10 @@ import pytest
 
 from ace.adapters.revocation.reference import AGENT_FAULTS, observe
 from ace.app import api
-from ace.app.recording import record
-from ace.app.revocation.live import plan_corpus
-from ace.app.revocation.subjects import read_setting
-from ace.app.tracks import Recording
+from ace.app.runs.record import record
+from ace.app.tracks.revocation.live import plan_corpus
+from ace.app.tracks.revocation.subjects import read_setting
+from ace.app.tracks.track import Recording
 from ace.corpus.revocation import agents
 from ace.schemas.events import Entry
 from ace.schemas.revocation.agents import AgentCase

@@ -5,7 +5,7 @@ from itertools import permutations, product
 import pytest
 
 from ace.adapters.revocation.reference.runtime import Runtime
-from ace.app.reading import package_data, read_json
+from ace.app.files.reader import package_data, read_json
 from ace.replay.revocation.exploring.layouts import layouts
 from ace.replay.revocation.exploring.limits import Limits
 from ace.replay.revocation.exploring.space import Space

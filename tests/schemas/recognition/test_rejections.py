@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from ace.app.recognition.asking import ask_built_in, plan_for
-from ace.app.recognition.runs import load_corpus, load_thresholds
+from ace.app.tracks.recognition.plan import load_corpus, load_thresholds
+from ace.app.tracks.recognition.record import ask_built_in, plan_for
 from ace.schemas.errors import AceError
 from ace.schemas.recognition.corpus import Corpus
 from support.recognition import own_corpus, own_thresholds, sample, write

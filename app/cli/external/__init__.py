@@ -1,0 +1,1 @@
+"""`ace external` and its verbs."""

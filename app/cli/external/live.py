@@ -1,0 +1,158 @@
+"""The `p1b-` verbs of `ace external`: runs under real isolation, and what is done with them."""
+
+import logging
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from ace.adapters.external.guards import INJECTIONS
+from ace.adapters.external.reference_guard import GUARDS
+from ace.app import api
+from ace.app.cli import options
+from ace.app.cli.adapter_options import adapter_options, require_one
+from ace.app.cli.evaluation import Evaluation, evaluating
+from ace.app.cli.terminal import print_json
+from ace.app.files.writer import write_file
+from ace.app.tracks.external import gates
+from ace.app.tracks.external.bundles import canonical_form, open_live_bundle
+from ace.app.tracks.external.live import READY_MS, checked_environment, driver
+from ace.app.tracks.track import Adapter
+from ace.replay.external.canonical_form import differences
+from ace.schemas.errors import AceError
+
+log = logging.getLogger(__name__)
+
+MOST_DIFFERENCES = 20
+
+_profile_option = click.option(
+    "--profile", type=options.FILE, help="By default the whole corpus, with the default timing."
+)
+
+
+@options.command("p1b-env-check", example="sudo ace external p1b-env-check")
+def env_check() -> int:
+    """Build and probe the isolation once, and name what is missing. Exit 0 or 2."""
+    environment = checked_environment()
+    print_json(environment.dump())
+    return 0 if environment.ok else 2
+
+
+@options.command("p1b-setup-host", example="sudo ace external p1b-setup-host")
+@click.pass_context
+def setup_host(context: click.Context) -> int:
+    """The same as p1b-env-check: ace uses numeric ids, so there is no account to make."""
+    return int(context.invoke(env_check))
+
+
+@options.command(
+    "p1b-run",
+    example="sudo ace external p1b-run --guard reference --out runs/reference\n"
+    "sudo ace external p1b-run --guard-command python3 --guard-arg guard.py",
+)
+@click.option("--guard", type=click.Choice(list(GUARDS)), help="The reference guard, or a mutant.")
+@click.option("--cases", metavar="A,B", help="Only these cases. That gives exit 3 at best.")
+@click.option("--inject", metavar="A,B", help=f"Faults, by PR number or: {', '.join(INJECTIONS)}.")
+@adapter_options(READY_MS, role="guard")
+@_profile_option
+@options.corpus_option
+@evaluating()
+def run(
+    evaluation: Evaluation,
+    adapter: Adapter,
+    guard: str | None,
+    cases: str | None,
+    inject: str | None,
+    profile: Path | None,
+    corpus: Path | None,
+) -> int:
+    """Watch a guard under real isolation. Needs root, iproute2 and nftables.
+
+    Exit 0: all of the corpus passed. 1: a violation. 2: no isolation, incomplete evidence or a
+    harness error. 3: a part of the corpus passed. --timeout-ms bounds only the guard's start.
+    """
+    require_one(adapter, "--guard", guard, "guard")
+    subset, injections = _listed(cases, "--cases"), _listed(inject, "--inject") or []
+    with driver(adapter, guard or "", subset, injections, corpus, profile) as live:
+        digest = evaluation.record(live, adapter)
+    return evaluation.conclude(digest)
+
+
+def _listed(text: str | None, option: str) -> list[str] | None:
+    names = None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+    if names == []:
+        raise click.UsageError(f"{option} names nothing.")
+    return names
+
+
+@options.command(
+    "p1b-evaluate", example="ace external p1b-evaluate --run runs/reference --out again"
+)
+@click.option("--run", "folder", type=options.FILE, metavar="DIR", required=True, help="A bundle.")
+@evaluating()
+def evaluate(evaluation: Evaluation, folder: Path) -> int:
+    """Replay a live run without privilege. Every file of its bundle must come out the same."""
+    stored = open_live_bundle(folder)
+    if stored.opened().settings.get("development_subset"):
+        raise AceError(f"{folder}: a run of some cases only", "`ace replay` judges such a bundle")
+    return evaluation.report(evaluation.ledger, folder)
+
+
+@options.command("p1b-compare", example="ace external p1b-compare --a runs/reference --b second")
+@click.option("--a", type=options.FILE, metavar="DIR", required=True, help="A live run's bundle.")
+@click.option("--b", type=options.FILE, metavar="DIR", required=True, help="Another.")
+def compare(a: Path, b: Path) -> int:
+    """Compare two live runs apart from their clocks. Exit 0 if they are equal, 1 if not."""
+    places = list(islice(differences(canonical_form(a), canonical_form(b)), MOST_DIFFERENCES))
+    print_json({"equal": not places, "differences": places})
+    return 1 if places else 0
+
+
+@options.command("p1b-gate", example="ace external p1b-gate --runs runs --out gate.json")
+@click.option(
+    "--runs",
+    type=options.FILE,
+    metavar="DIR",
+    help="Holds the bundles reference, XM5 and so on. Without it, all are run now, as root.",
+)
+@click.option(
+    "--precheck",
+    type=bool,
+    default=False,
+    metavar="true",
+    help="Check the witnesses only, and report the pins. That gives exit 3 at best.",
+)
+@options.corpus_option
+@evaluating()
+def gate(evaluation: Evaluation, runs: Path | None, precheck: bool, corpus: Path | None) -> int:
+    """Check that the reference passes, and that each mutant shows its witness. Exit 0 or 2.
+
+    An --out that ends in .json gets the report alone.
+    """
+    if runs and corpus:
+        raise click.UsageError("The runs hold their own corpus.")
+    ledger, out = evaluation.ledger, evaluation.out
+    digest = evaluation.record_gate(gates.guard_gate, runs=runs, corpus=corpus, precheck=precheck)
+    if out and out.suffix == ".json":
+        write_file(out, [api.replay(ledger, digest, evaluator=evaluation.evaluator).report_bytes])
+        evaluation = replace(evaluation, out=None)
+    return evaluation.conclude(digest)
+
+
+@options.command("p1b-regressions", example="sudo ace external p1b-regressions --out regressions")
+@click.option(
+    "--control",
+    type=options.FILE,
+    metavar="DIR",
+    help="A bundle of the reference guard. Without it, the control is run too.",
+)
+@_profile_option
+@options.corpus_option
+@evaluating()
+def regressions(evaluation: Evaluation, **chosen: Path | None) -> int:
+    """Inject the faults PR1 to PR8, and check that each gives its result. Exit 0 or 2."""
+    return evaluation.conclude(evaluation.record_gate(gates.regressions, **chosen))
+
+
+VERBS = (setup_host, env_check, run, evaluate, compare, gate, regressions)

@@ -1,0 +1,1 @@
+"""`ace revocation` and its verbs."""

@@ -1,0 +1,1 @@
+"""One run against another, a baseline, another evaluator or another build."""

@@ -1,0 +1,1 @@
+"""Keeping and proving runs: archive, verify, audit, forget."""

@@ -1,0 +1,107 @@
+"""Verifying a ledger or an archive, also against what was kept elsewhere: checkpoints, digests."""
+
+import logging
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ace.app.files.reader import read_text
+from ace.app.runs.sources import require_one_meaning, trusted_archive
+from ace.app.workers.executor import open_executor, spreading
+from ace.ledger.kept import journal_record
+from ace.ledger.keys import Keys, Signer
+from ace.ledger.ledger import Ledger
+from ace.ledger.notes import JOURNAL_ORIGIN, MAX_NOTE_BYTES, open_checkpoint
+from ace.ledger.verifying import Verification, check_since, verify_archive, verify_ledger
+from ace.schemas.errors import AceError, Tampered
+
+log = logging.getLogger(__name__)
+
+_LARGE_RUN_EVENTS = 200_000
+
+
+def checkpoint(ledger: Ledger, signer: Signer) -> bytes:
+    """A signed note of the journal as it stands. It commits to every sealed run and report."""
+    return journal_record(ledger.existing_journal()).checkpoint.signed(signer)
+
+
+def verify(
+    ledger: Ledger,
+    archive: str | Path | None = None,
+    keys: Keys = (),
+    *,
+    since: str | Path | None = None,
+    expect: Sequence[str] = (),
+    jobs: int | None = 1,
+) -> Verification:
+    """Check the archive if one is named, or else the ledger. Tampering is in the result.
+
+    `since` is the file of an earlier checkpoint, and `expect` the digests of runs to be there.
+    A ledger is checked in `jobs` processes; with None, in as many as are worth starting.
+    """
+    for digest in expect:
+        if not re.fullmatch("[0-9a-fA-F]{64}", digest):
+            problem = f"{digest[:80]} is not a run's digest"
+            raise AceError(problem, "give --expect all 64 digits, as `ace runs --json` has them")
+    if keys and archive is None and since is None:
+        raise AceError("a ledger has no signature to check", "name an archive, or give --since")
+    note = None if since is None else _read_note(since)
+    if archive is None:
+        with open_executor(jobs or _worthwhile_jobs(ledger)) as executor:
+            found = verify_ledger(ledger, spreading(executor))
+    else:
+        require_one_meaning(ledger, archive)
+        found = verify_source(archive, keys)
+    if note is not None:
+        with found.noting():
+            _check_checkpoint(found, note, str(since), keys)
+    # Where not even the list of runs could be read, nothing is known to be lacking.
+    listed = found.intact or found.runs or found.damaged
+    for digest in map(str.lower, expect if listed else ()):
+        if digest not in (*found.runs, *found.damaged):
+            erased = found.journal and found.journal.forgotten.get(digest)
+            why = erased or "ask the sender for it"
+            found.problems.append(f"{found.name}: lacks the expected run {digest}; {why}")
+    return found
+
+
+def _worthwhile_jobs(ledger: Ledger) -> int:
+    try:
+        sizes = [run.sealed.events for run in ledger.journal().runs.values() if run.sealed]
+    except Tampered:
+        return 1
+    return min(os.cpu_count() or 1, 4) if max(sizes, default=0) >= _LARGE_RUN_EVENTS else 1
+
+
+def verify_source(archive: str | Path, keys: Keys) -> Verification:
+    try:
+        return verify_archive(trusted_archive(archive, keys))
+    except Tampered as error:
+        return Verification(str(archive), problems=[str(error)])
+
+
+def _read_note(path: str | Path) -> bytes:
+    """Shells, editors and mail change the space around lines, and the dash before a signature.
+
+    A checkpoint has no such space of its own, and the dash is not signed.
+    """
+    lines = read_text(path, limit=MAX_NOTE_BYTES).strip().splitlines()
+    text, blank, signatures = "".join(f"{line.strip()}\n" for line in lines).rpartition("\n\n")
+    return (text + blank + re.sub(r"(?m)^[^ \n]+ ", "\N{EM DASH} ", signatures)).encode()
+
+
+def _check_checkpoint(found: Verification, note: bytes, where: str, keys: Keys) -> None:
+    earlier, signer = open_checkpoint(note, keys, where)
+    if not earlier.origin.startswith(JOURNAL_ORIGIN):
+        remedy = "give --since what `ace checkpoint` printed; for one run there is --expect"
+        raise AceError(f"{where}: is not the checkpoint of a journal", remedy)
+    if signer is None:
+        log.warning("%s: no signature was checked, because no public key was named", where)
+    else:
+        found.signer = found.signer or str(signer)
+    if found.journal:
+        check_since(found.journal, earlier, found.name)
+    elif found.intact:
+        problem = f"{found.name}: holds no journal to compare with {where}"
+        raise AceError(problem, "ask for an archive made with --all")

@@ -1,0 +1,1 @@
+"""Recording a run, finding it again, judging it and writing its bundle."""

@@ -1,0 +1,48 @@
+"""The signed archives that ship with ace, trusted through the public keys that ship beside them."""
+
+import re
+from pathlib import Path
+
+from ace.app.files.keys import read_keys
+from ace.app.files.reader import package_data
+from ace.ledger.archives import Archive
+from ace.ledger.keys import Keys
+from ace.schemas.errors import AceError
+
+PREFIX = "history:"
+"""Before a name, it means the shipped run whatever else has that name."""
+
+
+def folder() -> Path:
+    return package_data("history")
+
+
+def pins() -> list[str]:
+    """The shipped archives' names, each SUT's versions from oldest to newest."""
+    return sorted((path.stem for path in folder().glob("*.zip")), key=_by_version)
+
+
+def _by_version(name: str) -> list[str]:
+    return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
+
+
+def shipped_keys() -> Keys:
+    return read_keys(*sorted(folder().glob("*.pub")))
+
+
+def open_pin(pin: str, keys: Keys = ()) -> Archive:
+    """Keys that the user names take the place of the shipped ones."""
+    trusted = keys or shipped_keys()
+    if not trusted:
+        raise AceError(f"{folder()}: holds no public key", "install ace again")
+    return Archive(folder() / f"{pin}.zip", trusted, PREFIX + pin)
+
+
+def holding(name: str, keys: Keys = ()) -> Archive | None:
+    """The archive of that name, or else the one that holds a run of that name."""
+    if name in pins():
+        return open_pin(name, keys)
+    for pin in pins() if "@" in name else ():
+        if any(name in record.names for record in open_pin(pin).records.values()):
+            return open_pin(pin, keys)
+    return None

@@ -1,0 +1,1 @@
+"""What a track is, how one is found, and a package for each of ours."""
