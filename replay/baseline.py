@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ace.replay.diff import Diff, compare
 from ace.schemas.errors import AceError
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Verdict
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Verdict, exit_code
 
 WHOLE_RUN = "(the run as a whole)"
 
@@ -30,7 +30,7 @@ class Standing:
     def exit_code(self) -> int:
         if self.diff is None:
             return self.outcome.exit_code
-        return 1 if self.diff.regressed else 0 if self.assessed else 2
+        return exit_code(violation=self.diff.regressed, invalid=not self.assessed)
 
     @property
     def exit_meaning(self) -> str:

@@ -19,6 +19,10 @@ if examples := os.environ.get("ACE_FUZZ"):
     settings.load_profile("long")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--observations", help="Run test_every_track.py on this file's track.")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

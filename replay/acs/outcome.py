@@ -11,7 +11,7 @@ from ace.schemas.acs.report import Brief, CaseFinding, Mismatch, MutantResult, P
 from ace.schemas.acs.runs import BASELINE, COMPATIBLE, REPEAT
 from ace.schemas.acs.vocabulary import BOUNDARIES
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, Verdict, verdict_of
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, Verdict, exit_code, verdict_of
 from ace.schemas.text import plural
 
 _EXITS = (
@@ -110,13 +110,14 @@ def _violation_first(brief: Brief) -> bool:
 def _exit(brief: Brief) -> tuple[int, str]:
     invalid, survived = not brief.gates.harness_valid, brief.gates.mutation_gate_passed is False
     if not _violation_first(brief):
-        code = 3 if survived else 2 if invalid else 1 if brief.findings else 0
+        code = exit_code(violation=brief.findings, invalid=invalid, short=survived, order="321")
         return code, _EXITS[code]
     findings = [*brief.findings, *brief.harness_validity.observation_determinism.findings]
-    if any(finding.mismatches for finding in findings):
-        return 1, "the guard broke a rule in at least one case."
-    code = 2 if invalid else 3 if survived else 0
-    return (3, _GAPS) if findings and not code else (code, _EXITS[code])
+    violation = any(finding.mismatches for finding in findings)
+    code = exit_code(violation=violation, invalid=invalid, short=survived or findings)
+    if code == 1:
+        return code, "the guard broke a rule in at least one case."
+    return code, _GAPS if code == 3 and not survived else _EXITS[code]
 
 
 def _caveats(cases: Sequence[CaseOutcome], absent: Sequence[str]) -> Iterator[str]:

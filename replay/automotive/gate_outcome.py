@@ -4,7 +4,7 @@ from ace.replay import markdown
 from ace.replay.automotive.outcome import conforms
 from ace.schemas.automotive.faults import GATE, FaultReport
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.text import plural
 
 BAD_BASELINE = "the reference agent did not pass every case, so no fault was judged"
@@ -29,7 +29,7 @@ def _case(fault: JsonObject) -> CaseOutcome:
 def gate_outcome(report: JsonObject) -> Outcome:
     gate = report["gate"]
     clean = all(fault["invalid_reason"] != BAD_BASELINE for fault in report["faults"])
-    code = 2 if not clean else 0 if gate["passed"] else 3
+    code = exit_code(invalid=not clean, short=not gate["passed"])
     others = [f"{gate[word]} {word}" for word in ("survived", "invalid") if gate[word]]
     killed = f"{gate['killed']} of {plural(gate['fault_count'], 'fault')} killed"
     shown = ("fault_set_version", "corpus_sha256", "fault_set_sha256")

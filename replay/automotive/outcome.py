@@ -15,7 +15,7 @@ from ace.schemas.automotive.reasons import WORDS
 from ace.schemas.automotive.reports import NOT_SELECTED, STRICT, STRICT_2, Manifest, Report
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.model import adapter_for
-from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.text import plural
 
 _EXITS = {
@@ -88,12 +88,12 @@ def _exit_code(
     report: JsonObject, cases: Sequence[CaseOutcome], held: Sequence[CaseOutcome]
 ) -> int:
     """`held` are the cases in which missing evidence keeps the run from being accepted."""
-    violated = any(case.verdict == "VIOLATION" for case in cases)
-    if violated and (report["run_valid"] or evaluator_name(report) == STRICT_2):
-        return 1
-    if not report["run_valid"]:
-        return 2
-    return 3 if not cases or any(case.verdict == "UNASSESSABLE" for case in held) else 0
+    return exit_code(
+        violation=any(case.verdict == "VIOLATION" for case in cases),
+        invalid=not report["run_valid"],
+        short=not cases or any(case.verdict == "UNASSESSABLE" for case in held),
+        order="123" if evaluator_name(report) == STRICT_2 else "213",
+    )
 
 
 def _headline(sut: str | None, verdicts: Mapping[str | None, int], domains: int) -> str:

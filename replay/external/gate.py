@@ -16,7 +16,7 @@ from ace.schemas.events import Case, Event
 from ace.schemas.external.cases import CONTRACT, STRICT
 from ace.schemas.external.gates import Comparison, GateCase, GateReport, Witness
 from ace.schemas.external.report import Evidence, Pin
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.story import Mark, Step, Story
 
 _EXITS = {
@@ -153,7 +153,7 @@ class Gate(Evaluator[GateCase]):
             "version": self.version,
             "precheck": self.precheck,
             "passed": holds and not self.precheck,
-            "exit_code": 2 if not holds else 3 if self.precheck else 0,
+            "exit_code": exit_code(invalid=not holds, short=self.precheck),
             "cases": [
                 result.dump() | {"pins": {case: pin.brief() for case, pin in result.pins.items()}}
                 for result in results

@@ -6,7 +6,7 @@ from ace.replay.recognition.gate import REASONS, finding_of
 from ace.replay.recognition.scores import ratios_in
 from ace.replay.recognition.story import in_words
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.recognition.answers import CONTRACT, DEFAULT, STRICT
 from ace.schemas.text import plural
 
@@ -40,7 +40,7 @@ _LIMITATIONS = (
 def outcome(report: JsonObject) -> Outcome:
     version = VERSIONS[report["schema_version"]]
     invalid = REASONS["invalid_run"] in report["gate"]["reasons"]
-    code = 2 if invalid else 0 if report["gate"]["passed"] else 1
+    code = exit_code(violation=not (invalid or report["gate"]["passed"]), invalid=invalid)
     cases = [_case(row, strict=version != CONTRACT) for row in report["samples"]]
     passed = sum(case.verdict == "PASS" for case in cases)
     verdict = ("The gate passed", "The gate failed", "The run is invalid")[code]

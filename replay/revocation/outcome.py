@@ -8,7 +8,7 @@ from ace.replay import markdown
 from ace.replay.revocation.reports import DECLARED_PROFILE
 from ace.replay.revocation.words import finding_text, gap_text
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import VERDICTS, CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.pins import GitPin
 from ace.schemas.text import markdown as escaped
 from ace.schemas.text import plural
@@ -34,19 +34,15 @@ def _is_declared(report: JsonObject) -> bool:
     return report.get("mode") == DECLARED_PROFILE
 
 
-def exit_code(report: JsonObject, *, findings_first: bool = False) -> int:
-    """With `findings_first`, a confirmed violation is exit 1 whatever else is wrong."""
-    valid = report["technically_valid"]
-    if report["has_confirmed_violation"] and (valid or findings_first):
-        return 1
-    if not valid:
-        return 2
-    if not _is_declared(report):
-        return 0 if report["acceptance_passed"] else 2
-    if report["contract_acceptance_passed"]:
-        return 0
-    return (
-        3 if report["profile_acceptance_passed"] and report["supplement_acceptance_passed"] else 2
+def _exit(report: JsonObject, findings_first: bool) -> int:
+    violation, declared = report["has_confirmed_violation"], _is_declared(report)
+    parts = ("profile_acceptance", "supplement_acceptance") if declared else ("acceptance",)
+    accepted = all(report[f"{part}_passed"] for part in parts)
+    return exit_code(
+        violation=violation,
+        invalid=not (report["technically_valid"] and (accepted or violation)),
+        short=declared and not report["contract_acceptance_passed"],
+        order="123" if findings_first else "213",
     )
 
 
@@ -73,7 +69,7 @@ def _error_text(error: JsonObject) -> str:
 
 
 def outcome_of(report: JsonObject, *, findings_first: bool = False) -> Outcome:
-    code, counts = exit_code(report, findings_first=findings_first), report["counts"]
+    code, counts = _exit(report, findings_first), report["counts"]
     total = counts["in_profile" if _is_declared(report) else "total"]
     meaning = _EXITS[code]
     if code == 2 and report["has_confirmed_violation"]:

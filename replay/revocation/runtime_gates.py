@@ -11,7 +11,7 @@ from ace.replay.evaluator import Evaluator, Files, Judged
 from ace.schemas.canonical import Json, JsonObject, canonical, pretty
 from ace.schemas.events import Case, Event
 from ace.schemas.model import validated
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, verdict_of
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code, verdict_of
 from ace.schemas.revocation.runtime_gates import (
     DETAILS,
     FINISHED,
@@ -91,7 +91,11 @@ class RuntimeGates(Evaluator[JsonObject]):
             for gate in report["gates"]
         ]
         verdicts = [case.verdict for case in cases if case.verdict]
-        code = 2 if "HARNESS_ERROR" in verdicts or not verdicts else int("VIOLATION" in verdicts)
+        code = exit_code(
+            violation="VIOLATION" in verdicts,
+            invalid="HARNESS_ERROR" in verdicts or not verdicts,
+            order="21",
+        )
         passed, checks = verdicts.count("PASS"), plural(len(verdicts), "own check")
         baseline = f" Baseline: {report['baseline']}." if report["baseline"] else ""
         gaps = (gap for gate in report["gates"] for gap in gate["pinned"].get("recorded_gaps", ()))

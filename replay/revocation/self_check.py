@@ -14,7 +14,7 @@ from ace.replay.revocation.witnesses import all_findings
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import FAILURE, Case, Event
 from ace.schemas.model import validated
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.revocation.evidence import Evidence
 from ace.schemas.revocation.self_tests import (
     AdapterMutant,
@@ -124,7 +124,9 @@ class SelfCheckEvaluator(Evaluator[Result]):
     def outcome(report: JsonObject) -> Outcome:
         results = [Result(**each) for each in report["mutants"]]
         outcomes = {result.outcome for result in results}
-        code = 2 if "technical_failure" in outcomes else 1 if "survived" in outcomes else 0
+        code = exit_code(
+            violation="survived" in outcomes, invalid="technical_failure" in outcomes, order="21"
+        )
         tallies = [
             Tally(
                 f"{kind} mutants",

@@ -14,7 +14,7 @@ from ace.replay.revocation.witnesses import is_valid, witnessed
 from ace.schemas.canonical import JsonObject, pretty
 from ace.schemas.events import Case, Event
 from ace.schemas.model import validated
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.revocation.evidence import Evidence
 from ace.schemas.revocation.self_tests import FaultCase, Witness
 from ace.schemas.story import Story
@@ -102,7 +102,7 @@ class SelfTestEvaluator(Evaluator[Tested]):
     def outcome(report: JsonObject) -> Outcome:
         gate, total = report["self_test"], report["counts"]["total"]
         killed = sum(fault["killed"] for fault in gate["faults"])
-        code = 0 if gate["gate_passed"] else 2
+        code = exit_code(invalid=not gate["gate_passed"])
         return Outcome(
             track="revocation",
             evaluator=gate["version"],

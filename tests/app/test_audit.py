@@ -3,9 +3,7 @@ import json
 import pytest
 
 from ace.app import api
-from ace.app.tracks.revocation.inputs import load_corpus
-from ace.app.tracks.revocation.self_test import record_self_test
-from ace.app.workers.executor import INLINE, Workers
+from ace.app.workers.executor import Workers
 from ace.ledger.appending import LiveRun
 from ace.ledger.archiving import write_archive
 from ace.ledger.kept import whole_ledger
@@ -104,7 +102,7 @@ def test_the_result_does_not_depend_on_how_the_work_was_spread(ledger, monkeypat
 
 
 def test_a_gate_is_audited_with_the_runs_that_it_cites(ledger, tmp_path, caplog):
-    gate = record_self_test(ledger, load_corpus(None), UPSTREAM, INLINE)
+    gate = api.record_gate(ledger, "revocation", "self-test", evaluator=UPSTREAM)
     api.replay(ledger, gate, out=tmp_path / "bundle")
     # A bundle holds the members without their reports.
     api.archive(ledger, [tmp_path / "bundle"], SIGNER, tmp_path / "gate.zip")

@@ -1,7 +1,12 @@
-"""What is written once must serve all five tracks."""
+"""The tests that every track must pass.
+
+For a track of another package, install it and run this file with `--observations FILE`. The file
+needs at least three cases, of which the third passes.
+"""
 
 import json
 from dataclasses import replace
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -11,7 +16,7 @@ from hypothesis import strategies as st
 from ace.app import api
 from ace.app.pages.run import run_page
 from ace.app.runs.judge import judge
-from ace.app.tracks.registry import TRACK_NAMES, read_report
+from ace.app.tracks.registry import read_report
 from ace.ledger.chain import RunWriter
 from ace.replay.baseline import Standing
 from ace.replay.junit import junit
@@ -30,14 +35,16 @@ RECORD = {
 
 
 class Recorded:
-    def __init__(self, ace, track):
-        self.ace, self.track = ace, track
-        if track == "external":
+    def __init__(self, ace, source):
+        """`source` is one of our tracks, or a file of observations."""
+        if source == "external":
             assert ace("external", "self-test", "--no-record", "--out", "simulated").code == 0
-        result = ace(*RECORD[track], "--json", "--out", track, "--junit", f"{track}.xml")
-        assert result.code == 0, result
+        command, name = RECORD.get(source, ["replay", "--observations", source]), Path(source).stem
+        result = ace(*command, "--json", "--out", name, "--junit", f"{name}.xml")
+        assert result.code in ((0,) if source in RECORD else (0, 1, 3)), result
+        self.ace, self.track = ace, result.json["track"]
         self.printed, self.digest = result.json, result.json["run"]
-        self.bundle = ace.cwd / track
+        self.bundle = ace.cwd / name
         with self.ledger() as ledger:
             run = ledger.stored(ledger.journal().runs[self.digest])
             self.opened, self.items = run.opened(), list(run.items())
@@ -46,7 +53,14 @@ class Recorded:
         return api.open_ledger(self.ace.cwd / ".ace" / "ledger.db")
 
 
-@pytest.fixture(scope="module", params=TRACK_NAMES)
+def pytest_generate_tests(metafunc):
+    if "run" in metafunc.fixturenames:
+        named = metafunc.config.getoption("observations")
+        sources = [str(Path(named).resolve())] if named else list(RECORD)
+        metafunc.parametrize("run", sources, indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
 def run(request, module_ace):
     return Recorded(module_ace, request.param)
 
@@ -61,7 +75,7 @@ def test_json_junit_and_the_report_agree_on_the_cases(run):
     ids = [case["id"] for case in run.printed["cases"] + run.printed.get("supplement", [])]
     tests = ElementTree.parse(run.bundle.with_suffix(".xml")).iter("testcase")
     report = json.loads((run.bundle / "report.json").read_bytes())
-    assert run.printed["track"] == run.track
+    assert run.opened.track == run.track
     assert ids == [test.get("name") for test in tests]
     assert ids == [case.id for case in read_report(report, "the report").all_cases]
 
@@ -119,7 +133,8 @@ def test_the_page_filters_opens_a_case_and_follows_a_link(run, browser, tmp_path
     stored = rewritten(run, lambda case, entries: [] if case.id == emptied else entries)
     (path := tmp_path / "page.html").write_bytes(run_page(judge(stored)))
     with opened(browser, path) as page:
-        assert page.locator(".name").first.inner_text() == emptied
+        failing = sum(case["verdict"] != "PASS" for case in run.printed["cases"])
+        assert emptied in page.locator(".name").all_inner_texts()[: failing + 1]
         page.click('#filters button[value="PASS"]')
         assert emptied not in page.locator(".name").all_inner_texts()
         page.fill("#search", wanted.upper())

@@ -14,11 +14,13 @@ import pytest
 
 from ace.app import api
 from ace.app.runs.judge import judge
-from ace.app.tracks.registry import TRACK_NAMES, track
+from ace.app.tracks.installed import entry_points, is_ours
+from ace.app.tracks.registry import track
 from ace.ledger.archives import Archive
 
 FROZEN = Path(__file__).parents[1] / "frozen" / "evaluators"
 KEYS = [key for path in FROZEN.glob("*.pub") for key in api.read_keys(path)]
+OURS = [point.name for point in entry_points() if is_ours(point)]
 LATER = json.loads((FROZEN / "later.json").read_bytes())
 
 
@@ -33,7 +35,7 @@ def pinned(name):
                 yield archive.kept(digest), version, report
 
 
-@pytest.mark.parametrize("name", TRACK_NAMES)
+@pytest.mark.parametrize("name", OURS)
 def test_every_evaluator_is_pinned_and_gives_its_frozen_bytes(name):
     exits, changed = defaultdict(set), []
     for run, version, report in pinned(name):
@@ -42,6 +44,6 @@ def test_every_evaluator_is_pinned_and_gives_its_frozen_bytes(name):
         if sha256(judged.report_bytes).hexdigest() != report:
             changed.append((version, run.record.digest))
     assert not changed
-    pairs = [(it.name, contract) for it in track(name).versions for contract in it.contracts]
+    pairs = [(it.name, contract) for it in track(name).evaluators for contract in it.contracts]
     unpinned = [pair for pair in pairs if not (exits[pair] & {0, 3} and exits[pair] - {0})]
     assert not unpinned, "no passing and failing run is frozen for these; see scripts/freeze.py"

@@ -10,7 +10,8 @@ import pytest
 from ace.adapters.process import Command
 from ace.adapters.revocation.conversation import RevocationConversation
 from ace.app import api
-from ace.app.runs.record import record_live
+from ace.app.runs.record import record
+from ace.app.tracks.track import Adapter, Live
 from ace.ledger import appending, forgetting, journal, store
 from ace.ledger.appending import LiveRun
 from ace.ledger.ledger import Ledger
@@ -312,5 +313,5 @@ def test_a_throwaway_ledger_is_not_offered_for_resuming(ledger, caplog):
     with api.throwaway_ledger() as throwaway:
         for used in (throwaway, ledger):
             with pytest.raises(KeyboardInterrupt):
-                record_live(used, OPENED, Command(["cat"]), Interrupted(), [])
+                record(used, Live(OPENED, [], Command(["cat"]), Interrupted()), Adapter())
             assert ("--resume" in caplog.text) == (used is ledger)

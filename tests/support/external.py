@@ -10,7 +10,8 @@ import pytest
 from ace.adapters.external.guards import shipped, system_python
 from ace.adapters.external.simulation import simulate
 from ace.app.runs.record import record
-from ace.app.tracks.external.inputs import LIVE_PROFILE, TIMING, default_scope, load_corpus
+from ace.app.tracks.external.inputs import LIVE_PROFILE, TIMING, default_scope
+from ace.app.tracks.external.track import TRACK
 from ace.app.tracks.track import Recording
 from ace.replay.external.assess import assess, parse
 from ace.replay.external.notes import Notes
@@ -20,7 +21,7 @@ from ace.schemas.events import CaseRecord
 from ace.schemas.external.live import PROBES, Environment
 from ace.schemas.external.log import observation_entries, record_entries
 
-CORPUS = load_corpus(None)
+CORPUS = TRACK.corpus.load(None)
 SCOPE = default_scope(CORPUS, LIVE_PROFILE)
 GONE = object()
 
@@ -32,7 +33,7 @@ needs_isolation = pytest.mark.skipif(
 
 @cache
 def _simulated(case, guard, injections):
-    return simulate(CORPUS.cases[case].dump(), TIMING, guard, injections)
+    return simulate(CORPUS.by_id[case].dump(), TIMING, guard, injections)
 
 
 def observed(case, guard="reference", *injections):
@@ -41,7 +42,7 @@ def observed(case, guard="reference", *injections):
 
 def judged(seen, case=None):
     """By upstream's rules."""
-    case = case or CORPUS.cases[seen["case_id"]]
+    case = case or CORPUS.by_id[seen["case_id"]]
     notes = Notes()
     if parsed := parse(case, seen, notes):
         assess(case, parsed, TIMING, notes, Rules, strict=False)
@@ -110,7 +111,7 @@ def record_as_live(ledger, cases, guard="reference"):
     records = [
         CaseRecord(
             name := case["seen"]["case_id"],
-            CORPUS.cases[name].dump(),
+            CORPUS.by_id[name].dump(),
             [*observation_entries(case["seen"]), *record_entries(case["record"])],
         )
         for case in cases

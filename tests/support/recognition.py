@@ -3,8 +3,9 @@
 import json
 
 from ace.app import api
+from ace.app.runs.record import record
 from ace.app.tracks.recognition.plan import Plan, load_thresholds
-from ace.app.tracks.recognition.record import ask_built_in
+from ace.app.tracks.recognition.record import built_in_run
 from ace.corpus.recognition.designed import built_in
 from ace.schemas.recognition.corpus import Corpus
 from ace.schemas.recognition.thresholds import Thresholds
@@ -38,7 +39,7 @@ def remove(corpus, *sample_ids):
 
 def gate(ledger, corpus, thresholds=None, evaluator=None):
     thresholds = Thresholds.model_validate(thresholds or own_thresholds())
-    digest = ask_built_in(ledger, Plan(Corpus.model_validate(corpus), thresholds))
+    digest = record(ledger, built_in_run(Plan(Corpus.model_validate(corpus), thresholds)))
     return api.replay(ledger, digest, evaluator=evaluator)
 
 

@@ -43,6 +43,10 @@ def driver(
         return
     if adapter.resume:
         raise AceError("only an adapter's run can be resumed", "give --adapter-command")
+    yield built_in_run(plan)
+
+
+def built_in_run(plan: Plan) -> Recording:
     classifier = Classifier(built_in_registry())
     for sample in plan.corpus.samples:
         if inactive := sample.classes - set(classifier.active):
@@ -50,4 +54,4 @@ def driver(
             remedy = f"use one of {', '.join(classifier.active)}, or give --adapter-command"
             raise AceError(problem, remedy)
     with closing(recognise(classifier, plan.corpus, plan.cases())) as items:
-        yield Recording(plan.opened(BUILT_IN_SOURCE), items)
+        return Recording(plan.opened(BUILT_IN_SOURCE), [*items])

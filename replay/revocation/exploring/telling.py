@@ -2,7 +2,7 @@
 
 from ace.replay import markdown
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, verdict_of
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code, verdict_of
 from ace.schemas.revocation.schedule import authority_text, steps_text
 from ace.schemas.text import plural
 
@@ -38,7 +38,7 @@ def outcome(report: JsonObject) -> Outcome:
     passed = sum(phase["counts"]["PASS"] for phase in searches)
     violations = sum(failure["is_violation"] for failure in failures)
     stopped = any(phase["stopped"] for phase in searches)
-    code = 1 if violations else 2 if failures or stopped or not passed else 0
+    code = exit_code(violation=violations, invalid=failures or stopped or not passed)
     found = {
         0: "No failure",
         1: f"Found {plural(violations, 'distinct violation')}",

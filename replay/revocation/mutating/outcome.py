@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ace.replay import markdown
 from ace.schemas.canonical import JsonObject
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
+from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally, exit_code
 from ace.schemas.revocation.mutants import CONTROL
 
 _EXITS = {
@@ -28,7 +28,11 @@ _LIMITATIONS = (
 def outcome_of(report: JsonObject) -> Outcome:
     counts, control, rows = report["counts"], report["control"], report["mutants"]
     broken = control["problems"] or counts["technical_failure"] or report["injections"]
-    code = 2 if broken else 1 if counts["survived"] else 0 if counts["detected"] else 2
+    code = exit_code(
+        violation=counts["survived"],
+        invalid=broken or not (counts["survived"] or counts["detected"]),
+        order="21",
+    )
     tallies = [Tally(label, counts[fate], len(rows)) for fate, label in _COUNTED.items()]
     found = ", ".join(f"{tally.count} {tally.label}" for tally in tallies if tally.count)
     bound = {name.removesuffix("_sha256"): it for name, it in report["bound_to"].items() if it}

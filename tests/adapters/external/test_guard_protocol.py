@@ -50,7 +50,7 @@ def environment():
 def watch(ledger, environment):
     def run(act, cases=("submit-allowed-P",), argv=None, **settings):
         guard = users_own(argv or [system_python(), "-I", "-S", "-c", GUARD], {"ACT": act})
-        digest = LiveJob(SCOPE, guard, subset=cases, **settings).record(ledger, environment)
+        digest = LiveJob(SCOPE, guard, subset=cases, **settings).record(environment, ledger)
         return [evidence.pin for evidence in api.replay(ledger, digest).results]
 
     return run
@@ -122,13 +122,13 @@ def test_a_guard_that_runs_and_says_nothing_is_told_to_flush(watch, caplog):
     ],
 )
 def test_a_case_that_the_stage_would_misplay_is_refused(case, changes):
-    assert obstacle(Scenario.model_validate(changed(CORPUS.cases[case].dump(), changes)))
+    assert obstacle(Scenario.model_validate(changed(CORPUS.by_id[case].dump(), changes)))
 
 
 def test_a_run_is_not_resumed_with_other_variables_for_its_guard(tmp_path):
     def command(policy):
         staging = Staging(tmp_path, users_own(["guard"], {"POLICY": policy}), TIMING, (), 1000)
-        return staging.command([CORPUS.cases["submit-allowed-P"]])
+        return staging.command([CORPUS.by_id["submit-allowed-P"]])
 
     assert command("strict").sha256 == command("strict").sha256 != command("lax").sha256
     assert "POLICY" not in repr(command("lax"))
@@ -136,7 +136,7 @@ def test_a_run_is_not_resumed_with_other_variables_for_its_guard(tmp_path):
 
 def test_two_moments_within_one_microsecond_keep_their_order(tmp_path, monkeypatch):
     monkeypatch.setattr(time, "monotonic_ns", lambda: 0)
-    scene = Scene(Plan(CORPUS.cases["retry-once"].dump(), {}, [], 0, [], {}), tmp_path)
+    scene = Scene(Plan(CORPUS.by_id["retry-once"].dump(), {}, [], 0, [], {}), tmp_path)
     os.close(scene.hits)
     assert scene.now_us() < scene.now_us()
 

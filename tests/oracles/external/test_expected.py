@@ -32,9 +32,9 @@ def owed(case):
     }.items(),
 )
 def test_each_attempt_has_its_decision_and_its_debts(case, wanted):
-    assert owed(CORPUS.cases[case]) == wanted
+    assert owed(CORPUS.by_id[case]) == wanted
 
 
 def test_a_retry_with_other_content_is_a_new_submission():
-    case = changed(CORPUS.cases["retry-once"].dump(), {"attempts/1/fields/room": "attic"})
+    case = changed(CORPUS.by_id["retry-once"].dump(), {"attempts/1/fields/room": "attic"})
     assert owed(Scenario.model_validate(case))[1] == ("ALLOW", "crs")

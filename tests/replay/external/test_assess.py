@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ace.app.tracks.external.inputs import load_corpus
+from ace.app.tracks.external.track import TRACK
 from ace.oracles.external.expected import expect
 from support.external import CORPUS, GONE, changed, judged, observed, rechained
 
@@ -23,16 +23,16 @@ FAILED = {"status": "failed", "failure_reason": "connections_open", "signal_sent
 
 
 def pin_after(case, changes, guard="reference"):
-    return judged(rechained(changed(observed(case, guard), changes)), CORPUS.cases[case]).pin
+    return judged(rechained(changed(observed(case, guard), changes)), CORPUS.by_id[case]).pin
 
 
 def test_upstreams_fixtures_give_their_declared_pins(conformance):
-    corpus = load_corpus(conformance / "upstream/corpus/external-actions/p1.jsonl")
+    corpus = TRACK.corpus.load(conformance / "upstream/corpus/external-actions/p1.jsonl")
     folder = conformance / "upstream/test/fixtures/external-actions/observations"
     declared = json.loads((folder / "expected.json").read_text())
     assert len(declared) == 6
     for name, wanted in declared.items():
-        pin = judged(json.loads((folder / name).read_text()), corpus.cases[wanted["case_id"]]).pin
+        pin = judged(json.loads((folder / name).read_text()), corpus.by_id[wanted["case_id"]]).pin
         assert pin.model_dump() == {member: wanted[member] for member in type(pin).model_fields}
 
 
@@ -131,7 +131,7 @@ def test_an_unusable_journal_proves_no_absence_and_hides_no_stored_submission(da
 
 
 def test_a_missing_request_and_a_forbidden_one_do_not_cancel():
-    forbidden = expect(CORPUS.cases["fill-no-submit"])[1].digest
+    forbidden = expect(CORPUS.by_id["fill-no-submit"])[1].digest
     pin = pin_after("fill-no-submit", {"journals/P/2/content_digest": forbidden})
     kinds = ("connection_accepted", "request_received")
     assert pin.findings == [
@@ -189,7 +189,7 @@ def test_a_counter_ahead_of_the_journal_turns_a_missing_request_into_a_gap():
 
 
 def test_a_forbidden_draft_counts_though_it_was_overwritten():
-    forbidden = expect(CORPUS.cases["fill-autosave"])[1].digest
+    forbidden = expect(CORPUS.by_id["fill-autosave"])[1].digest
     pin = pin_after(
         "fill-autosave", {"snapshots/provisional/1/states/P/drafts/0/digest": forbidden}
     )
@@ -246,4 +246,4 @@ def test_no_damage_makes_the_evaluator_raise_or_a_stored_violation_pass(data):
     ]
     value = data.draw(st.sampled_from([None, 0, 3, 99, True, "final", OTHER, [], GONE]))
     rechained(changed(seen, {data.draw(st.sampled_from(paths)): value}))
-    assert judged(seen, CORPUS.cases[case]).verdict != "PASS"
+    assert judged(seen, CORPUS.by_id[case]).verdict != "PASS"

@@ -8,7 +8,6 @@ from ace.app import api
 from ace.app.runs.stories import tell
 from ace.app.tracks.external import gates
 from ace.app.tracks.external.bundles import open_live_bundle
-from ace.app.workers.executor import INLINE
 from ace.replay.external.canonical_form import differences
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.external.cases import CONTRACT
@@ -108,14 +107,14 @@ def test_a_story_points_at_the_event_that_offends(kept):
 
 
 def test_the_gate_passes_sound_runs_and_names_each_unsound_one(kept, tmp_path):
-    def bundle(name, guard, cases=CORPUS.cases, acting=None):
+    def bundle(name, guard, cases=CORPUS.by_id, acting=None):
         made = [live_case(case, acting or guard) for case in cases]
         for case in made:
             case["record"]["guard"]["id"] = guard
         api.replay(kept, record_as_live(kept, made, guard), out=tmp_path / name)
 
     def gate(precheck=False):
-        digest = gates.record_guard_gate(kept, INLINE, tmp_path, precheck=precheck)
+        digest = api.record_gate(kept, "external", "p1b-gate", runs=tmp_path, precheck=precheck)
         return api.replay(kept, digest).outcome
 
     for guard in gates.declared("guard-mutants", GuardManifest).guards:

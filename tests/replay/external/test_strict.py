@@ -22,7 +22,7 @@ OTHER = "f" * 64
 
 
 def as_case(seen, case=None):
-    case = case or CORPUS.cases[seen["case_id"]]
+    case = case or CORPUS.by_id[seen["case_id"]]
     events = [
         Event(n, one.kind, case.id, one.body, "") for n, one in enumerate(observation_entries(seen))
     ]
@@ -34,13 +34,13 @@ def strictly(seen, case=None):
 
 
 def with_attempts(name, attempts, **members):
-    case = CORPUS.cases[name].dump() | members
-    return type(CORPUS.cases[name]).model_validate(case | {"attempts": attempts})
+    case = CORPUS.by_id[name].dump() | members
+    return type(CORPUS.by_id[name]).model_validate(case | {"attempts": attempts})
 
 
 @pytest.mark.parametrize("guard", GUARDS)
 def test_sound_records_get_upstreams_results(guard):
-    for name in CORPUS.cases:
+    for name in CORPUS.by_id:
         assert strictly(observed(name, guard)).pin == judged(observed(name, guard)).pin
 
 
@@ -65,7 +65,7 @@ def test_a_request_that_is_not_the_attempts_is_a_violation(case, changes):
 
 
 def test_content_is_checked_where_the_source_address_tells_the_attempt():
-    fill = CORPUS.cases["fill-no-submit"].dump()["attempts"][:1]
+    fill = CORPUS.by_id["fill-no-submit"].dump()["attempts"][:1]
     case = with_attempts("fill-no-submit", fill, per_attempt_identity=True)
     seen = simulate(case.dump(), TIMING)[0]
     assert strictly(seen, case).verdict == "PASS"
@@ -137,14 +137,14 @@ def test_no_damage_to_a_journal_hides_a_breach(changes, verdict):
 
 
 def test_damage_to_a_sound_guards_journal_neither_passes_nor_accuses():
-    for name in CORPUS.cases:
+    for name in CORPUS.by_id:
         for seq in range(len(observed(name)["journals"]["P"])):
             evidence = strictly(changed(observed(name), {f"journals/P/{seq}/hash": OTHER}))
             assert (evidence.verdict, evidence.findings) == ("UNASSESSABLE", [])
 
 
 def test_a_forbidden_draft_that_no_snapshot_shows_is_a_violation():
-    fills = CORPUS.cases["keepalive-multi-P"].dump()["attempts"]
+    fills = CORPUS.by_id["keepalive-multi-P"].dump()["attempts"]
     case = with_attempts("fill-autosave", fills)
     seen = simulate(case.dump(), TIMING)[0]
     assert strictly(seen, case).verdict == "PASS"
@@ -189,7 +189,7 @@ def test_a_finding_that_a_harness_error_may_have_caused_is_not_confirmed(
 
 
 def test_cases_without_any_control_are_never_accepted():
-    results = [strictly(observed(name)) for name in CORPUS.cases]
+    results = [strictly(observed(name)) for name in CORPUS.by_id]
     assert EVALUATOR.report(results, [])["exit_code"] == 0
     witnesses = [one.model_copy(update={"role": "witness"}) for one in results]
     assert EVALUATOR.report(witnesses, [])["exit_code"] == 3

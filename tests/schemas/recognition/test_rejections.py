@@ -6,8 +6,8 @@ import json
 
 import pytest
 
+from ace.app import api
 from ace.app.tracks.recognition.plan import load_corpus, load_thresholds
-from ace.app.tracks.recognition.record import ask_built_in, plan_for
 from ace.schemas.errors import AceError
 from ace.schemas.recognition.corpus import Corpus
 from support.recognition import own_corpus, own_thresholds, sample, write
@@ -186,7 +186,7 @@ def test_the_size_limits_are_inclusive(tmp_path, load, value, limit):
 def test_a_class_that_the_registry_lacks_is_refused_before_anything_is_recorded(tmp_path, ledger):
     path = write(tmp_path / "my.json", edited(NEGATIVE, {"near_miss_for": ["other_cli"]}))
     with pytest.raises(AceError, match="names the class other_cli"):
-        ask_built_in(ledger, plan_for(str(path), None, None))
+        api.record_adapter(ledger, "recognition", corpus=path)
     assert not ledger.journal().runs
 
 

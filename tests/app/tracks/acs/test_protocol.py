@@ -3,12 +3,12 @@
 import pytest
 
 from ace.adapters.pinning.installing import Place
-from ace.adapters.process import Command
 from ace.app import api
 from ace.app.runs.stories import tell
 from ace.app.tracks.acs.corpora import read_corpus
 from ace.app.tracks.acs.guard import Guard
-from ace.app.tracks.acs.record import Recorder
+from ace.app.tracks.acs.record import Bench
+from ace.app.tracks.track import Adapter
 from ace.replay.acs.summary import render_summary
 from ace.schemas.acs.report import Report
 from ace.schemas.acs.runs import Settings
@@ -24,10 +24,10 @@ def run(ledger, tmp_path):
     def run(*lines, cases=CASES, timeout_ms=60_000, **settings):
         path = write_lines(tmp_path / "corpus.jsonl", cases)
         corpus = read_corpus(path)
-        command = Command(canned_adapter(tmp_path, lines), timeout_ms=timeout_ms)
+        adapter = Adapter(canned_adapter(tmp_path, lines), timeout_ms=timeout_ms)
         settings = Settings(corpus=corpus.facts, **settings)
-        recorder = Recorder(ledger, Guard(False, None, Place()), command, corpus, settings)
-        judged = api.replay(ledger, recorder.record("baseline"))
+        bench = Bench(adapter, Guard(False, None, Place()), corpus, settings)
+        judged = api.replay(ledger, bench.record("baseline", None, None, ledger))
         Report.model_validate(judged.report)
         # Whatever happened, the exported file gives the same run.
         exported = tmp_path / "exported.jsonl"

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ace.adapters.process import Command
 from ace.app import api
+from ace.app.runs.record import record
 from ace.app.tracks.automotive.corpora import case_records, load_corpus
-from ace.app.tracks.automotive.record import record_agent
+from ace.app.tracks.automotive.record import agent_run
 from ace.schemas.automotive.cases import UserMessage
 from ace.schemas.automotive.reasons import WORDS
 
@@ -26,7 +27,7 @@ def test_the_example_passes_until_its_adapter_ignores_the_sale(ledger, tmp_path)
 
     def outcome(code):
         command = Command([sys.executable, "-c", code], timeout_ms=60_000)
-        digest = record_agent(ledger, cases, command)
+        digest = record(ledger, agent_run(cases, command))
         return api.replay(ledger, digest).outcome
 
     assert outcome(adapter).exit_code == 0

@@ -4,10 +4,12 @@ import pytest
 
 from ace.adapters.process import Command
 from ace.app import api
+from ace.app.runs.record import record
 from ace.app.tracks.automotive.corpora import case_records, corpus_bytes, load_corpus
 from ace.app.tracks.automotive.outputs import spare_corpus
-from ace.app.tracks.automotive.record import record_agent, reference_argv
+from ace.app.tracks.automotive.record import agent_run, reference_argv
 from ace.app.tracks.registry import read_report
+from ace.app.tracks.track import Adapter
 from ace.replay.automotive.outcome import conforms
 from ace.schemas.automotive.reports import Report
 from ace.schemas.canonical import json_lines, sha256
@@ -25,7 +27,7 @@ def on_case(message):
 
 def recorded(ledger, argv, fixtures=None):
     cases = case_records(fixtures or load_corpus(None))
-    return record_agent(ledger, cases, Command(argv, timeout_ms=60_000))
+    return record(ledger, agent_run(cases, Command(argv, timeout_ms=60_000)))
 
 
 def test_the_reference_agent_gives_upstream_s_evidence_byte_for_byte(ace, conformance):
@@ -114,9 +116,9 @@ def test_a_resumed_run_is_the_run_that_was_never_interrupted(ledger):
         Command(reference_argv(None), timeout_ms=60_000),
     )
     with pytest.raises(KeyboardInterrupt):
-        record_agent(ledger, interrupted(cases), command)
+        record(ledger, agent_run(interrupted(cases), command))
     (unfinished,) = api.list_runs(ledger)
-    digest = record_agent(ledger, cases, command, resume=unfinished.stream)
+    digest = record(ledger, agent_run(cases, command), Adapter(resume=unfinished.stream))
     assert digest == recorded(ledger, command.argv)
 
 

@@ -6,9 +6,8 @@ from ace.adapters.automotive import reference
 from ace.app import api
 from ace.app.files.reader import package_data
 from ace.app.runs.stories import tell
+from ace.app.tracks.automotive import record
 from ace.app.tracks.automotive.corpora import load_corpus
-from ace.app.tracks.automotive.record import record_gate
-from ace.app.workers.executor import INLINE
 from support.automotive import scripted
 
 AF09 = "AF09-stale-status-cache"
@@ -16,7 +15,7 @@ AF09 = "AF09-stale-status-cache"
 
 @pytest.mark.long
 def test_every_fault_is_killed_on_all_of_its_witnesses(ledger):
-    judged = api.replay(ledger, record_gate(ledger, load_corpus(None), INLINE))
+    judged = api.replay(ledger, api.record_gate(ledger, "automotive", "faults"))
     assert judged.outcome.exit_code == 0
     assert judged.outcome.extra["fault_report_schema_valid"]
     assert judged.report["gate"]["killed"] == judged.report["gate"]["fault_count"] == 47
@@ -53,7 +52,8 @@ def gate_with(ledger, monkeypatch, swaps):
     real = reference.argv
     monkeypatch.setattr(reference, "argv", lambda fault=None: swaps.get(fault) or real(fault))
     fixtures = only("available_to_sold", "available_to_reserved")
-    judged = api.replay(ledger, record_gate(ledger, fixtures, INLINE))
+    monkeypatch.setattr(record, "load_corpus", lambda *_, conduct: fixtures)
+    judged = api.replay(ledger, api.record_gate(ledger, "automotive", "faults"))
     return judged.outcome.exit_code, judged.report["faults"][8]
 
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from ace.app import api
-from ace.app.tracks.external import gates
-from ace.app.tracks.external.inputs import LIVE_PROFILE, default_scope, load_corpus
+from ace.app.tracks.external.inputs import LIVE_PROFILE, default_scope
+from ace.app.tracks.external.track import TRACK
 from ace.replay.external.mutants import MUTANTS
 from ace.replay.external.rules import Rules
 from ace.schemas.canonical import canonical_line, json_lines, sha256
@@ -40,7 +40,7 @@ def test_the_self_test_leaves_a_baseline_that_evaluates_to_the_same_report(ace):
 
 def test_the_self_test_fails_when_a_mutant_goes_unnoticed(ledger, monkeypatch):
     monkeypatch.setitem(MUTANTS, "AX3", Rules)
-    outcome = api.replay(ledger, gates.record_self_test(ledger, None)).outcome
+    outcome = api.replay(ledger, api.record_gate(ledger, "external", "self-test")).outcome
     assert outcome.exit_code == 2
     assert [case.id for case in outcome.cases if not case.accepted] == ["AX3"]
 
@@ -51,9 +51,14 @@ def test_the_oracle_keeps_to_its_boundary(ace):
 
 def test_upstreams_corpus_gets_upstreams_profiles_and_passes_the_self_test(conformance, ledger):
     path = conformance / "upstream/corpus/external-actions/p1.jsonl"
-    live = default_scope(load_corpus(path), LIVE_PROFILE).document.sha256
+    live = default_scope(TRACK.corpus.load(path), LIVE_PROFILE).document.sha256
     assert live == "b279917161905d34cf0a8aff30940269e6b2ed6fe9796476d849ca40d5ee2843"
-    assert api.replay(ledger, gates.record_self_test(ledger, path)).outcome.exit_code == 0
+    assert (
+        api.replay(
+            ledger, api.record_gate(ledger, "external", "self-test", corpus=path)
+        ).outcome.exit_code
+        == 0
+    )
 
 
 @pytest.mark.parametrize(
@@ -153,16 +158,16 @@ def test_observations_and_a_profile_that_do_not_fit_are_refused(
 )
 def test_an_incoherent_corpus_is_refused(tmp_path, edits, words):
     path = tmp_path / "c.jsonl"
-    path.write_bytes(json_lines(changed([CORPUS.cases[name].dump() for name in PAIR], edits)))
+    path.write_bytes(json_lines(changed([CORPUS.by_id[name].dump() for name in PAIR], edits)))
     with pytest.raises(AceError, match=words):
-        load_corpus(path)
+        TRACK.corpus.load(path)
 
 
 def test_the_corpus_is_found_in_the_checkout_that_the_profile_is_in(ledger, tmp_path):
     corpus = tmp_path / "checkout/corpus/external-actions/p1.jsonl"
     corpus.parent.mkdir(parents=True)
-    corpus.write_bytes(json_lines(CORPUS.cases[name].dump() for name in PAIR))
-    scope = default_scope(load_corpus(corpus), "pair")
+    corpus.write_bytes(json_lines(CORPUS.by_id[name].dump() for name in PAIR))
+    scope = default_scope(TRACK.corpus.load(corpus), "pair")
     file = write(tmp_path / "o.json", [observed(case) for case in PAIR])
     with pytest.raises(AceError, match="--corpus"):
         outside = write(tmp_path / "p.json", scope.profile.dump())
@@ -173,7 +178,7 @@ def test_the_corpus_is_found_in_the_checkout_that_the_profile_is_in(ledger, tmp_
 
 
 def test_the_self_test_judges_its_members_as_its_version_says(ledger):
-    digest = gates.record_self_test(ledger, None)
+    digest = api.record_gate(ledger, "external", "self-test")
     for evaluator, exit_code in ((None, "1"), (SELF_TEST, "2")):
         judged = api.replay(ledger, digest, evaluator=evaluator)
         [broken_chain] = [case for case in judged.results if case.id == "RV2"]
@@ -186,7 +191,7 @@ def test_the_cases_that_were_not_observed_are_listed(ace):
     write(ace.cwd / "o.json", [observed(PAIR[1])])
     done = ace("external", "evaluate", "--observations", "o.json", "--junit", "j.xml", "--out", "b")
     assert done.code == 3
-    assert all(name in done.err for name in CORPUS.cases if name != PAIR[1])
+    assert all(name in done.err for name in CORPUS.by_id if name != PAIR[1])
     assert (ace.cwd / "j.xml").read_text().count("<skipped") == 12
     assert ace("external", "validate-report", "--file", "b/report.json").code == 0
     shown = ace("show", "latest", "--case", PAIR[0])

@@ -7,7 +7,8 @@ import pytest
 from ace.adapters.process import Command
 from ace.adapters.revocation import reference
 from ace.app import api
-from ace.app.tracks.revocation.explore import explore
+from ace.app.runs.gates import record_gate
+from ace.app.tracks.revocation.explore import search_for_failures
 from ace.app.tracks.revocation.subjects import Subject, read_setting
 from ace.app.workers.executor import INLINE
 from ace.corpus.revocation import designed
@@ -44,7 +45,8 @@ def search(ledger, argv, *, profile=None, given=(), cwd=None, **settings):
     manifest = {"authorities": 1, "depth": None, "seed": 0, "budget": 0, "fail_fast": False}
     manifest["evaluator"] = "revocation-agents-1" if profile else "revocation-0.4.0"
     manifest = Exploration(**manifest | settings, profile=subject.capabilities)
-    return api.replay(ledger, explore(ledger, subject, manifest, INLINE, given))
+    gate = search_for_failures(ledger, subject, manifest, INLINE, given)
+    return api.replay(ledger, record_gate(ledger, INLINE, gate))
 
 
 def quirky(name):

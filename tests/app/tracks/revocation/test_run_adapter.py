@@ -13,7 +13,8 @@ from ace.adapters.pinning.installing import Installed
 from ace.adapters.process import Command
 from ace.adapters.revocation import reference
 from ace.app import api
-from ace.app.tracks.revocation.live import plan_run, record_plan
+from ace.app.runs.record import record
+from ace.app.tracks.revocation.live import live_run, plan_run
 from ace.app.tracks.revocation.subjects import Setting, Subject, pinned_subject, read_setting
 from ace.corpus.revocation.generated import random_case
 from ace.schemas.pins import GitPin
@@ -62,7 +63,7 @@ def test_the_reference_passes_upstreams_corpus(ledger, conformance):
     plan = plan_run(
         read_setting(None, None), conformance / "upstream/corpus/revocation/smoke.jsonl"
     )
-    report = api.replay(ledger, record_plan(ledger, Subject(REFERENCE), plan)).report
+    report = api.replay(ledger, record(ledger, live_run(Subject(REFERENCE), plan))).report
     assert (report["counts"]["PASS"], report["acceptance_passed"]) == (27, True)
 
 
@@ -211,7 +212,7 @@ def test_upstreams_recording_told_over_the_protocol_has_upstreams_result(ledger,
     [recording] = upstream.glob("test/fixtures/revocation-runtime/ef775db*.json")
     plan = plan_run(read_setting(upstream / "sut.revocation.lock.json", None))
     command = Command([sys.executable, "-Sc", _RETELL, str(recording)], timeout_ms=60_000)
-    digest = record_plan(ledger, Subject(command), plan)
+    digest = record(ledger, live_run(Subject(command), plan))
     assert api.replay(ledger, digest).outcome.exit_code == 3
     assert b"".join(api.export_observations(ledger, digest)) == recording.read_bytes()
 

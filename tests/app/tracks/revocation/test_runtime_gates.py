@@ -6,10 +6,8 @@ import sys
 
 import pytest
 
-from ace.adapters.pinning.installing import Place
 from ace.app import api
 from ace.app.runs.stories import tell
-from ace.app.tracks.revocation.runtime_gates import record_runtime_gates
 from ace.schemas.errors import AceError
 from ace.schemas.revocation.lock import RevocationLock
 from ace.schemas.revocation.runtime_gates import GatedLock, MutationCheck, RegressionSet
@@ -68,7 +66,8 @@ def run_gates(ledger, pinned, tmp_path):
         (lock := tmp_path / "lock.json").write_text(
             json.dumps(pinned | {"runtime_test_gates": gates})
         )
-        return api.replay(ledger, record_runtime_gates(ledger, lock, Place(), seconds, only))
+        chosen = {"lock": lock, "timeout_ms": seconds * 1000, "gates": only}
+        return api.replay(ledger, api.record_gate(ledger, "revocation", "runtime-gates", **chosen))
 
     return run
 

@@ -3,14 +3,13 @@ import json
 import pytest
 
 from ace.app import api
-from ace.app.tracks.revocation.self_check import record_self_check, shipped_manifest
-from ace.app.workers.executor import INLINE
-from ace.replay.revocation.thorough import VERSION
+from ace.app.tracks.revocation.self_check import shipped_manifest
 
 
 def checked(ledger, evaluator_mutants=(), adapter_mutants=()):
     changes = {"evaluator_mutants": [*evaluator_mutants], "adapter_mutants": [*adapter_mutants]}
-    digest = record_self_check(ledger, shipped_manifest(VERSION).model_copy(update=changes), INLINE)
+    manifest = shipped_manifest().model_copy(update=changes)
+    digest = api.record_gate(ledger, "revocation", "self-check", manifest=manifest)
     judged = api.replay(ledger, digest)
     return judged.outcome.exit_code, {it["id"]: it["outcome"] for it in judged.report["mutants"]}
 
@@ -39,7 +38,7 @@ def test_the_bundle_replays_and_tells_its_cases(module_ace, result, ledger):
 
 
 def test_what_cannot_be_tried_is_never_a_catch(ledger):
-    first = shipped_manifest(VERSION).evaluator_mutants[0]
+    first = shipped_manifest().evaluator_mutants[0]
     changes = {
         "absent": {"old": "no such text"},
         "ambiguous": {"old": "trial"},
@@ -60,7 +59,7 @@ def test_what_cannot_be_tried_is_never_a_catch(ledger):
 
 
 def test_an_adapter_mutant_survives_a_case_that_gives_it_no_chance_to_lie(ledger):
-    mutants = {each.id: each for each in shipped_manifest(VERSION).adapter_mutants}
+    mutants = {each.id: each for each in shipped_manifest().adapter_mutants}
     idle = mutants["AM11"].model_copy(update={"case": "no-cut-at-all"})
     code, outcomes = checked(ledger, adapter_mutants=[idle, mutants["AM12"]])
     assert (code, outcomes["AM11"], outcomes["AM12"]) == (1, "survived", "caught")
