@@ -34,7 +34,7 @@ def import_run(
                 pickle.dump(writer.write(item), spool)
             pickle.dump(writer.seal(), spool)
             digest = writer.digest
-            opening = _opening(digest, opened, "imported", input_sha256)
+            opening = opening_note(digest, opened, "imported", input_sha256)
             append_whole(ledger, digest, unspool(spool), [opening], [_sealing(digest, writer)])
     except OSError as error:
         problem = f"{error.filename or tempfile.gettempdir()}: {error.strerror}"
@@ -75,7 +75,7 @@ class LiveRun:
     ) -> None:
         self.ledger = ledger
         self.stream = resume.stream if resume else secrets.token_hex(16)
-        self._opening = _opening(self.stream, opened, "live", command_sha256)
+        self._opening = opening_note(self.stream, opened, "live", command_sha256)
         self._writer = RunWriter(live=True)
         self._greeting: list[Entry] = []
         if resume:
@@ -131,7 +131,9 @@ class LiveRun:
             time.sleep(COMMIT_PAUSE_SECONDS)
 
 
-def _opening(stream: str, opened: RunOpened, mode: Mode, origin_sha256: str | None) -> Opened:
+def opening_note(
+    stream: str, opened: RunOpened, mode: Mode, origin_sha256: str | None = None
+) -> Opened:
     return Opened(
         stream=stream,
         track=opened.track,

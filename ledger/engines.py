@@ -137,7 +137,7 @@ class Sqlite(Backend):
             raise AceError(problem, "name another place with --ledger") from None
         if self.exists() and not (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK)):
             return create_engine("sqlite://", creator=self._connect_to_read, poolclass=NullPool)
-        return create_engine("sqlite://", creator=self._connect, poolclass=QueuePool)
+        return create_engine("sqlite://", creator=self.connect, poolclass=QueuePool)
 
     def _files(self) -> _Files:
         database, log, index = (_stamp(f"{self.path}{end}") for end in ("", "-wal", "-shm"))
@@ -182,7 +182,7 @@ class Sqlite(Backend):
     def damaged(self, said: object) -> Tampered:
         return Tampered(f"{self.name}: the file is damaged ({said!s:.200})", _FROM_A_COPY)
 
-    def _connect(self) -> sqlite3.Connection:
+    def connect(self) -> sqlite3.Connection:
         uri = self.path.as_uri()
         connection = sqlite3.connect(
             uri, uri=True, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False

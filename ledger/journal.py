@@ -13,7 +13,7 @@ from typing import ClassVar, Literal
 from pydantic import Field
 
 from ace.ledger.merkle import Tree
-from ace.schemas.events import Entry, Event, Sut
+from ace.schemas.events import RECORDING, Entry, Event, Sut
 from ace.schemas.model import Count, Digest, OpenModel, Text, validated
 
 Mode = Literal["imported", "live"]
@@ -159,8 +159,21 @@ class Run:
         return self.digest or self.stream
 
     @property
+    def recording(self) -> str | None:
+        """The name that recorders write under, if this is a recording."""
+        sut = self.opened.sut
+        return sut.name if sut and self.opened.contract == RECORDING else None
+
+    @property
+    def is_open(self) -> bool:
+        """A recording that takes further facts. One that came from an archive does not."""
+        return bool(self.recording) and len(self.stream) < 64
+
+    @property
     def how_to_finish(self) -> str:
         """A stream that is appended whole has its digest as its id, even if it was once live."""
+        if self.is_open:
+            return f"it is a recording, which `ace check --recording {self.recording}` judges"
         if len(self.stream) == 64:
             return "repeat the import or the restore that began it"
         return f"repeat its command with --resume {self.stream[:12]}"

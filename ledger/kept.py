@@ -12,6 +12,7 @@ from itertools import islice
 from ace.ledger.attestation import JournalRecord, ReportRecord, RunRecord
 from ace.ledger.journal import Journal, Run
 from ace.ledger.ledger import Ledger
+from ace.ledger.recordings import sealed_so_far
 from ace.ledger.runs import StoredRun
 from ace.schemas.errors import AceError
 
@@ -36,6 +37,7 @@ class KeptJournal:
 
 
 def from_ledger(ledger: Ledger, run: Run) -> Kept:
+    run, stored = sealed_so_far(ledger, run) if run.is_open else (run, ledger.stored(run))
     if run.sealed is None:
         problem = f"{ledger.name}: run {run.id[:12]} is interrupted"
         raise AceError(problem, run.how_to_finish)
@@ -59,7 +61,7 @@ def from_ledger(ledger: Ledger, run: Run) -> Kept:
     )
     return Kept(
         record,
-        ledger.stored(run),
+        stored,
         lambda sha256: ledger.report(run, reports[sha256]),
         lambda digest: from_ledger(ledger, ledger.sealed(digest)),
     )
@@ -71,12 +73,12 @@ def journal_record(journal: Journal) -> JournalRecord:
 
 
 def whole_ledger(ledger: Ledger) -> tuple[list[Kept], KeptJournal]:
-    """Its sealed runs and its journal as of one moment, whatever is appended later."""
+    """Its sealed runs, recordings and journal as of one moment, whatever is appended later."""
     journal = ledger.existing_journal()
     record = journal_record(journal)
     runs = list(journal.runs.values())
     for run in runs:
-        if not run.sealed:
+        if not (run.sealed or run.is_open):
             log.warning("run %s is interrupted, and is left out", run.id[:12])
-    kept = [from_ledger(ledger, run) for run in runs if run.sealed]
+    kept = [from_ledger(ledger, run) for run in runs if run.sealed or run.is_open]
     return kept, KeptJournal(record, lambda: islice(ledger.journal_blocks(), record.events))

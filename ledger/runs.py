@@ -135,7 +135,8 @@ class Walk:
                 self.sealed = True
             elif event.kind in events.FRAMING:
                 raise broken(label, event.seq, f"{event.kind} is out of place")
-            else:
+            elif event.kind != events.FACT:
+                # A recording's facts are without number, and are read through `events`.
                 self.asides.append(event)
         _ = self.opened
 

@@ -1,5 +1,6 @@
 """Rows in and out. The stored bytes are the truth; every other column is checked against them."""
 
+import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -18,6 +19,7 @@ Reader = Callable[[Callable[[Connection], Any]], Any]
 """Runs one query in a transaction: a new one, or one that the caller holds."""
 
 _PAGE_ROWS = 256
+_TINY_BYTES = 500
 _MAX_REPORT_BYTES = 2 << 30
 _OF_STREAM = blocks.c.stream == bindparam("stream")
 _INSERT = insert(blocks)
@@ -45,21 +47,56 @@ def append_missing(connection: Connection, stream: str, new: Sequence[Block]) ->
     """Insert those of some consecutive blocks that the stream lacks, and return them."""
     end = tip(connection, stream).seq
     present = [block for block in new if block.seq < end]
-    if present:
-        # One hash covers everything before it.
-        last = present[-1]
-        query = select(blocks.c.head).where(blocks.c.stream == stream, blocks.c.seq == last.seq)
-        if connection.scalar(query) != last.head:
-            problem = f"run {stream[:12]}, event {last.seq}: the ledger holds other events there"
-            raise AceError(problem, "if no other process is writing this run, run `ace verify`")
+    if present and not holds(connection, stream, last := present[-1]):
+        problem = f"run {stream[:12]}, event {last.seq}: the ledger holds other events there"
+        raise AceError(problem, "if no other process is writing this run, run `ace verify`")
     missing = new[len(present) :]
-    if missing:
-        connection.execute(_INSERT, [row_of(stream, block) for block in missing])
+    insert_blocks(connection, stream, missing)
     return missing
 
 
+def holds(connection: Connection, stream: str, block: Block) -> bool:
+    """One hash covers the block and everything before it."""
+    query = select(blocks.c.head).where(blocks.c.stream == stream, blocks.c.seq == block.seq)
+    return bool(connection.scalar(query) == block.head)
+
+
+def insert_blocks(connection: Connection, stream: str, new: Sequence[Block]) -> None:
+    if new:
+        connection.execute(_INSERT, [row_of(stream, block) for block in new])
+
+
+class Direct:
+    """Appends to SQLite in one statement, for a writer to whom each commit's cost matters."""
+
+    _AFTER = (
+        "INSERT INTO blocks (stream, seq, events, head, data) SELECT ?, ?, ?, ?, ? "
+        "WHERE ? = (SELECT head FROM blocks WHERE stream = ? ORDER BY seq DESC LIMIT 1)"
+    )
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self.close = connection.close
+
+    def append_after(self, stream: str, head: str, block: Block) -> bool:
+        """Commit a block if the stream still ends in `head`. If not, or on any error, False."""
+        values = (stream, block.seq, block.events, block.head, _deflate(block.data), head, stream)
+        try:
+            return self._connection.execute(self._AFTER, values).rowcount == 1
+        except sqlite3.Error:
+            return False
+
+
 def row_of(stream: str, block: Block) -> dict[str, object]:
-    return {**block._asdict(), "stream": stream, "data": zlib.compress(block.data, 1)}
+    return {**block._asdict(), "stream": stream, "data": _deflate(block.data)}
+
+
+def _deflate(data: bytes) -> bytes:
+    if len(data) > _TINY_BYTES:
+        return zlib.compress(data, 1)
+    # Setting up a full-sized compressor costs more than a single fact's whole commit may.
+    deflater = zlib.compressobj(0, wbits=9, memLevel=1)
+    return deflater.compress(data) + deflater.flush()
 
 
 def rows(read: Reader, stream: str, start: int = 0) -> Iterator[Row[Any]]:

@@ -38,6 +38,8 @@ class Verification:
     """The digests of the sealed runs that are intact."""
     interrupted: list[str] = field(default_factory=list)
     """The stream ids of the runs that are intact as far as they go."""
+    recordings: list[str] = field(default_factory=list)
+    """The stream ids of the open recordings that are intact up to their last fact."""
     damaged: list[str] = field(default_factory=list)
     """The runs that have a problem of their own."""
     cites: dict[str, list[str]] = field(default_factory=dict)
@@ -122,7 +124,8 @@ def _verify_run(ledger: Ledger, run: Run, found: Verification, spread: Spread) -
     for report in list(run.reports):
         ledger.report(run, report)
         found.reports += 1
-    (found.runs if run.sealed else found.interrupted).append(run.id)
+    unsealed = found.recordings if run.is_open else found.interrupted
+    (found.runs if run.sealed else unsealed).append(run.id)
 
 
 def verify_archive(archive: Archive) -> Verification:

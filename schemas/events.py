@@ -30,6 +30,10 @@ HELLO: Final = "hello"
 FAILURE: Final = "failure"
 CITATION: Final = "citation"
 
+RECORDING: Final = "recording"
+"""The contract of a stream that recorders append to. It has no case, and gets no verdict."""
+FACT: Final = "fact"
+
 GAVE_UP: Final = "gave_up"
 """The `not_run` of the cases that were left when the adapter had failed too often."""
 

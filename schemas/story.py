@@ -33,6 +33,10 @@ class Step:
     cut: bool = False
     """A boundary after which more is forbidden: a revocation, a sale, a handoff."""
     marks: Sequence[Mark] = ()
+    at_ms: float | None = None
+    """Where times were observed: how long after the case's first step this one was."""
+    until_ms: float | None = None
+    """When it ended, for a step that took time."""
 
 
 @dataclass(frozen=True, slots=True)

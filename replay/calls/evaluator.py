@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from ace.replay.calls import outcome
+from ace.replay.calls import calls, outcome
 from ace.replay.evaluator import Evaluator
+from ace.schemas.calls.facts import KIND, SOURCE
 from ace.schemas.calls.report import REPORT_SCHEMA, Overview, Result
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case, Event, RunOpened
@@ -23,13 +24,15 @@ class Kind:
     """Is also given the events outside any case."""
 
 
-KINDS: dict[str, Kind] = {}
+KINDS: dict[str, Kind] = {
+    KIND: Kind([SOURCE], calls.judge, calls.story, calls.overview),
+}
 """By a scenario's `kind`."""
 
 
 class CallsEvaluator(Evaluator[Result]):
-    outcome = staticmethod(outcome.outcome)
     summary = staticmethod(outcome.summary)
+    outcome = staticmethod(outcome.outcome)
 
     def judge(self, case: Case) -> Result:
         if kind := _kind_of(case):

@@ -1,0 +1,187 @@
+"""Finding the call of a tool span that names none, by its tool, arguments, trace and time.
+
+A span goes to one call only if no other call that it fits could get another verdict from it.
+Otherwise each of those gets a copy that is marked `shared`, on which nobody is accused.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+from msgspec.structs import replace
+
+from ace.schemas.calls.facts import DECISIONS, REFUSALS, Doubt, Fact
+
+_NEVER = 10**20
+_LOGGED_WITHIN = 10 * 10**9
+"""How far from the span of a new call the log's first word of it may lie."""
+_MOST_RIVALS = 64
+
+
+@dataclass(eq=False, slots=True)
+class Candidate:
+    """What matching needs to know of one call."""
+
+    call_id: str
+    session: str | None
+    tool: str | None = None
+    arguments: str | None = None
+    first: int = _NEVER
+    approved: int = _NEVER
+    answered: int = _NEVER
+    traces: Sequence[str] = ()
+    decided: bool = False
+    refused: bool = False
+    used: bool = False
+    """It has been given an execution."""
+    shares: bool = False
+
+    @classmethod
+    def of(cls, call_id: str, session: str | None, facts: Iterable[Fact]) -> "Candidate":
+        call = cls(call_id, session)
+        for fact in facts:
+            at = int(fact.at)
+            call.tool, call.first = call.tool or fact.tool, min(call.first, at)
+            call.decided |= fact.event in DECISIONS
+            call.refused |= fact.event in REFUSALS
+            if fact.event == "approved":
+                call.approved = min(call.approved, at)
+            elif fact.event == "answered":
+                call.answered = min(call.answered, at)
+            elif fact.event == "asked":
+                call.arguments = fact.arguments
+            if fact.trace_id and fact.trace_id not in call.traces:
+                call.traces = (*call.traces, fact.trace_id)
+        return call
+
+    def fits(self, span: Fact) -> bool:
+        return (
+            self.tool == span.tool
+            and (None in (self.session, span.session) or self.session == span.session)
+            and (None in (self.arguments, span.arguments) or self.arguments == span.arguments)
+        )
+
+
+@dataclass
+class _Earlier:
+    """The calls of one tool and one set of arguments that were known before now."""
+
+    open: dict[Candidate, None] = field(default_factory=dict)
+    """Neither executed nor answered yet."""
+    last: list[Candidate] = field(default_factory=list)
+    """The latest two of all."""
+
+
+class Matcher:
+    def __init__(self, calls: Iterable[Candidate], skew_ns: int) -> None:
+        self._skew = skew_ns
+        self._calls = sorted((call for call in calls if call.tool), key=lambda call: call.first)
+        self._by_trace: dict[str | None, list[Candidate]] = defaultdict(list)
+        self._unasked: dict[str | None, list[Candidate]] = defaultdict(list)
+        for call in self._calls:
+            for trace in call.traces:
+                self._by_trace[trace].append(call)
+            if call.arguments is None:
+                self._unasked[call.tool].append(call)
+        self._earlier: dict[tuple[str | None, str | None], _Earlier] = defaultdict(_Earlier)
+        self._entered = 0
+        self._begun: set[Candidate] = set()
+
+    def match(self, nameless: Sequence[Fact]) -> Iterator[Fact]:
+        """Each tool span with a call id, which is made up if it belongs to no known call."""
+        turns: dict[str | None, int] = {}
+        for fact in nameless:
+            if fact.event == "asked" and fact.turn:
+                turns[fact.turn] = min(int(fact.at), turns.get(fact.turn, _NEVER))
+        for span in sorted(nameless, key=lambda fact: int(fact.at)):
+            if span.event != "asked":
+                new = turns.get(span.turn, _NEVER) <= int(span.at)
+                span = replace(span, turn=None)
+                found = self._in_trace(span) or (self._new if new else self._resumed)(span)
+                yield from found or [
+                    replace(span, call_id=f"{span.tool}@{span.span_id or span.at}")
+                ]
+
+    def _in_trace(self, span: Fact) -> list[Fact]:
+        """Among the calls that the span's own trace asks for or answers."""
+        at = int(span.at)
+        linked = self._by_trace.get(span.trace_id, ())
+        known = [
+            call for call in linked if call.fits(span) and call.first <= at + self._slack(call)
+        ]
+        waiting = [call for call in known if call.answered > at]
+        return self._among(waiting or known, span, certain=True)
+
+    def _slack(self, call: Candidate) -> int:
+        """A call that a model's span asked for is known by the trace's own clock."""
+        return 0 if call.arguments else self._skew
+
+    def _new(self, span: Fact) -> list[Fact]:
+        """The model had just answered in secret, so this is the first span of some call."""
+        at, calls = int(span.at), self._unasked.get(span.tool, [])
+        middle = bisect_left(calls, at, key=lambda call: call.first)
+        near = [
+            call
+            for call in calls[max(0, middle - _MOST_RIVALS) : middle + _MOST_RIVALS]
+            if call not in self._begun and call.fits(span) and abs(call.first - at) < _LOGGED_WITHIN
+        ]
+        if not near:
+            return []
+        call = min(near, key=lambda call: abs(call.first - at))
+        self._begun.add(call)
+        return [_given(span, call, "no_result" if span.doubt else "shared")]
+
+    def _resumed(self, span: Fact) -> list[Fact]:
+        """Among all earlier calls, since a resume is a new trace with no link."""
+        at = int(span.at)
+        while self._entered < len(self._calls) and (
+            (call := self._calls[self._entered]).first <= at + self._skew
+        ):
+            self._entered += 1
+            for arguments in {call.arguments, "any"}:
+                earlier = self._earlier[call.tool, arguments]
+                earlier.open[call] = None
+                earlier.last = [*earlier.last[-1:], call]
+        keys = [span.arguments, None] if span.arguments else ["any"]
+        groups = [self._earlier[span.tool, key] for key in keys]
+        waiting: list[Candidate] = []
+        for group in groups:
+            for call in list(islice(reversed(group.open), _MOST_RIVALS)):
+                if call.used or call.answered <= at:
+                    del group.open[call]
+                elif call.fits(span):
+                    waiting.append(call)
+        last = [call for group in groups for call in group.last if call.fits(span)]
+        return self._among(waiting or last, span, certain=len(last) <= 1)
+
+    def _among(self, calls: list[Candidate], span: Fact, *, certain: bool) -> list[Fact]:
+        """`certain`: no call but these can be the span's."""
+        if not calls:
+            return []
+        at = int(span.at)
+        if span.event != "ran":
+            return [_given(span, calls[-1])]
+        free = [call for call in calls if not call.used and call.approved <= at + self._skew]
+        free = free or [call for call in calls if not (call.used or call.decided)]
+        if not free and span.doubt == "no_result":
+            return [_given(span, call) for call in calls]
+        unused = [call for call in calls if not call.used]
+        chosen = max(free or unused or calls, key=lambda call: (not call.refused, -call.first))
+        rivals = [
+            call
+            for call in calls
+            if call is not chosen and call.decided and (call.refused or call not in free)
+            if free and not (call.shares or call.used)
+        ]
+        chosen.used |= span.doubt is None or chosen.approved <= at
+        if rivals or not (certain or free) or (chosen.refused and len(free) > 1):
+            for call in rivals:
+                call.shares = True
+            return [_given(span, call, "shared") for call in (chosen, *rivals)]
+        return [_given(span, chosen)]
+
+
+def _given(span: Fact, call: Candidate, doubt: Doubt | None = None) -> Fact:
+    return replace(span, call_id=call.call_id, session=call.session, doubt=doubt or span.doubt)

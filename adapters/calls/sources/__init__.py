@@ -1,0 +1,1 @@
+"""What each instrumentation's spans and log records do and do not prove, a module for each."""

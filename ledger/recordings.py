@@ -1,0 +1,213 @@
+"""Recordings: streams that stay open, to which any number of processes append facts.
+
+A recording is a run without cases or a seal, whose stream id follows from its name. An archive
+holds it as far as it went, under a seal that exists only there.
+"""
+
+import os
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from ace.ledger import store
+from ace.ledger.appending import opening_note
+from ace.ledger.chain import Block, Chain, RunWriter, draft
+from ace.ledger.engines import Sqlite
+from ace.ledger.journal import Run, Sealed
+from ace.ledger.ledger import Ledger
+from ace.ledger.runs import StoredRun
+from ace.schemas.canonical import sha256
+from ace.schemas.errors import AceError
+from ace.schemas.events import FACT, RECORDING, RUN_SEALED, Entry, Event, RunOpened, Sut
+
+_MOST_IN_A_BLOCK = 1024
+"""Facts are small, so this keeps a block within what a reader unpacks."""
+
+
+class _Waiter:
+    __slots__ = ("drafts", "outcome", "turn")
+
+    def __init__(self, drafts: list[bytes]) -> None:
+        self.drafts = drafts
+        self.outcome: int | BaseException | None = None
+        """The `seq` of its first fact, or why that was not written."""
+        self.turn = threading.Lock()
+        self.turn.acquire()
+
+
+class Appender:
+    """One process's way into a recording. Threads that append together share a commit."""
+
+    def __init__(self, ledger: Ledger, track: str, name: str) -> None:
+        self.ledger = ledger
+        self.stream = sha256(f"{RECORDING}/{name}".encode())[:32]
+        sut = Sut(name=name, version=RECORDING)
+        self._opened = RunOpened(track=track, contract=RECORDING, source="recorder", sut=sut)
+        self._end: Chain | None = None
+        self._direct: store.Direct | None = None
+        self._start_afresh()
+        self._commit([])
+        _APPENDERS.add(self)
+
+    def _start_afresh(self) -> None:
+        self._waiting: list[_Waiter] = []
+        self._queueing = threading.Lock()
+        self._writing = threading.RLock()
+        self._led = False
+
+    def append(self, bodies: Sequence[bytes]) -> int:
+        """Commit facts, given as canonical JSON. Returns the first's `seq`, once it is on disk."""
+        mine = _Waiter([b'{"body":%b,"case":null,"kind":"fact"' % body for body in bodies])
+        try:
+            with self._queueing:
+                self._waiting.append(mine)
+                follows, self._led = self._led, True
+            if follows:
+                mine.turn.acquire()
+        except BaseException:
+            # Interrupted while waiting. The turn may still come here, and must be passed on.
+            threading.Thread(target=self._stand_in, args=[mine], daemon=True).start()
+            raise
+        if mine.outcome is None:
+            self._lead()
+        if isinstance(mine.outcome, int):
+            return mine.outcome
+        if isinstance(mine.outcome, AceError):
+            raise type(mine.outcome)(mine.outcome.problem, mine.outcome.remedy)
+        problem = f"{self.ledger.name}: the commit of a fact was cut short"
+        raise AceError(problem, "record it again") from mine.outcome
+
+    def _stand_in(self, waiter: _Waiter) -> None:
+        waiter.turn.acquire()
+        if waiter.outcome is None:
+            self._lead()
+
+    def _lead(self) -> None:
+        """Commit for all who wait, then hand the turn to whoever came meanwhile."""
+        with self._queueing:
+            batch, self._waiting = self._waiting, []
+        try:
+            seq = self._commit([line for waiter in batch for line in waiter.drafts])
+            for waiter in batch:
+                waiter.outcome, seq = seq, seq + len(waiter.drafts)
+        except BaseException as error:
+            for waiter in batch:
+                waiter.outcome = error
+            if not isinstance(error, Exception):
+                raise
+        finally:
+            with self._queueing:
+                if self._waiting:
+                    self._waiting[0].turn.release()
+                else:
+                    self._led = False
+            for waiter in batch[1:]:
+                waiter.turn.release()
+
+    def _commit(self, drafts: list[bytes]) -> int:
+        with self._writing:
+            end, self._end = self._end, None
+            if end and self._direct and len(drafts) <= _MOST_IN_A_BLOCK:
+                head = end.head
+                block, _ = end.link(drafts)
+                if self._direct.append_after(self.stream, head, block):
+                    self._end = end
+                    return block.seq
+            seq = self._commit_locked(drafts)
+            if self._direct is None and isinstance(self.ledger.database.backend, Sqlite):
+                self._direct = store.Direct(self.ledger.database.backend.connect())
+            return seq
+
+    def _commit_locked(self, drafts: list[bytes]) -> int:
+        tried: list[Block] = []
+
+        def work(connection: Connection) -> int:
+            if tried and store.holds(connection, self.stream, tried[-1]):
+                return tried[0].seq
+            end = store.tip(connection, self.stream)
+            if end.seq == 0:
+                writer = RunWriter(live=True)
+                store.append_missing(connection, self.stream, [writer.open(self._opened)])
+                self.ledger.note(connection, [opening_note(self.stream, self._opened, "live")])
+                end = writer.chain
+            first, starts = end.seq, range(0, len(drafts), _MOST_IN_A_BLOCK)
+            tried[:] = [end.link(drafts[at : at + _MOST_IN_A_BLOCK])[0] for at in starts]
+            store.insert_blocks(connection, self.stream, tried)
+            return first
+
+        seq = self.ledger.database.write(self.stream, work)
+        if tried:
+            self._end = Chain(tried[-1].seq + tried[-1].events, tried[-1].head)
+        return seq
+
+    def disconnect(self) -> None:
+        """The next fact connects again."""
+        with self._writing:
+            if self._direct:
+                self._direct.close()
+            self._direct = None
+            self.ledger.database.close()
+
+
+# A connection must not cross a fork, which is how many servers make their workers.
+_APPENDERS: weakref.WeakSet[Appender] = weakref.WeakSet()
+_FORKING = threading.local()
+
+
+def _before_fork() -> None:
+    _FORKING.held = list(_APPENDERS)
+    for appender in _FORKING.held:
+        appender._writing.acquire()
+        with suppress(Exception):
+            appender.disconnect()
+
+
+def _in_parent() -> None:
+    while _FORKING.held:
+        _FORKING.held.pop()._writing.release()
+
+
+def _in_child() -> None:
+    while _FORKING.held:
+        _FORKING.held.pop()._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
+
+
+def facts(ledger: Ledger, name: str) -> Iterator[Event]:
+    """What was recorded under a name, here or in archives that were restored here."""
+    journal = ledger.existing_journal()
+    runs = [run for run in journal.runs.values() if run.recording == name]
+    if not runs:
+        known = ", ".join(sorted({run.recording or "" for run in journal.runs.values()} - {""}))
+        remedy = f"it has {known}" if known else "name the recorder's ledger with --ledger"
+        raise AceError(f"{ledger.name}: has no recording {name}", remedy)
+    for run in runs:
+        yield from (event for event in ledger.stored(run).events() if event.kind == FACT)
+
+
+def sealed_so_far(ledger: Ledger, run: Run) -> tuple[Run, StoredRun]:
+    """An open recording as the sealed run that it would be if it ended now."""
+    stored = ledger.stored(run)
+    walk = stored.verify()
+    size = walk.tree.size
+    seal, hashes = Chain(size, walk.head).link([draft(None, Entry(RUN_SEALED, {"cases": 0}))])
+    walk.tree.extend(hashes)
+
+    def blocks() -> Iterator[bytes]:
+        left = size
+        for block in stored.blocks():
+            yield block
+            if (left := left - block.count(b"\n")) <= 0:
+                break
+        yield seal.data
+
+    sealed = Sealed(stream=run.stream, digest=walk.digest, events=size + 1, cases=0)
+    whole = replace(stored, digest=walk.digest, blocks=blocks, keep_report=None)
+    return replace(run, sealed=sealed), whole
