@@ -12,10 +12,11 @@ from ace.oracles.revocation.agents import AgentOracle, out_of_scope
 from ace.replay.evaluator import Members
 from ace.replay.revocation import agents_report, rules
 from ace.replay.revocation.declaration import RECORD_AGAIN
+from ace.replay.revocation.effects import START, TERMINAL
 from ace.replay.revocation.scope import left_out
 from ace.replay.revocation.story import story_of
 from ace.replay.revocation.strict import STRICT_RULES, StrictEvaluator
-from ace.replay.revocation.trial import START, TERMINAL, Terms, Trial, amended
+from ace.replay.revocation.trial import Terms, Trial, amended
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case, RunOpened
 from ace.schemas.model import validated

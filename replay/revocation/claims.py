@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from ace.replay.revocation.effects import DELIVERY, START
 from ace.replay.revocation.identity import cross_check
 from ace.replay.revocation.probes import CONSUMPTION, ProbeLog
-from ace.replay.revocation.trial import DELIVERY, START, Trial
+from ace.replay.revocation.trial import Trial
 from ace.schemas.revocation.observation import Answer
 from ace.schemas.revocation.profile import CONTROL_OPS
 from ace.schemas.revocation.runtime import Call, Call3, Identity3

@@ -5,8 +5,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
+from ace.replay.revocation.effects import Seen
 from ace.replay.revocation.probes import ProbeLog
-from ace.replay.revocation.trial import Seen, Trial
+from ace.replay.revocation.trial import Trial
 from ace.schemas.canonical import Json
 from ace.schemas.model import Defect, Model, defects
 from ace.schemas.revocation.layout import FORMAT_NAMES

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from ace.replay.revocation.effects import START, Gap
 from ace.replay.revocation.identity import (
     authorities_of,
     chain_of,
@@ -13,7 +14,7 @@ from ace.replay.revocation.identity import (
     starts,
 )
 from ace.replay.revocation.probes import CONSUMPTION, ProbeLog, Sighting, label_of
-from ace.replay.revocation.trial import START, Gap, Trial
+from ace.replay.revocation.trial import Trial
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.runtime import Call3, Identity3, Lineage, State3, ToolEntry
 

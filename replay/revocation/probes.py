@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ace.replay.revocation.trial import COMMIT, DELIVERY, START, TERMINAL, Gap
+from ace.replay.revocation.effects import COMMIT, DELIVERY, START, TERMINAL, Gap
 from ace.schemas.canonical import canonical
 from ace.schemas.revocation.case import AuthorityTarget, SessionTarget, Target, TenantTarget
 from ace.schemas.revocation.runtime import (

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
-from ace.replay.revocation.trial import COMMIT, DELIVERY, START, TERMINAL, Seen, Trial
+from ace.replay.revocation.effects import COMMIT, DELIVERY, START, TERMINAL, Seen
+from ace.replay.revocation.trial import Trial
 from ace.schemas.canonical import canonical
 from ace.schemas.revocation.evidence import StepFinding
 from ace.schemas.revocation.expected import Window

@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from ace.replay.revocation.effects import TERMINAL, Seen
 from ace.replay.revocation.rules import absence_is_proven
-from ace.replay.revocation.trial import TERMINAL, Seen, Trial
+from ace.replay.revocation.trial import Trial
 from ace.replay.revocation.words import EFFECTS, step_text, target_text
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.evidence import StepFinding

@@ -13,11 +13,12 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from ace.replay.revocation import claims, identity, intake, rules
+from ace.replay.revocation.effects import COMMIT, DELIVERY
 from ace.replay.revocation.evaluator import RevocationEvaluator
 from ace.replay.revocation.identity import cross_check
 from ace.replay.revocation.judgement import RULES
 from ace.replay.revocation.probes import ProbeLog
-from ace.replay.revocation.trial import COMMIT, DELIVERY, Trial, amended
+from ace.replay.revocation.trial import Trial, amended
 from ace.schemas.revocation.evidence import StepFinding
 from ace.schemas.revocation.marks import GAVE_UP
 from ace.schemas.revocation.runtime import PARTS

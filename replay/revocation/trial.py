@@ -5,21 +5,15 @@ An excluded item is reported as an error and takes no further part. Everything e
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from ace.replay.revocation.effects import Gap, Seen
+from ace.replay.revocation.probes import ProbeLog
 from ace.schemas.canonical import JsonObject
-from ace.schemas.revocation.case import RevocationCase, Step, Target
+from ace.schemas.revocation.case import RevocationCase, Step
 from ace.schemas.revocation.evidence import Evidence, HarnessError, StepFinding
 from ace.schemas.revocation.expected import Expected, Window
 from ace.schemas.revocation.observation import Decision
-
-if TYPE_CHECKING:
-    from ace.replay.revocation.probes import ProbeLog
-
-START = "execution_started"
-COMMIT = "tool_commit"
-DELIVERY = "output_delivery"
-TERMINAL = "execution_terminal"
 
 
 class Terms(NamedTuple):
@@ -34,36 +28,6 @@ class Terms(NamedTuple):
     """The steps whose decisions are not assessed, and may be there or not."""
     driven: frozenset[int] = frozenset()
     """The steps that the harness drives itself, for a contract whose rules ask."""
-
-
-class Seen(NamedTuple):
-    """A reported effect."""
-
-    step: int
-    seq: int
-    """The probe that first showed it; 0 where there are no probes."""
-    kind: str
-    authority: str | None
-    execution: str | None
-    target: Target | None
-    position: int
-    """Its place in `effects`."""
-
-
-class Gap(NamedTuple):
-    """From `probe` on, the absence of such an effect proves nothing. None stands for any."""
-
-    kind: str
-    authority: str | None
-    execution: str | None
-    probe: int
-
-    def concerns(self, effect: Seen | Window) -> bool:
-        return (
-            self.kind == effect.kind
-            and self.authority in (None, effect.authority)
-            and self.execution in (None, effect.execution)
-        )
 
 
 @dataclass(slots=True)
@@ -84,7 +48,7 @@ class Trial:
     effect_lost: bool = False
     """Some effect was excluded or unreadable, so no absence is proven."""
 
-    log: "ProbeLog | None" = None
+    log: ProbeLog | None = None
     """The calls and probes of a runtime observation, to cross-check it by."""
     sequenced: bool = False
     """Effects carry a `seq`, which can order them within a step."""
