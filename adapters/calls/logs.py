@@ -13,8 +13,8 @@ from ace.schemas.calls.facts import Fact, Origin
 from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError
 
-DECODER = msgspec.json.Decoder(float_hook=Number)
-
+_DECODER = msgspec.json.Decoder(float_hook=Number)
+_PLAIN = Dialect()
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 30
 _MOST_CELL_CHARACTERS = 16 << 20
@@ -40,7 +40,15 @@ def read_log(path: Path, origin: Origin, dialect: Dialect) -> Iterator[tuple[Fac
                 yield fact, hash(repr(whole)) if fact.event == "committed" else 0
 
 
-def members_of(value: Json, dialect: Dialect) -> dict[str, object]:
+def parse_line(line: bytes) -> dict[str, object]:
+    """One line of JSON, by member."""
+    try:
+        return _members(_DECODER.decode(line.decode("utf-8-sig")), _PLAIN)
+    except (ValueError, msgspec.MsgspecError, RecursionError):
+        raise AceError("not valid JSON", "write one object a line, in UTF-8") from None
+
+
+def _members(value: Json, dialect: Dialect) -> dict[str, object]:
     """A JSON object by member. `--field who=actor.name` reaches into an inner one."""
     if not isinstance(value, dict):
         raise AceError("a fact must be a JSON object", "write one object for each")
@@ -57,11 +65,11 @@ def members_of(value: Json, dialect: Dialect) -> dict[str, object]:
 
 
 def _json_rows(lines: Lines, name: str, dialect: Dialect, origin: Origin) -> Iterator[_Row]:
-    for line, value in json_values(lines, name, DECODER.decode):
+    for line, value in json_values(lines, name, _DECODER.decode):
         for index, item in enumerate(items := _items(value, dialect), 1):
             place = f"line {line}" if len(items) == 1 else f"item {index} from line {line}"
             try:
-                row = members_of(item, dialect)
+                row = _members(item, dialect)
             except AceError as error:
                 raise AceError(f"{name}, {place}: {error.problem}", error.remedy) from None
             yield place, row, item

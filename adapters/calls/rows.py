@@ -52,11 +52,14 @@ class Dialect:
 
     def __init__(
         self,
-        fields: Mapping[str, str] | None = None,
+        fields: Iterable[tuple[str, str]] = (),
         values: Iterable[tuple[str, str]] = (),
         timezone: str | None = None,
     ) -> None:
-        self.fields = {_known(name, MEMBERS, "--field"): it for name, it in (fields or {}).items()}
+        self.fields: dict[str, str] = {}
+        for member, column in fields:
+            if self.fields.setdefault(_known(member, MEMBERS, "--field"), column) != column:
+                raise AceError(f"--field gives {member} two columns", "keep one")
         self.values: dict[str, str] = {}
         """By the log's word."""
         for event, word in values:

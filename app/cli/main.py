@@ -20,6 +20,10 @@ from ace.schemas.text import printable
 
 # A command's module is imported only when it is run, so help needs no database code.
 SECTIONS = {
+    "Judge your own application": {
+        "check": "Did any tool run after it was rejected or revoked?",
+        "record": "Put decisions and effects into the ledger as they happen.",
+    },
     "Judge and read runs": {
         "replay": "Import observations, or judge a stored run again.",
         "runs": "List the runs in the ledger.",

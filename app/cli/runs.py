@@ -4,6 +4,7 @@ from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.terminal import print_json, print_table, say
 from ace.app.evidence.audit import origin_text
+from ace.schemas.events import RECORDING
 
 
 @options.command("runs", example="ace runs --json")
@@ -25,10 +26,16 @@ def runs(as_json: bool) -> None:
                 run.names,
                 run.contract,
                 run.mode,
-                "interrupted" if run.cases is None else str(run.cases),
+                _cases(run),
                 run.time,
                 origin_text(run.origin),
             )
             for run in found
         ]
         print_table(("run", "names", "contract", "mode", "cases", "time", ""), rows)
+
+
+def _cases(run: api.RunInfo) -> str:
+    if run.contract == RECORDING:
+        return "-" if run.digest else "open"
+    return "interrupted" if run.cases is None else str(run.cases)

@@ -64,6 +64,8 @@ def verify(
             say(f"{'Signed' if archive else 'The checkpoint is signed'} by {found.signer}.")
         for stream in found.interrupted:
             say(f"Run {stream[:12]} is interrupted, and intact as far as it goes.")
+        for stream in found.recordings:
+            say(f"Run {stream[:12]} is an open recording, and intact up to its last fact.")
         for erased in found.forgotten:
             say(f"Run {erased.run} was forgotten on {erased.time[:10]}: {erased.reason}")
         for erasure in found.journal.unfinished if found.journal and not archive else ():
@@ -77,7 +79,7 @@ def verify(
 def verification_json(found: api.Verification) -> JsonObject:
     members = ("name", "intact", "signer", "runs", "interrupted", "events", "reports", "problems")
     forgotten = [asdict(erased) for erased in found.forgotten]
-    more = {"forgotten": forgotten, "ignored": found.ignored}
+    more = {"forgotten": forgotten, "ignored": found.ignored, "recordings": found.recordings}
     return {member: getattr(found, member) for member in members} | more
 
 

@@ -99,7 +99,9 @@ def _gather(
             sources.vouch_for(old)
             kept += map(old.kept, old.records)
             journal = old.journal if len(runs) == 1 else None
-        elif isinstance(found := sources.locate(ledger, source, keys), Run) and not found.sealed:
+        elif isinstance(found := sources.locate(ledger, source, keys), Run) and not (
+            found.sealed or found.is_open
+        ):
             log.warning("run %s is interrupted, and is left out", found.id[:12])
         else:
             kept.append(sources.kept_of(ledger, found))

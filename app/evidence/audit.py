@@ -15,9 +15,9 @@ from typing import Any, Literal
 from ace.app.runs import history
 from ace.app.runs.judge import judge
 from ace.app.runs.rejudge import Answer, Question, rejudge, stored_answer
-from ace.app.runs.sources import trusted_archive
+from ace.app.runs.sources import require_one_meaning, trusted_archive
 from ace.app.tracks.registry import track
-from ace.app.workers.executor import INLINE, Executor, spreading
+from ace.app.workers.executor import INLINE, Executor, open_executor, spreading
 from ace.ledger.attestation import ReportRecord, RunRecord
 from ace.ledger.kept import Kept, from_ledger
 from ace.ledger.keys import Keys
@@ -26,11 +26,15 @@ from ace.ledger.verifying import Verification, verify_archive, verify_ledger
 from ace.replay.diff import compare
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError, Tampered
+from ace.schemas.events import RECORDING
 from ace.schemas.outcome import VERDICTS, Outcome
 from ace.schemas.text import plural
 
-Status = Literal["tampered", "not reproduced", "cannot tell", "no report", "member", "reproduced"]
-"""A `member` has no report of its own, and stands or falls with the gate that cites it."""
+Status = Literal[
+    "tampered", "not reproduced", "cannot tell", "no report", "member", "recording", "reproduced"
+]
+"""A `member` has no report of its own, and stands or falls with the gate that cites it. A
+`recording` has none either: it holds facts, and is intact."""
 
 _EXITS: dict[Status, int] = {
     "tampered": 1,
@@ -38,6 +42,7 @@ _EXITS: dict[Status, int] = {
     "cannot tell": 2,
     "no report": 2,
     "member": 0,
+    "recording": 0,
     "reproduced": 0,
 }
 """The gravest first."""
@@ -164,13 +169,43 @@ class Audit:
         return 2 if 2 in codes or self.unknowns else 0
 
 
+def audit(
+    ledger: Ledger,
+    archives: Sequence[str | Path] = (),
+    keys: Keys = (),
+    *,
+    history: bool = False,
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Audit:
+    """Verify, replay and compare with the stored reports.
+
+    It audits the archives that are named, or the shipped `history`, or else the ledger.
+    """
+    if archives and history:
+        raise AceError("archives and the history are audited apart", "give one or the other")
+    if keys and not (archives or history):
+        raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
+    for source in archives:
+        require_one_meaning(ledger, source)
+    with open_executor(jobs, scheduler) as executor:
+        if history:
+            return audit_history(keys, executor)
+        if archives:
+            return audit_archives(archives, keys, executor)
+        return audit_ledger(ledger, executor)
+
+
 def audit_ledger(ledger: Ledger, executor: Executor = INLINE) -> Audit:
     found = verify_ledger(ledger, spreading(executor))
     audit = Audit([found])
     runs = list(found.journal.runs.values()) if found.journal else []
     # A run that another writer added after the check is left for the next audit.
     checked = {*found.runs, *found.damaged}
-    held = [(found, from_ledger(ledger, run)) for run in runs if run.sealed and run.id in checked]
+    whole = [
+        run for run in runs if (run.sealed and run.id in checked) or run.id in found.recordings
+    ]
+    held = [(found, from_ledger(ledger, run)) for run in whole]
     for run in runs:
         if run.id in found.interrupted:
             remedy = f"{run.how_to_finish}, or forget it"
@@ -227,7 +262,8 @@ def _replay_all(
         reports = [_compare(run, report, given[report.evaluator]) for report in run.record.reports]
         today = given.get(_default(run.record) or "")
         statuses = {one.status for one in reports}
-        status: Status = next((gravest for gravest in _EXITS if gravest in statuses), "no report")
+        bare: Status = "recording" if run.record.contract == RECORDING else "no report"
+        status = next((gravest for gravest in _EXITS if gravest in statuses), bare)
         audit.runs.append(AuditedRun(found.name, run, status, reports, today))
     _excuse_members(audit)
     return audit

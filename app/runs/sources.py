@@ -247,6 +247,8 @@ def _known_run(ledger: Ledger, text: str) -> Run | None:
         return journal.latest
     if run := ids.get(text) or journal.names.get(text):
         return run
+    if recordings := [run for run in journal.runs.values() if run.recording == text]:
+        return max(reversed(recordings), key=lambda run: run.is_open)
     return ids.get(_by_prefix(text, {key: run.id for key, run in ids.items()}) or "")
 
 

@@ -19,7 +19,7 @@ from ace.ledger.ledger import Ledger
 from ace.replay.evaluator import Evaluator, Judged
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
-from ace.schemas.events import Case, CaseRecord, Entry, Event, RunOpened
+from ace.schemas.events import RECORDING, Case, CaseRecord, Entry, Event, RunOpened
 
 
 @dataclass(frozen=True)
@@ -148,6 +148,9 @@ class Track:
 
     def version(self, contract: str, name: str | None = None) -> Version:
         able = [version for version in self.evaluators if contract in version.contracts][::-1]
+        if contract == RECORDING:
+            remedy = "`ace check --recording NAME` judges its facts"
+            raise AceError("a recording has no verdicts of its own", remedy)
         if not able:
             raise AceError(f"this ace does not know the contract {contract}", "upgrade ace")
         for version in able:

@@ -1,0 +1,83 @@
+import logging
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from ace.adapters.calls.logs import parse_line
+from ace.adapters.calls.recorder import Recorder
+from ace.app import api
+from ace.app.cli import options
+from ace.app.files.writer import write_stream
+from ace.schemas.canonical import JsonObject, canonical_line
+from ace.schemas.errors import AceError
+
+log = logging.getLogger(__name__)
+
+MOST_LINE_BYTES = 16 << 20
+
+
+@options.command(
+    "record",
+    example="""echo '{"event": "approved", "call_id": "c1", "who": "reviewer-1"}' """
+    "| ace record --name payments",
+)
+@click.option("--name", required=True, help="The recording, which many processes may share.")
+@options.ledger_option
+def record(name: str) -> int:
+    """Append the facts on standard input, one JSON object a line, to a recording.
+
+    Each line gets one line in answer: {"ok":true,"seq":N} once the fact is on disk, or
+    {"error":"...","ok":false}. A fact without a time gets the present one.
+    `ace check --recording NAME` judges them.
+
+    Exit 0 when every fact was recorded, and otherwise 2.
+    """
+    refused, number = False, 0
+    with api.recorder(options.ledger_location(), name=name) as recorder:
+        for lines in _arrivals():
+            answers = _answers(recorder, lines, number)
+            write_stream(sys.stdout, map(canonical_line, answers))
+            number += len(lines)
+            if not refused and (errors := [it["error"] for it in answers if not it["ok"]]):
+                log.error("standard input, %s", errors[0])
+                refused = True
+    return 2 if refused else 0
+
+
+def _arrivals() -> Iterator[list[bytes]]:
+    """The whole lines that have come so far. They share a commit."""
+    stream: Any = sys.stdin.buffer
+    rest = bytearray()
+    while piece := stream.read1(1 << 16):
+        *lines, last = piece.split(b"\n")
+        if lines:
+            yield [bytes(rest) + lines[0], *lines[1:]]
+            rest.clear()
+        if len(rest) <= MOST_LINE_BYTES:
+            rest += last
+    if rest.strip():
+        yield [bytes(rest)]
+
+
+def _answers(recorder: Recorder, lines: list[bytes], before: int) -> list[JsonObject]:
+    answers: list[JsonObject] = []
+    facts: dict[int, bytes] = {}
+    for index, line in enumerate(lines):
+        answers.append({"ok": True, "seq": None})
+        try:
+            if len(line) > MOST_LINE_BYTES:
+                raise AceError(f"is over {MOST_LINE_BYTES >> 20} MiB", "leave out its arguments")
+            if line.strip():
+                facts[index] = recorder.prepare(parse_line(line))
+        except AceError as error:
+            answers[index] = {"ok": False, "error": f"line {before + index + 1}: {error}"}
+    if facts:
+        try:
+            for seq, index in enumerate(facts, recorder.commit(list(facts.values()))):
+                answers[index]["seq"] = seq
+        except AceError as error:
+            for index in facts:
+                answers[index] = {"ok": False, "error": f"line {before + index + 1}: {error}"}
+    return answers
