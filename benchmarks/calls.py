@@ -65,8 +65,8 @@ def write_inputs(folder: Path, spans: int) -> int:
 
 def metered(*command: str | Path, expect: int = 0) -> tuple[float, float]:
     """Seconds, and megabytes."""
-    done = subprocess.run([sys.executable, "-c", METER, *command], stdout=subprocess.PIPE, check=True)
-    code, seconds, kilobytes = done.stdout.split()
+    said = subprocess.check_output([sys.executable, "-c", METER, *command])
+    code, seconds, kilobytes = said.split()
     assert int(code) == expect, command
     return float(seconds), int(kilobytes) * 1024 / 1e6
 

@@ -22,7 +22,7 @@ _FAST = (
     | orjson.OPT_PASSTHROUGH_DATETIME
 )
 _ASTRAL = re.compile(rb"[\xf0-\xf4]")
-_FLOAT_MARKS = bytes.maketrans(b",[.E", b"::ee")
+_FLOAT_MARKS = bytes.maketrans(b"[.E", b",ee")
 
 
 def canonical(value: Json) -> bytes:
@@ -66,10 +66,11 @@ def surely_canonical(values: Sequence[Json], text: bytes) -> bool:
 def is_plain(array: bytes) -> bool:
     """No float, and no character beyond U+FFFF.
 
-    With its digits and sign taken out, a float leaves a point or an exponent right after a colon,
+    With its digits and sign taken out, a float leaves a point or an exponent right after a key,
     a comma or a bracket. A string can do so too, which only sends the caller the slow way.
     """
-    has_float = b":e" in array.translate(_FLOAT_MARKS, b"-0123456789")
+    marks = array.translate(_FLOAT_MARKS, b"-0123456789")
+    has_float = b'":e' in marks or b",e" in marks
     return not has_float and (array.isascii() or not _ASTRAL.search(array))
 
 

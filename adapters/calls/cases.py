@@ -17,7 +17,9 @@ from ace.schemas.events import FACT, CaseRecord, Entry
 
 _DECISIONS = frozenset(DECISIONS)
 _ACTS = frozenset({*EFFECTS, "ran"})
+_ECHOES = frozenset({"asked", "answered", "approved"})
 _MOST_ANCESTORS = 100
+_MOST_COPIES = 10_000
 _SESSION = attrgetter("session")
 _SAME_IDS = "log the id that the other file has, or name its column with --field call_id=COLUMN"
 
@@ -173,10 +175,15 @@ def _by_session(facts: list[Fact]) -> dict[str | None, list[Fact]]:
     return {session: own + loose for session, own in calls.items()}
 
 
-_MOST_COPIES = 10_000
+def _logged_and_run(facts: list[Fact]) -> bool:
+    seen = {(fact.event, fact.origin == "traces") for fact in facts if not fact.standing}
+    return ("approved", False) in seen and ("ran", True) in seen
 
 
 def _case(name: str, call_id: str, facts: list[Fact]) -> CaseRecord:
+    if not any(fact.event in REFUSALS for fact in facts) and _logged_and_run(facts):
+        # These say what the log and the tool's span say better, and are half of a usual case.
+        facts = [it for it in facts if it.origin != "traces" or it.event not in _ECHOES]
     facts.sort(key=lambda fact: (int(fact.at), fact.seq))
     entries = [Entry(FACT, body) for body in msgspec.to_builtins(facts)]
     return CaseRecord(name, {"kind": KIND, "call_id": call_id}, entries)
