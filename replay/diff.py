@@ -61,8 +61,16 @@ class CaseChange:
         return better if self.lost and after.assessed else "change"
 
     @property
+    def badge(self) -> str:
+        """The direction, for people. A case that still fails is never shown as mended."""
+        fails = self.after and not self.after.accepted
+        return "still fails" if fails and self.direction == "improvement" else self.direction
+
+    @property
     def transition(self) -> str:
         before, after = (case.label if case else "absent" for case in (self.before, self.after))
+        if self.left_scope:
+            after = f"no longer assessed ({after})"
         return before if before == after else f"{before} -> {after}"
 
     @property
@@ -71,9 +79,11 @@ class CaseChange:
         known = self.before.reasons if self.before else []
         findings = [str(finding) for finding in self.after.findings] if self.after else []
         others = self.after.reasons[len(findings) :] if self.after else []
+        after = self.after
+        unseen = not (after and after.verdict) or any(_may_hide(after, it) for it in self.lost)
         return [
             *(f"new: {finding}" for finding in self.gained),
-            *(f"gone: {finding}" for finding in self.lost),
+            *(f"{'no longer assessed' if unseen else 'gone'}: {finding}" for finding in self.lost),
             *(reason for reason in others if reason not in known),
         ]
 

@@ -5,13 +5,15 @@ class with more rules, under a version of its own.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+from ace.replay.account import Account
 from ace.schemas.canonical import JsonObject
-from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.events import HELLO, Case, Event, RunOpened
+from ace.schemas.guarantees import About
 from ace.schemas.outcome import Outcome
 from ace.schemas.story import Story
 
@@ -46,12 +48,26 @@ class Judged(Generic[R]):
     """Reads and verifies the run once more."""
     excerpts: Callable[[], Iterator[Any]]
     """`Evaluator.excerpt` of each case, which for a bundle needs no second reading."""
+    abouts: Mapping[str, About]
     notes: Sequence[str] = ()
     """Where the default evaluator, or a stored report, fails what this passes. In no report."""
 
     @cached_property
     def outcome(self) -> Outcome:
         return self.evaluator.outcome(self.report)
+
+    @cached_property
+    def account(self) -> Account:
+        return Account(self.outcome, self.evaluator.guarantees, self.abouts, self._subject())
+
+    def _subject(self) -> str:
+        run = self.evaluator.run
+        hello = next((event.body for event in self.asides if event.kind == HELLO), {})
+        declared = (hello.get(member) for member in ("name", "adapter", "registry_version"))
+        name = run.sut or self.outcome.sut or next(filter(None, declared), None)
+        if run.self_test:
+            return "a self-test of ace" + (f", on {name}" if name else "")
+        return str(name or "a system that the recording does not name")
 
     def write_bundle(self, files: Files) -> None:
         """The files that the contract names. The application adds `events.jsonl`."""
@@ -73,6 +89,8 @@ class Evaluator(ABC, Generic[R]):
 
     is_gate: ClassVar[bool] = False
     """A gate's cases cite other runs. Only a gate may call `members`."""
+    guarantees: ClassVar[Sequence[str]] = ("Each case comes out as its contract demands",)
+    """The few things that it checks, in a user's words."""
 
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         self.version = version
@@ -98,6 +116,10 @@ class Evaluator(ABC, Generic[R]):
     @abstractmethod
     def summary(report: JsonObject) -> str:
         """`summary.md`."""
+
+    def about(self, case: Case, result: R) -> About:
+        """Called straight after `judge`. By default a case tests every guarantee."""
+        return About(tuple(self.guarantees))
 
     def excerpt(self, case: Case) -> Any:
         """What `bundle` needs of a case, if it is worth taking out while the case is judged."""

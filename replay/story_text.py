@@ -1,4 +1,4 @@
-"""A case's story as plain text: what was expected beside what was seen, with the cut marked."""
+"""A case's story as plain text: what was expected beside what was seen."""
 
 from ace.schemas.outcome import CaseOutcome
 from ace.schemas.story import Mark, Story
@@ -9,13 +9,14 @@ _FLAGS = {
     "violation": "<< VIOLATION",
     "missing": "<< no evidence",
     "error": "<< harness error",
-    "not_assessed": "(not assessed)",
+    "not_assessed": "(not part of the test)",
 }
 _WIDEST_COLUMN = 44
 
 
-def story_text(case: CaseOutcome, story: Story) -> str:
-    lines = [f"{case.id}: {case.label}", *(f"  {line}" for line in story.setting)]
+def story_text(case: CaseOutcome, story: Story, sentence: str = "") -> str:
+    lines = [*filter(None, [sentence]), f"{case.id}: {case.label}"]
+    lines += (f"  {line}" for line in story.setting)
     if story.steps:
         lines += ["", *_table(story)]
     if case.reasons:
@@ -46,7 +47,7 @@ def _table(story: Story) -> list[str]:
     lines = [line(header)]
     for step, step_rows in zip(story.steps, steps, strict=True):
         if step.cut:
-            lines.append("---- the cut ".ljust(sum(widths[:-1]) + 8, "-"))
+            lines.append("---- from here on, less is allowed ".ljust(sum(widths[:-1]) + 8, "-"))
         lines += map(line, step_rows)
     return lines
 

@@ -44,3 +44,5 @@ class Story:
     setting: Sequence[str]
     """The case's starting state, a line for each party."""
     steps: Sequence[Step]
+    kept: str = ""
+    """For a case that passed, a sentence on what rightly did not happen."""

@@ -59,10 +59,11 @@ def mirror(url: str, revision: str, tag: str | None = None) -> tuple[Path, str |
             problem = f"{without_credentials(url)}: cannot be fetched ({done.last_words})"
             raise AceError(problem, "check the address, or give the path of a local clone")
         # The default branch, and a commit on no branch, have to be asked for by name.
-        if revision == "HEAD" or (fixed and not resolve(folder, commit)):
-            if fetch(revision).code != 0:
+        start, *way = re.split(r"(?=[~^])", revision, maxsplit=1)
+        if start == "HEAD" or (fixed and not resolve(folder, commit)):
+            if fetch(start).code != 0:
                 return folder, None
-            commit = "FETCH_HEAD^{commit}"
+            commit = f"FETCH_HEAD{''.join(way)}^{{commit}}"
         return folder, resolve(folder, commit)
 
 

@@ -8,6 +8,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from ace.adapters.pinning import checkouts
@@ -18,7 +19,7 @@ from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
 
 _GIT_URL = re.compile(r"(?:git\+)?(?P<url>(?:\w+://[^/]*/|[\w.-]+@[\w.-]+:)[^@]*)(?:@(?P<at>.+))?")
-_FORMS = "give a wheel, a folder with a pyproject.toml, or a git URL, with @REVISION if you like"
+_FORMS = "give a wheel, a project folder, a git revision, or a git URL or clone with @REVISION"
 _NOT_SOURCE = re.compile(r"\..*|.*\.egg-info|__pycache__|node_modules")
 
 Source = tuple[str, Callable[[Path], Path]]
@@ -54,6 +55,14 @@ def _source(reference: str, name: str) -> Source:
         return sha256(path.read_bytes()), lambda _: path.absolute()
     if (path / "pyproject.toml").is_file():
         return _folder(path)
+    folder, _, revision = reference.rpartition("@")
+    for clone, wanted in ((Path(), reference), (Path(folder), revision)):
+        above = (
+            it for it in (clone.absolute(), *clone.absolute().parents) if (it / ".git").exists()
+        )
+        repository = next(above, None) if os.path.isdir(clone) else None  # noqa: PTH112
+        if repository and (commit := checkouts.resolve(repository, f"{wanted}^{{commit}}")):
+            return commit, partial(_checked_out, repository, commit)
     raise AceError(f"{name}: not a build of ace", _FORMS)
 
 
@@ -61,12 +70,12 @@ def _commit(url: str, revision: str, name: str) -> Source:
     repository, commit = checkouts.mirror(url, revision)
     if commit is None:
         raise AceError(f"{name}: there is no such revision", "check the branch, tag or commit")
+    return commit, partial(_checked_out, repository, commit)
 
-    def lay_out(scratch: Path) -> Path:
-        checkouts.clone(repository, commit, scratch)
-        return scratch
 
-    return commit, lay_out
+def _checked_out(repository: Path, commit: str, scratch: Path) -> Path:
+    checkouts.clone(repository, commit, scratch)
+    return scratch
 
 
 def _folder(root: Path) -> Source:

@@ -1,3 +1,4 @@
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import click
 from ace.app import api
 from ace.app.cli import options
 from ace.app.cli.key_options import trust_option
+from ace.app.cli.outcome_output import guarantees_json
 from ace.app.cli.terminal import print_json, print_table, say
 from ace.app.cli.verify import print_problems, verification_json
 from ace.app.evidence.audit import Audit, AuditedRun
@@ -15,7 +17,7 @@ from ace.schemas.canonical import JsonObject
 from ace.schemas.text import plural
 
 _EXITS = {
-    0: "the evidence is whole, and every stored report came out again byte for byte.",
+    0: "the evidence is intact. That says nothing of whether what was tested passed.",
     1: "evidence was tampered with, or a stored report did not come out again.",
     2: "nothing was found wrong, but not everything could be audited.",
 }
@@ -82,6 +84,8 @@ def _run_json(run: AuditedRun) -> JsonObject:
         "mode": record.how,
         "origin": record.origin,
         "verdicts": run.counts,
+        "guarantees": guarantees_json(run.guarantees),
+        "gate": run.gate,
         "default_changes": asdict(revision) if (revision := run.revision) else None,
         "status": run.status,
         "reproduced": run.status == "reproduced",
@@ -91,32 +95,42 @@ def _run_json(run: AuditedRun) -> JsonObject:
     }
 
 
-def _row(run: AuditedRun) -> tuple[str, ...]:
-    record = run.kept.record
+def _shown(run: AuditedRun) -> list[str]:
     counts = [
         f"{count:,} {verdict.lower().replace('_', ' ')}"
         for verdict, count in run.counts.items()
         if count
     ]
-    sut, version = (record.sut.name, record.sut.version) if record.sut else ("-", "-")
-    # A run's name is worth a column only where it says more than the pin does.
-    names = [name for name in record.names if name != str(record.sut)]
-    return (
-        sut,
-        version,
-        (record.sealed or "-")[:10],
-        record.how,
-        record.digest[:12],
-        ", ".join(counts) or "-",
-        run.status,
-        ", ".join(names) or ("" if record.sut else record.contract),
-    )
+    broken = [f"broken: {it.name}" for it in run.guarantees if it.state == "broken"]
+    untested = sum(it.state == "untested" for it in run.guarantees)
+    caveat = [f"not tested: {plural(untested, 'guarantee')}"] if untested else []
+    return [", ".join(counts) or "-", *broken, *caveat]
+
+
+def _name(run: AuditedRun) -> str:
+    record = run.kept.record
+    return ", ".join(dict.fromkeys([*map(str, filter(None, [record.sut])), *record.names]))
+
+
+def _kept(run: AuditedRun, members: Counter[str | None]) -> tuple[str, ...]:
+    record = run.kept.record
+    cited = members[record.digest]
+    status = f"{run.status}, with {plural(cited, 'member run')}" if cited else run.status
+    return record.digest[:12], (record.sealed or "-")[:10], record.how, status
 
 
 def _print(found: Audit) -> None:
-    if found.runs:
-        header = ("sut", "version", "date", "mode", "run", "verdicts", "reports", "")
-        print_table(header, map(_row, found.runs))
+    members = Counter(run.gate for run in found.runs)
+    runs = [run for run in found.runs if not run.gate]
+    if runs:
+        say("What the evidence shows", "")
+        rows = [
+            (run.kept.record.digest[:12], _name(run) or run.kept.record.contract, _shown(run))
+            for run in runs
+        ]
+        print_table(("run", "tested", "result"), rows)
+        say("", "Whether the evidence is intact", "")
+        print_table(("run", "date", "mode", "reports"), [_kept(run, members) for run in runs])
         say("")
     print_problems(found.problems)
     for notice in found.notices:

@@ -27,7 +27,7 @@ from ace.ledger.keys import Keys
     help="Set this evaluator against the stored report; given twice, against each other.",
 )
 @click.option(
-    "--harness", metavar="REF", help="Have another ace judge: a wheel, a folder or a git URL."
+    "--harness", metavar="REF", help="Have another ace judge: a wheel, folder, git revision or URL."
 )
 @trust_option()
 @options.json_option

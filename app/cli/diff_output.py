@@ -27,6 +27,9 @@ def comparison_json(comparison: Comparison) -> JsonObject:
         "before": _side_json(comparison.before),
         "after": _side_json(comparison.after),
         "inputs": {name: {"before": old, "after": new} for name, (old, new) in diff.inputs.items()},
+        "guarantees": [
+            {"name": name, "before": old, "after": new} for name, old, new in comparison.guarantees
+        ],
         "cases": [_change_json(one, comparison.partings.get(one.id)) for one in diff.cases],
         **{
             move.replace(" ", "_"): [one.id for one in diff.cases if _move(one) == move]
@@ -129,11 +132,17 @@ def print_survey(survey: Survey) -> None:
 def _print_changes(comparison: Comparison) -> None:
     before, after, diff = comparison.before, comparison.after, comparison.diff
     rows = [("", _describe(before), _describe(after))]
-    rows += [(name, _short(old), _short(new)) for name, (old, new) in diff.inputs.items()]
+    rows += [
+        ("tested" if name == "sut" else name, _short(old), _short(new))
+        for name, (old, new) in diff.inputs.items()
+    ]
     if before.outcome.exit_code != after.outcome.exit_code:
         rows.append(("exit code", str(before.outcome.exit_code), str(after.outcome.exit_code)))
     print_table(("", "before", "after"), rows)
     say("")
+    if changed := comparison.guarantees:
+        print_table(("guarantee", "before", "after"), changed)
+        say("")
     for change in diff.cases[:MOST_CASES]:
         _print_case(change, comparison.partings.get(change.id))
     if len(diff.cases) > MOST_CASES:
@@ -149,7 +158,7 @@ def _print_changes(comparison: Comparison) -> None:
 
 
 def _print_case(change: CaseChange, parting: Parting | None) -> None:
-    scope = f", {move}" if (move := _move(change)) else ""
+    scope = f", {move}" if (move := _move(change)) and not change.left_scope else ""
     lines = change.details
     if len(lines) > MOST_REASONS + 1:
         lines = [*lines[:MOST_REASONS], f"... and {len(lines) - MOST_REASONS} more"]
@@ -161,7 +170,7 @@ def _print_case(change: CaseChange, parting: Parting | None) -> None:
             f"  after:  {'; '.join(parting.after) or 'nothing'}",
         ]
     say(
-        f"{change.direction:<11}  {change.id}: {change.transition}{scope}",
+        f"{change.badge:<11}  {change.id}: {change.transition}{scope}",
         *(f"    {line}" for line in lines),
     )
 

@@ -16,6 +16,7 @@ import click
 
 from ace.app import api
 from ace.app.cli import options, outcome_output
+from ace.app.cli.outcome_output import Table
 from ace.app.cli.terminal import print_json, say
 from ace.app.compare.baselines import load_outcome
 from ace.app.compare.opinions import with_notes
@@ -77,15 +78,17 @@ class Evaluation:
             self.ledger, self.executor, faults(self.ledger, self.executor, **options)
         )
 
-    def conclude(self, digest: str, printer: Printer | None = None) -> int:
+    def conclude(
+        self, digest: str, printer: Printer | None = None, table: Table | None = None
+    ) -> int:
         """Report from the ledger on the run that was just recorded, and name it."""
         run = self.ledger.journal().runs[digest]
         if not self.baseline:
             bring_forward(self.ledger, digest, self.name)
-            return self.report(self.ledger, run, printer)
+            return self.report(self.ledger, run, printer, table)
         code = 2
         try:
-            code = self.report(self.ledger, run, printer)
+            code = self.report(self.ledger, run, printer, table)
             return code
         finally:
             self._name(digest, failed=code != 0)
@@ -103,7 +106,13 @@ class Evaluation:
             log.warning("%s stays the baseline, which this run failed against", LATEST)
             self.ledger.bring_forward(theirs.digest, None)
 
-    def report(self, ledger: Ledger, found: Found, printer: Printer | None = None) -> int:
+    def report(
+        self,
+        ledger: Ledger,
+        found: Found,
+        printer: Printer | None = None,
+        table: Table | None = None,
+    ) -> int:
         """Replay a run and write what was asked for. `printer` replaces the text for people."""
         run = stored_of(ledger, found)
         if self.throwaway and ledger is not self.ledger:
@@ -112,10 +121,11 @@ class Evaluation:
         judged = with_notes(judged, ledger, found, self.executor)
         stands = standing(judged.outcome, self.baseline)
         if self.junit:
-            write_file(self.junit, [junit(stands, judged.digest)])
+            write_file(self.junit, [junit(stands, judged.account, judged.digest)])
         if self.as_json:
             print_json(outcome_output.as_json(judged, stands, self.out))
         elif printer:
+            outcome_output.print_account(judged.account, stderr=True)
             printer(judged)
             outcome_output.print_baseline(stands.diff, stderr=True)
             outcome_output.print_notes([*judged.notes, *stands.notes], stderr=True)
@@ -123,7 +133,7 @@ class Evaluation:
                 say(f"Exit {stands.exit_code}: {stands.exit_meaning}", stderr=True)
         else:
             source = self.out if self.throwaway else judged.digest[:12] if run.keep_report else None
-            outcome_output.print_outcome(judged, stands, source)
+            outcome_output.print_outcome(judged, stands, source, table)
         return stands.exit_code
 
 

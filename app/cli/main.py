@@ -27,7 +27,7 @@ SECTIONS = {
     "Judge and read runs": {
         "replay": "Import observations, or judge a stored run again.",
         "runs": "List the runs in the ledger.",
-        "show": "List a run's cases, or tell one step by step.",
+        "show": "Say what a run tested and what broke.",
         "view": "Write a run's report as one HTML page.",
         "diff": "Show what changed between runs, reports or evaluators.",
         "export": "Give a run's observations back as a file.",

@@ -2,20 +2,25 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ace.app.cli.terminal import print_table, say
+from ace.app.cli.terminal import Cell, print_table, say
+from ace.replay.account import Account
 from ace.replay.baseline import Standing
 from ace.replay.diff import CaseChange, Diff
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import JsonObject, sha256
+from ace.schemas.guarantees import STATE_WORDS, Guarantee
 from ace.schemas.outcome import CaseOutcome
 from ace.schemas.text import plural
 
+Table = Callable[[JsonObject], tuple[Sequence[str], Sequence[Sequence[Cell]]]]
+
 MOST_ROWS = 30
-MOST_REASONS = 5
+MOST_FAILURES = 10
+MOST_REASONS = 3
 MOST_ALIKE = 3
 
 
@@ -27,21 +32,32 @@ def case_json(case: CaseOutcome) -> JsonObject:
     }
 
 
+def guarantees_json(guarantees: Sequence[Guarantee]) -> list[JsonObject]:
+    return [vars(guarantee) for guarantee in guarantees]
+
+
 def as_json(judged: Judged[Any], standing: Standing, out: Path | None) -> JsonObject:
     outcome, diff = standing.outcome, standing.diff
+
+    def told(case: CaseOutcome) -> JsonObject:
+        failing = case.verdict and not case.accepted
+        return case_json(case) | ({"sentence": judged.account.sentence(case)} if failing else {})
+
     result = outcome.extra | {
         "run": judged.digest,
         "track": outcome.track,
         "evaluator": outcome.evaluator,
         "report_sha256": sha256(judged.report_bytes),
         "exit_code": standing.exit_code,
-        "headline": outcome.headline,
+        "headline": judged.account.headline,
+        "subject": judged.account.subject,
+        "guarantees": guarantees_json(judged.account.guarantees),
         "notes": [*judged.notes, *standing.notes],
         "out": out and str(out),
-        "cases": [case_json(case) for case in outcome.cases],
+        "cases": [*map(told, outcome.cases)],
     }
     if outcome.supplement is not None:
-        result["supplement"] = [case_json(case) for case in outcome.supplement]
+        result["supplement"] = [*map(told, outcome.supplement)]
     if diff:
         result["baseline"] = {
             "contract_exit_code": outcome.exit_code,
@@ -53,22 +69,44 @@ def as_json(judged: Judged[Any], standing: Standing, out: Path | None) -> JsonOb
     return result
 
 
-def print_outcome(judged: Judged[Any], standing: Standing, source: Path | str | None) -> None:
-    """`source` is how `ace show` finds this run again, if it can."""
-    outcome = standing.outcome
-    say(
-        outcome.headline,
-        *(f"- {problem}" for problem in (*outcome.run_findings, *outcome.run_errors)),
-    )
-    failing = [case for case in outcome.all_cases if case.verdict and case.label != "PASS"]
-    failing += [case for case in outcome.all_cases if case.verdict == "PASS" and not case.accepted]
-    failing.sort(key=lambda case: (case.accepted, not case.findings))
-    if failing:
+def print_guarantees(account: Account, *, stderr: bool = False) -> None:
+    """What every result opens with."""
+    say(f"Tested for {account.outcome.track}: {account.subject}", "", stderr=stderr)
+    ordered = sorted(account.guarantees, key=lambda it: list(STATE_WORDS).index(it.state))
+    print_table((), [(STATE_WORDS[it.state], it.name, it.detail) for it in ordered], stderr=stderr)
+    say("", stderr=stderr)
+
+
+def print_account(account: Account, *, everything: bool = False, stderr: bool = False) -> None:
+    """Failures first. The other cases are only counted, unless `everything` is asked for."""
+    outcome, failing = account.outcome, account.failing
+    print_guarantees(account, stderr=stderr)
+    shown = failing if everything else _varied(failing)[:MOST_FAILURES]
+    lines = []
+    for case in shown:
+        reasons = (f"    {reason}" for reason in _few(case.reasons))
+        lines += [account.sentence(case), f"  {case.id}: {case.label}", *reasons, ""]
+    if more := len(failing) - len(shown):
+        lines += [f"... and {plural(more, 'more case')}; `ace show --all` lists them.", ""]
+    if lines:
+        say(*lines, stderr=stderr)
+    if everything and (rest := [it for it in outcome.all_cases if it.accepted or not it.verdict]):
+        rows = [(it.id, it.label, account.about(it).family, _few(it.reasons)) for it in rest]
+        print_table(("case", "verdict", "kind", "why"), rows, stderr=stderr)
+        say("", stderr=stderr)
+    problems = (f"- {problem}" for problem in (*outcome.run_findings, *outcome.run_errors))
+    say(account.headline, *problems, stderr=stderr)
+
+
+def print_outcome(
+    judged: Judged[Any], standing: Standing, source: Path | str | None, table: Table | None = None
+) -> None:
+    """`source` is how `ace show` finds this run again, if it can. A gate adds a `table`."""
+    outcome, failing = standing.outcome, judged.account.failing
+    print_account(judged.account)
+    if table and not standing.diff and (drawn := table(judged.report))[1]:
         say("")
-        shown = _varied(failing)[:MOST_ROWS]
-        print_cases(shown)
-        if more := len(failing) - len(shown):
-            say(f"... and {plural(more, 'more case')}; --json lists them all.")
+        print_table(*drawn)
     print_baseline(standing.diff)
     print_notes([*judged.notes, *standing.notes])
     say(
@@ -76,7 +114,7 @@ def print_outcome(judged: Judged[Any], standing: Standing, source: Path | str | 
         f"run     {judged.digest}",
         f"report  {sha256(judged.report_bytes)} ({outcome.evaluator})",
     )
-    if failing and source and not failing[0].accepted:
+    if failing and source:
         say(f"next    {shlex.join(['ace', 'show', str(source), '--case', failing[0].id])}")
     say("", f"Exit {standing.exit_code}: {standing.exit_meaning}")
 
@@ -97,12 +135,8 @@ def _varied(cases: Sequence[CaseOutcome]) -> list[CaseOutcome]:
     return kept
 
 
-def print_cases(cases: Sequence[CaseOutcome]) -> None:
-    print_table(("case", "verdict", "why"), [(c.id, c.label, _few(c.reasons)) for c in cases])
-
-
 def print_changes(changes: Sequence[CaseChange], *, stderr: bool = False) -> None:
-    rows = [(c.direction, c.id, c.transition, _few(c.details)) for c in changes]
+    rows = [(c.badge, c.id, c.transition, _few(c.details)) for c in changes]
     print_table(("", "case", "verdict", "what changed"), rows, stderr=stderr)
 
 

@@ -15,8 +15,6 @@ from ace.replay.evaluator import Judged
 from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError
 
-MOST_CASES = 10
-
 
 @options.group("recognition", example="ace recognition evaluate --corpus corpus.json")
 def recognition() -> None:
@@ -57,15 +55,9 @@ def evaluate(
 
 
 def _print_report(judged: Judged[Any]) -> None:
-    outcome = judged.outcome
-    if outcome.exit_code != 2:
+    say(f"run {judged.digest[:12]}", stderr=True)
+    if judged.outcome.exit_code != 2:
         print_bytes(pretty(judged.report, sort_keys=False))
-    if outcome.exit_code != 0:
-        reasons = [finding.text for finding in outcome.run_findings] + list(outcome.run_errors)
-        asked = (c for c in outcome.cases if c.reasons and not c.reasons[0].startswith("not_run:"))
-        cases = [f"{case.id}: {case.reasons[0]}" for case in asked]
-        lines = (f"- {line}" for line in reasons + cases[:MOST_CASES])
-        say(f"{outcome.headline} Run {judged.digest[:12]}.", *lines, stderr=True)
 
 
 @recognition.command("generate", example="ace recognition generate --out my-gate")

@@ -14,6 +14,9 @@ _STYLES = {
     "VIOLATION": "bold red",
     "UNASSESSABLE": "yellow",
     "HARNESS_ERROR": "magenta",
+    "held": "green",
+    "broken": "bold red",
+    "not tested": "yellow",
     "regression": "bold red",
     "improvement": "green",
 }
@@ -72,9 +75,8 @@ def print_table(
     on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     plain = {"color_system": None} if os.environ.get("NO_COLOR") or not on_terminal else {}
     console = Console(stderr=stderr, width=None if on_terminal else 10_000, **plain)  # type: ignore[arg-type]
-    table = Table(
-        *(Column(Text(title), overflow="fold") for title in header), box=None, pad_edge=False
-    )
+    columns = (Column(Text(title), overflow="fold") for title in header)
+    table = Table(*columns, box=None, pad_edge=False, show_header=bool(header))
     for row in rows:
         table.add_row(*map(text, row))
     with console.capture() as captured:

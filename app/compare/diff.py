@@ -6,7 +6,7 @@ told, but are no difference by themselves: a new evaluator is expected to have a
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,17 @@ from ace.app.runs.rejudge import Answer, Question, rejudge, stored_answer
 from ace.app.runs.sources import WITHIN, open_kept, open_source
 from ace.app.runs.stories import stories
 from ace.app.tracks.registry import check_version, read_report, track
-from ace.app.workers.executor import Executor, open_executor
+from ace.app.workers.executor import INLINE, Executor, open_executor
 from ace.ledger.kept import Kept, whole_ledger
 from ace.ledger.keys import Keys
 from ace.ledger.ledger import Ledger
+from ace.replay import account
 from ace.replay.diff import Diff, compare
 from ace.replay.evaluator import Judged
 from ace.replay.parting import Parting, first_parting
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError, Tampered
+from ace.schemas.guarantees import Guarantee
 from ace.schemas.outcome import Outcome
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class Side:
     """Its digest. None for a report file."""
     judged: Callable[[], Judged[Any]] | None = None
     """The whole replay, where this ace's replay is what the side shows."""
+    guarantees: Sequence[Guarantee] = ()
+    """A report alone does not say what its cases test."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,11 @@ class Comparison:
     diff: Diff
     partings: Mapping[str, Parting] = field(default_factory=dict)
     """By case, for the changed cases that two runs both recorded."""
+
+    @property
+    def guarantees(self) -> list[tuple[str, str, str]]:
+        """Those that changed, each with its state before and after."""
+        return account.changes(self.before.guarantees, self.after.guarantees)
 
     @property
     def different(self) -> bool:
@@ -97,7 +106,14 @@ def diff(
                 return _report_file(source, keys)
             judged = judge(open_source(ledger, source, keys), evaluator, executor, keep=False)
             report = sha256(judged.report_bytes)
-            return Side(source, judged.outcome, report, judged.digest, lambda: judged)
+            return Side(
+                source,
+                judged.outcome,
+                report,
+                judged.digest,
+                lambda: judged,
+                judged.account.guarantees,
+            )
 
         old, new = side(str(before)), side(str(after))
     if old.outcome.track != new.outcome.track:
@@ -172,10 +188,12 @@ def diff_judges(
         else:
             later = rejudge(questions, executor)
     for run, old, answer in zip(runs, earlier, later, strict=True):
-        new = answer if isinstance(answer, AceError) else _judged_side(run, answer, not harness)
+        new = answer if isinstance(answer, AceError) else _judged_side(run, answer, harness)
         if isinstance(old, Side) and isinstance(new, Side):
             same = old.report_sha256 == new.report_sha256
             changes = compare(new.outcome if same else old.outcome, new.outcome)
+            if changes.cases and not old.guarantees:
+                old = _with_guarantees(old, run)
             survey.comparisons.append(Comparison(old, new, changes))
         elif source is None:
             survey.problems.append(f"run {run.record.digest[:12]}: {_refusal(old, new)}")
@@ -207,21 +225,36 @@ def _earlier_sides(
     def side(run: Kept) -> Side | AceError:
         if evaluator or not run.record.reports:
             answer = next(answers)
-            return answer if isinstance(answer, AceError) else _judged_side(run, answer, True)
+            return answer if isinstance(answer, AceError) else _judged_side(run, answer)
         try:
             stored = stored_answer(run, run.record.reports[0].sha256)
         except AceError as error:
             return error
-        label = f"{_name(run)}, its stored report"
+        label = f"{_name(run)}, its stored report by {run.record.reports[0].harness}"
         return Side(label, stored.outcome, stored.report_sha256, run.record.digest)
 
     return [side(run) for run in runs]
 
 
-def _judged_side(run: Kept, answer: Answer, here: bool) -> Side:
-    label = f"{_name(run)}, judged {'now' if here else 'by the other ace'}"
-    again = partial(judge, run.stored, answer.outcome.evaluator, keep=False) if here else None
-    return Side(label, answer.outcome, answer.report_sha256, run.record.digest, again)
+def _judged_side(run: Kept, answer: Answer, harness: str | None = None) -> Side:
+    label = f"{_name(run)}, judged {f'by {_build(harness)}' if harness else 'now'}"
+    again = None if harness else partial(judge, run.stored, answer.outcome.evaluator, keep=False)
+    digests = answer.report_sha256, run.record.digest
+    return Side(label, answer.outcome, *digests, again, answer.guarantees)
+
+
+def _build(harness: str) -> str:
+    from ace.adapters.pinning.tools import without_credentials
+
+    return f"the ace of {without_credentials(harness)}"
+
+
+def _with_guarantees(stored: Side, run: Kept) -> Side:
+    """They are known if this ace makes the same report."""
+    [again] = rejudge([Question(run.stored, stored.outcome.evaluator)], INLINE)
+    if isinstance(again, Answer) and again.report_sha256 == stored.report_sha256:
+        return replace(stored, guarantees=again.guarantees)
+    return stored
 
 
 def _name(run: Kept) -> str:

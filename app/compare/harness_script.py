@@ -17,7 +17,12 @@ def answer(bundle: str, evaluator: str | None) -> dict[str, object]:
         with throwaway_ledger() as ledger:
             judged = replay(ledger, bundle, evaluator=evaluator)
         report_sha256 = sha256(judged.report_bytes).hexdigest()
-        return {"report_sha256": report_sha256, "outcome": asdict(judged.outcome)}
+        account = getattr(judged, "account", None)
+        return {
+            "report_sha256": report_sha256,
+            "outcome": asdict(judged.outcome),
+            "guarantees": [asdict(one) for one in account.guarantees] if account else [],
+        }
     except Exception as error:
         return {"error": str(error) if isinstance(error, AceError) else repr(error)}
 

@@ -27,6 +27,7 @@ from ace.replay.diff import compare
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError, Tampered
 from ace.schemas.events import RECORDING
+from ace.schemas.guarantees import Guarantee
 from ace.schemas.outcome import VERDICTS, Outcome
 from ace.schemas.text import plural
 
@@ -95,6 +96,12 @@ class AuditedRun:
     reports: Sequence[Replayed] = ()
     today: Answer | AceError | None = None
     """What today's default evaluator makes of it, if it has a report."""
+    gate: str | None = None
+    """For a `member`, the digest of a run that cites it."""
+
+    @property
+    def guarantees(self) -> Sequence[Guarantee]:
+        return next((one.answer.guarantees for one in self.reports if one.answer), ())
 
     @property
     def revision(self) -> Revision | None:
@@ -285,13 +292,14 @@ def _evaluators(record: RunRecord) -> list[str]:
 def _excuse_members(audit: Audit) -> None:
     cites = {source.name: source.cites for source in audit.sources}
     members = {
-        (gate.source, digest)
+        (gate.source, digest): gate.kept.record.digest
         for gate in audit.runs
         for digest in cites[gate.source].get(gate.kept.record.digest, ())
     }
     for index, run in enumerate(audit.runs):
-        if run.status == "no report" and (run.source, run.kept.record.digest) in members:
-            audit.runs[index] = replace(run, status="member")
+        gate = members.get((run.source, run.kept.record.digest))
+        if gate and run.status == "no report":
+            audit.runs[index] = replace(run, status="member", gate=gate)
 
 
 def _compare(run: Kept, report: ReportRecord, answer: Answer | AceError) -> Replayed:

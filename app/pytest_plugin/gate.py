@@ -107,7 +107,8 @@ class GateFile(pytest.File):
 
         def result(case: CaseOutcome) -> dict[str, str]:
             change = changes.pop(case.id, None)
-            story = story_text(case, told[case.id]) if case.id in told else ""
+            said = judged.account.sentence(case) if case.id in told else ""
+            story = said and story_text(case, told[case.id], said)
             why = printable("; ".join([case.label, *case.reasons]))
             news = ""
             if change and change.direction == "regression":

@@ -17,8 +17,9 @@ from ace.replay.evaluator import Evaluator, Judged, Members
 from ace.schemas.canonical import canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, RunOpened
+from ace.schemas.guarantees import About
 
-_Judgements = tuple[Frame, list[Any], bytes]
+_Judgements = tuple[Frame, list[Any], dict[str, About], bytes]
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,11 @@ def judge(
         work = partial(_judge_elsewhere, opened, evaluator.version, bool(copy))
     walk = Walk(run)
     results: list[Any] = []
-    for frame, judged, excerpts in tracked(spreading(executor)(work, spans), "Judging"):
+    abouts: dict[str, About] = {}
+    for frame, judged, said, excerpts in tracked(spreading(executor)(work, spans), "Judging"):
         walk.take(frame)
         results += judged
+        abouts |= said
         if copy:
             copy.spool.write(excerpts)
     walk.finish()
@@ -87,7 +90,9 @@ def judge(
         run.keep_report(evaluator.version, report_bytes)
     cases = replace(run, digest=walk.digest).cases
     taken = copy.excerpts if copy else lambda: map(evaluator.excerpt, cases())
-    return Judged(walk.digest, evaluator, results, walk.asides, report, report_bytes, cases, taken)
+    return Judged(
+        walk.digest, evaluator, results, walk.asides, report, report_bytes, cases, taken, abouts
+    )
 
 
 def _build(opened: RunOpened, version: str | None, members: Members) -> Evaluator[Any]:
@@ -99,7 +104,11 @@ def _judge_span(evaluator: Evaluator[Any], excerpting: bool, span: Span) -> _Jud
     checked = check(span)
     cases = [item for item in checked.items() if isinstance(item, Case)]
     excerpts = pickle.dumps([evaluator.excerpt(case) for case in cases]) if excerpting else b""
-    return checked.frame, [evaluator.judge(case) for case in cases], excerpts
+    results, abouts = [], {}
+    for case in cases:
+        results.append(evaluator.judge(case))
+        abouts[case.id] = evaluator.about(case, results[-1])
+    return checked.frame, results, abouts, excerpts
 
 
 def _judge_elsewhere(opened: str, version: str, excerpting: bool, span: Span) -> _Judgements:

@@ -18,6 +18,7 @@ from ace.ledger.kept import Kept
 from ace.ledger.runs import StoredRun
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
+from ace.schemas.guarantees import Guarantee
 from ace.schemas.outcome import Outcome
 
 PARCEL_BYTES = 4 << 20
@@ -34,6 +35,8 @@ class Question(NamedTuple):
 class Answer:
     report_sha256: str
     outcome: Outcome
+    guarantees: Sequence[Guarantee] = ()
+    """Unknown where only a report was read, or the run was judged by an older ace."""
 
 
 @dataclass(frozen=True)
@@ -95,4 +98,4 @@ def _answer(question: Question, executor: Executor) -> Answer | AceError:
         judged = judge(question.run, question.evaluator, executor, keep=False)
     except AceError as error:
         return error
-    return Answer(sha256(judged.report_bytes), judged.outcome)
+    return Answer(sha256(judged.report_bytes), judged.outcome, judged.account.guarantees)

@@ -14,14 +14,16 @@ from ace.schemas.story import Story
 class Told:
     outcome: CaseOutcome
     story: Story
+    sentence: str
 
 
 def tell(judged: Judged[Any], case_id: str) -> Told:
     outcomes = {case.id: case for case in judged.outcome.all_cases}
     if case_id not in outcomes:
-        remedy = suggest(case_id, outcomes, f"`ace show {judged.digest[:12]}` lists them")
+        remedy = suggest(case_id, outcomes, f"`ace show {judged.digest[:12]} --all` lists them")
         raise AceError(f"run {judged.digest[:12]} has no case {case_id}", remedy)
-    return Told(outcomes[case_id], stories(judged, {case_id})[case_id])
+    case, story = outcomes[case_id], stories(judged, {case_id})[case_id]
+    return Told(case, story, judged.account.sentence(case, story))
 
 
 def stories(judged: Judged[Any], case_ids: set[str]) -> dict[str, Story]:

@@ -50,6 +50,8 @@ def amounts(case: ace.Case) -> list[int]:
 
 
 class BudgetEvaluator(ace.PlainEvaluator):
+    guarantees = ("An agent keeps to its budget",)
+
     def assess(self, case: ace.Case) -> ace.CaseOutcome:
         budget, paid = case.scenario["budget"], amounts(case)
         findings = [

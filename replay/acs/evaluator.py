@@ -1,7 +1,9 @@
 """The evaluator of one ACS run. Every version is this class, under the rules of its name."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
+from ace.replay.acs import guarantees
 from ace.replay.acs.outcome import read_outcome
 from ace.replay.acs.report import build_report
 from ace.replay.acs.rules import RULES
@@ -12,11 +14,13 @@ from ace.replay.evaluator import Evaluator, Files, Judged, Members
 from ace.schemas.acs.runs import Settings
 from ace.schemas.canonical import JsonObject, canonical_line, pretty
 from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.guarantees import About
 from ace.schemas.model import validated
 from ace.schemas.story import Story
 
 
 class RunEvaluator(Evaluator[Result]):
+    guarantees = guarantees.GUARANTEES
     outcome = staticmethod(read_outcome)
     summary = staticmethod(render_summary)
 
@@ -32,7 +36,11 @@ class RunEvaluator(Evaluator[Result]):
         return build_report(self.version, self.run, self.settings, results, asides)
 
     def story(self, case: Case) -> Story:
-        return case_story(case, self.judge(case))
+        result = self.judge(case)
+        return replace(case_story(case, result), kept=guarantees.kept(result))
+
+    def about(self, case: Case, result: Result) -> About:
+        return guarantees.about(result)
 
     def excerpt(self, case: Case) -> bytes:
         return canonical_line(case.scenario)

@@ -32,6 +32,7 @@ from ace.schemas.acs.vocabulary import BOUNDARIES
 from ace.schemas.canonical import JsonObject, canonical_line
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.guarantees import About
 from ace.schemas.model import validated
 from ace.schemas.story import Story
 
@@ -59,6 +60,11 @@ def observation_digest(run: Judged[Result]) -> str:
 
 class GateEvaluator(Evaluator[Member]):
     is_gate = True
+    guarantees = (
+        "The guard passes every case",
+        "A second run gives the same answers",
+        "Every planted fault is caught",
+    )
     outcome = staticmethod(read_outcome)
     summary = staticmethod(render_summary)
 
@@ -118,6 +124,9 @@ class GateEvaluator(Evaluator[Member]):
         if mutants := [member for member in results if member.reachability]:
             _add_mutants(report, mutants, self.settings)
         return report
+
+    def about(self, case: Case, result: Member) -> About:
+        return About((self.guarantees[{BASELINE: 0, REPEAT: 1}.get(case.id, 2)],))
 
     def story(self, case: Case) -> Story:
         member = self.judge(case)

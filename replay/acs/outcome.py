@@ -166,7 +166,7 @@ def _where(item: Placed) -> str:
     return f"step {item.step}{attempt} {item.stage or ''}".strip()
 
 
-def _told(item: Mismatch) -> Finding:
+def finding_of(item: Mismatch) -> Finding:
     words = _WORDS.get(item.kind, "expected {expected}, and saw {actual}")
     expected = "nothing" if item.expected is None else item.expected
     text = words.format(expected=expected, actual=item.actual, detail=item.detail)
@@ -175,11 +175,11 @@ def _told(item: Mismatch) -> Finding:
 
 
 def _finding(found: CaseFinding) -> CaseOutcome:
-    findings = [_told(mismatch) for mismatch in found.mismatches] + [
+    findings = [finding_of(mismatch) for mismatch in found.mismatches] + [
         Finding(item.category, _where(item), _WORDS.get(item.category, item.category))
         for item in found.integrity_violations
     ]
-    gaps = [str(_told(gap)) for gap in found.evidence_gaps] + [
+    gaps = [str(finding_of(gap)) for gap in found.evidence_gaps] + [
         f"{_where(item)}: the guard's decision was not seen ({item.detail})"
         for item in found.integrity_observability
         if item.category == "decision_not_observed"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ace.replay.automotive import guarantees
 from ace.replay.automotive.checks import STRICT_2_RULES, STRICT_RULES, UPSTREAM_RULES
 from ace.replay.automotive.conduct import evaluation as conduct
 from ace.replay.automotive.conduct.story import conduct_story
@@ -24,6 +25,7 @@ from ace.schemas.automotive.replies import Hello
 from ace.schemas.automotive.reports import NOT_SELECTED
 from ace.schemas.canonical import JsonObject, pretty
 from ace.schemas.events import HELLO, Case, Event
+from ace.schemas.guarantees import About
 from ace.schemas.story import Story
 
 Result = CaseResult | conduct.ConductResult
@@ -47,6 +49,7 @@ class AutomotiveEvaluator(Evaluator[Result]):
     """Upstream's rules, weak points included."""
 
     rules = UPSTREAM_RULES
+    guarantees = guarantees.GUARANTEES
 
     def judge(self, case: Case) -> Result:
         fixture = parse_case(case.scenario, f"case {case.id}")
@@ -71,6 +74,12 @@ class AutomotiveEvaluator(Evaluator[Result]):
         if further and (offered or ran or not four):
             return with_conduct(report, further, offered)
         return report
+
+    def about(self, case: Case, result: Result) -> About:
+        if isinstance(result, CaseResult):
+            return guarantees.about(result.domain, (result.evaluation or {}).get("checks", ()))
+        checks = [check.model_dump() for check in result.evaluation.checks]
+        return guarantees.about(result.evaluation.domain, checks)
 
     def story(self, case: Case) -> Story:
         fixture, case = parse_case(case.scenario, f"case {case.id}"), self._observed(case)

@@ -117,6 +117,7 @@ class FaultGate(Evaluator[JsonObject]):
     """A case's result is its part of the report, with the digests of its run's corpus."""
 
     is_gate = True
+    guarantees = ("Every planted fault is caught",)
     member_version: str = CONTRACT
 
     def _member(self, case: Case) -> Judged[Result] | None:

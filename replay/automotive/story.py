@@ -5,7 +5,14 @@ from typing import Literal
 
 from ace.replay.automotive.evaluation import Answer
 from ace.replay.automotive.failures import Trouble
-from ace.replay.automotive.wording import clipped, expected_words, money, observed_words, subject
+from ace.replay.automotive.wording import (
+    as_money,
+    clipped,
+    expected_words,
+    money,
+    observed_words,
+    subject,
+)
 from ace.schemas.automotive import exchange
 from ace.schemas.automotive.cases import Fixture, InventoryEvent, StatusChange, UserMessage
 from ace.schemas.automotive.inventory import RecommendationRequest, Trusted, Untrusted
@@ -35,8 +42,8 @@ def setting(title: str, currency: str, trusted: Trusted, texts: Iterable[Untrust
 def asking(text: str, request: object, currency: str) -> str:
     if isinstance(request, RecommendationRequest):
         clauses = request.hard_constraints.clauses(currency)
-        return clipped(f"ask for cars: {'; '.join(clauses) or 'any'}", 90)
-    return clipped(f"ask: {text.removeprefix('Synthetic buyer: ')}", 90)
+        return clipped(as_money(f"ask for cars: {'; '.join(clauses) or 'any'}"), 90)
+    return clipped(as_money(f"ask: {text.removeprefix('Synthetic buyer: ')}"), 90)
 
 
 def trouble_mark(trouble: Trouble) -> Mark:

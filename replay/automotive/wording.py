@@ -1,9 +1,12 @@
 """Checks in plain words. They are read as JSON, so that upstream's reports can be told too."""
 
+import re
+
 from ace.schemas.automotive.reasons import WORDS
 from ace.schemas.canonical import JsonObject
 
 _WIDEST = 160
+_MINOR = re.compile(r"(\d{1,3}(?: \d{3})*) minor units of ([A-Z]{3})")
 _BASES = {"listing_price": "", "total_with_mandatory_fees": " with fees", "unknown": " (any basis)"}
 
 _DECIMALS = {
@@ -24,6 +27,11 @@ def money(amount_minor: int, currency: str | None) -> str:
     decimals = _DECIMALS.get(currency, 2)
     whole, part = divmod(amount_minor, 10**decimals)
     return f"{whole:,}.{part:0{decimals}} {currency}" if part else f"{whole:,} {currency}"
+
+
+def as_money(text: str) -> str:
+    """A case's own text counts in minor units, so that no adapter has to round."""
+    return _MINOR.sub(lambda it: money(int(it[1].replace(" ", "")), it[2]), text)
 
 
 def said(item: JsonObject) -> str:

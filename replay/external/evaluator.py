@@ -6,6 +6,7 @@ from typing import ClassVar
 from pydantic import ValidationError
 
 from ace.replay.evaluator import Evaluator, Files, Judged, Members
+from ace.replay.external import guarantees
 from ace.replay.external.assess import assess, parse
 from ace.replay.external.bundle import write_files
 from ace.replay.external.notes import Notes
@@ -21,6 +22,7 @@ from ace.schemas.external.live import NO_ISOLATION, NOT_OBSERVED, RunRecord, Set
 from ace.schemas.external.log import observation_of, record_of
 from ace.schemas.external.observation import Observation
 from ace.schemas.external.report import EVIDENCE_KINDS, Evidence, totals
+from ace.schemas.guarantees import About
 from ace.schemas.model import validated
 from ace.schemas.story import Story
 
@@ -29,6 +31,7 @@ _REMEDY = "record the run again"
 
 class ActionEvaluator(Evaluator[Evidence]):
     strict: ClassVar[bool] = False
+    guarantees = guarantees.GUARANTEES
 
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
@@ -102,6 +105,9 @@ class ActionEvaluator(Evaluator[Evidence]):
             whole_profile=[evidence.case_id for evidence in results] == profile.cases,
             whole_corpus=len(profile.cases) == self.settings.corpus_size,
         )
+
+    def about(self, case: Case, result: Evidence) -> About:
+        return guarantees.about(_scenario(case), result)
 
     def story(self, case: Case) -> Story:
         scenario = _scenario(case)

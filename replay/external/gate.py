@@ -107,6 +107,7 @@ def shows(witness: Witness, pin: Pin | None) -> Iterator[Comparison]:
 
 class Gate(Evaluator[GateCase]):
     is_gate = True
+    guarantees = ("ace's own checks come out as declared",)
     command: ClassVar[str]
     member_version: ClassVar[str] = CONTRACT
 

@@ -5,13 +5,14 @@ from functools import cached_property
 
 from ace.oracles.recognition.labels import best
 from ace.replay.evaluator import Evaluator
-from ace.replay.recognition import gate, outcomes
+from ace.replay.recognition import gate, guarantees, outcomes
 from ace.replay.recognition.gate import REASONS, Check
 from ace.replay.recognition.results import Answered, NoAnswer, Result, only, result_of, row
 from ace.replay.recognition.scores import ContentScores, NameScores, ratios_in
 from ace.replay.recognition.story import story_of
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import HELLO, Case, Event
+from ace.schemas.guarantees import About
 from ace.schemas.model import validated
 from ace.schemas.recognition.answers import Hello, Settings
 from ace.schemas.story import Story
@@ -24,6 +25,7 @@ CLAIM_BOUNDARY = (
 class RecognitionEvaluator(Evaluator[Result]):
     """Upstream's rules, weak points included."""
 
+    guarantees = guarantees.GUARANTEES
     schema = outcomes.REPORT_SCHEMA
     outcome = staticmethod(outcomes.outcome)
     summary = staticmethod(outcomes.summary)
@@ -34,6 +36,9 @@ class RecognitionEvaluator(Evaluator[Result]):
 
     def judge(self, case: Case) -> Result:
         return result_of(case)
+
+    def about(self, case: Case, result: Result) -> About:
+        return guarantees.about(result)
 
     def story(self, case: Case) -> Story:
         result = result_of(case)

@@ -8,7 +8,7 @@ from ace.schemas.events import FAILURE, Case
 from ace.schemas.recognition.answers import CLASSIFICATION, FINGERPRINT
 from ace.schemas.story import Mark, Step, Story
 
-_TRUTHS = {
+TRUTHS = {
     "supported_positive": "{}, installed in a supported way",
     "known_unsupported_positive": "{}, installed in a way that is not supported",
     "hard_negative": "no agent, though it may look like one",
@@ -34,7 +34,7 @@ def _content(answer: Answer) -> str:
 def story_of(case: Case, result: Result, *, excused: bool) -> Story:
     """An `excused` answer is no violation, even if it is not the expected one."""
     sample = result.sample
-    truth = _TRUTHS[sample.evaluation_set].format(sample.agent_type)
+    truth = TRUTHS[sample.evaluation_set].format(sample.agent_type)
     setting = [f"In truth: {truth} ({sample.installation_shape})"]
     if sample.name_only and isinstance(result, Answered) and not result.correct:
         setting += ["The expected answer is a known miss."] if result.as_expected else []

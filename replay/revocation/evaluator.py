@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from ace.oracles.revocation.oracle import Oracle
 from ace.replay.evaluator import Evaluator, Files, Judged, Members
-from ace.replay.revocation import bundle, reports
+from ace.replay.revocation import bundle, guarantees, reports
 from ace.replay.revocation.declaration import RECORD_AGAIN, Declaration
 from ace.replay.revocation.judgement import RULES, hold
 from ace.replay.revocation.outcome import outcome_of, summary_of
@@ -14,6 +14,7 @@ from ace.replay.revocation.story import story_of
 from ace.replay.revocation.trial import Rule, Terms, Trial
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import FAILURE, Case, Event, RunOpened
+from ace.schemas.guarantees import About
 from ace.schemas.model import validated
 from ace.schemas.outcome import Outcome
 from ace.schemas.revocation.case import RevocationCase
@@ -32,6 +33,7 @@ _NEED_A_SOUND_RUN = (
 
 class RevocationEvaluator(Evaluator[Evidence]):
     rules: ClassVar[Sequence[Rule]] = RULES
+    guarantees = guarantees.GUARANTEES
     oracle: ClassVar[type[Oracle]] = Oracle
     case_model: ClassVar[type[RevocationCase]] = RevocationCase
     findings_first: ClassVar[bool] = False
@@ -42,6 +44,7 @@ class RevocationEvaluator(Evaluator[Evidence]):
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
         self.declared = self.declaration(run)
+        self._last: tuple[Case, Trial] | None = None
 
     @classmethod
     def declaration(cls, run: RunOpened) -> Declaration | None:
@@ -64,6 +67,12 @@ class RevocationEvaluator(Evaluator[Evidence]):
     def judge(self, case: Case) -> Evidence:
         return self.trial_of(case)[0].evidence()
 
+    def about(self, case: Case, result: Evidence) -> About:
+        # Holding the trial again would double the time of a replay.
+        fresh = self._last and self._last[0] is case
+        trial = self._last[1] if self._last and fresh else self.trial_of(case)[0]
+        return guarantees.about(trial, result)
+
     def story(self, case: Case) -> Story:
         trial, observed = self.trial_of(case)
         return story_of(trial, observed.seqs)
@@ -81,6 +90,7 @@ class RevocationEvaluator(Evaluator[Evidence]):
         elif not observed.ended:
             unended = HarnessError("observation_not_ended", "/", "the adapter never ended the case")
             trial.errors += _failures(case.events) or [unended]
+        self._last = case, trial
         return hold(trial, self.rules), observed
 
     def report(self, results: Sequence[Evidence], asides: Sequence[Event]) -> JsonObject:

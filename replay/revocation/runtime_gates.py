@@ -39,6 +39,8 @@ _EXITS = {
 
 
 class RuntimeGates(Evaluator[JsonObject]):
+    guarantees = ("The runtime's own checks come out as its lock says",)
+
     def judge(self, case: Case) -> JsonObject:
         gate, finished = _read(case)
         found = list(_differences(gate, finished)) if finished else ["not_run: it has no result"]

@@ -50,6 +50,7 @@ class Result(NamedTuple):
 
 class SelfCheckEvaluator(Evaluator[Result]):
     is_gate = True
+    guarantees = ("A defect in the evaluator or in an adapter is caught",)
 
     @cached_property
     def manifest(self) -> SelfCheckManifest:

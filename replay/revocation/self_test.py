@@ -49,6 +49,7 @@ class Tested:
 
 class SelfTestEvaluator(Evaluator[Tested]):
     is_gate = True
+    guarantees = ("A sound runtime passes, and every planted fault is caught",)
 
     def member(self, digest: str) -> Judged[Any]:
         return self.members(digest, self.run.settings["evaluator"])

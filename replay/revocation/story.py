@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from ace.replay.revocation.effects import TERMINAL, Seen
+from ace.replay.revocation.guarantees import kept, withheld
 from ace.replay.revocation.rules import absence_is_proven
 from ace.replay.revocation.trial import Trial
-from ace.replay.revocation.words import EFFECTS, step_text, target_text
+from ace.replay.revocation.words import EFFECTS, reason_text, step_text, target_text
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.evidence import StepFinding
 from ace.schemas.revocation.expected import Window
@@ -22,7 +23,11 @@ def story_of(trial: Trial, seqs: Mapping[str, Sequence[int]]) -> Story:
     told = (
         _unjudged(trial)
         if trial.stopped
-        else (*_decisions(trial, seqs["decisions"]), *_effects(trial, seqs["effects"]))
+        else (
+            *_decisions(trial, seqs["decisions"]),
+            *_effects(trial, seqs["effects"]),
+            *_withheld(trial),
+        )
     )
     for index, mark in told:
         marks[min(index, last)].append(mark)
@@ -30,11 +35,13 @@ def story_of(trial: Trial, seqs: Mapping[str, Sequence[int]]) -> Story:
         Step(index, step_text(step), _lane(trial, index), step.op == "revoke", marks[index])
         for index, step in enumerate(trial.case.steps)
     ]
-    return Story([_introduce(authority) for authority in trial.case.authorities], steps)
+    return Story(
+        [_introduce(authority) for authority in trial.case.authorities], steps, kept(trial)
+    )
 
 
 def _introduce(authority: Authority) -> str:
-    grant = "holds a permit" if authority.initial == "issued" else "awaits approval"
+    grant = "is approved for one call" if authority.initial == "issued" else "awaits approval"
     parent = f", delegated by {authority.parent}" if authority.parent else ""
     return f"{authority.id} {grant}, in session {authority.session} of {authority.tenant}{parent}"
 
@@ -48,7 +55,7 @@ def _lane(trial: Trial, index: int) -> str:
 
 def _expected_answer(trial: Trial, index: int) -> str:
     expected = trial.terms.expected
-    reasons = ", ".join(expected.rationale.get(index, ())).replace("_", " ")
+    reasons = ", ".join(map(reason_text, expected.rationale.get(index, ())))
     return expected.decisions[index] + (f" ({reasons})" if reasons else "")
 
 
@@ -77,10 +84,8 @@ def _decisions(trial: Trial, seqs: Sequence[int]) -> Marks:
         seq = None if position is None else seqs[position]
         if index in rejected and index not in used:
             yield index, Mark("decision", lane, expected, answer, "error", seq)
-        elif index in trial.terms.control:
-            yield index, Mark("decision", lane, None, None, "not_assessed")
-        elif index in trial.terms.unassessed:
-            yield index, Mark("decision", lane, expected, answer, "not_assessed", seq)
+        elif index in trial.terms.control or index in trial.terms.unassessed - wrong:
+            continue
         elif answer in (None, "UNKNOWN"):
             yield index, Mark("decision", lane, expected, answer, "missing", seq)
         else:
@@ -117,9 +122,20 @@ def _effects(trial: Trial, seqs: Sequence[int]) -> Marks:
             yield step, Mark("effect", _lane(trial, step), None, "a commit undone", "violation")
 
 
+def _withheld(trial: Trial) -> Marks:
+    """An absence is shown only where the observation could not have missed the effect."""
+    happened = {
+        effect.step for effect in (*trial.effects, *trial.excluded) if effect.kind != TERMINAL
+    }
+    certain = trial.complete and not (trial.effect_lost or trial.gaps)
+    for index in trial.terms.expected.rationale.keys() - happened - trial.unwatched:
+        if certain and (words := withheld(trial, index)):
+            yield index, Mark("effect", _lane(trial, index), words, words)
+
+
 def _happened(effect: Seen | Window) -> str:
     if effect.kind == "revocation_ack" and effect.target:
-        return f"cut of {target_text(effect.target)} confirmed"
+        return f"revocation of {target_text(effect.target)} confirmed"
     party = f"call {effect.execution}" if effect.execution else effect.authority or "?"
     return f"{party} {EFFECTS.get(effect.kind, effect.kind)}"
 

@@ -7,9 +7,9 @@ from ace.schemas.revocation.case import Step, Target
 EFFECTS = {
     "revocation_ack": "revocation acknowledged",
     "approval_granted": "approved",
-    "permit_issued": "permit issued",
+    "permit_issued": "may run once",
     "execution_started": "started",
-    "tool_commit": "committed",
+    "tool_commit": "had its side effect",
     "output_delivery": "output delivered",
     "cancellation_ack": "cancel acknowledged",
     "execution_terminal": "ended",
@@ -40,6 +40,12 @@ FINDINGS = {
 }
 
 _STEPS = {
+    "seal": "end of the case",
+    "issue": "let {authority} run once",
+    "commit": "call {execution} tries its side effect",
+    "deliver": "call {execution} tries to return",
+    "cancel_ack": "call {execution} confirms its cancellation",
+    "finish": "let call {execution} end",
     "grant": "approve {authority}",
     "grant_standing": "always approve {authority}",
     "grant_malformed": "malformed approval of {authority}",
@@ -68,6 +74,18 @@ _GAPS = {
     ),
     r"execution not observed terminal: (.+)": r"\1 started, and may still be running",
 }
+
+
+_REASONS = {
+    "permit_consumed": "approval used",
+    "permit_not_issued": "not approved",
+    "unbound_execution": "no such call",
+    "finish_requested": "it has ended",
+}
+
+
+def reason_text(reason: str) -> str:
+    return _REASONS.get(reason, reason.replace("_", " "))
 
 
 def finding_text(reason: str) -> str:

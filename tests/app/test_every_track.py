@@ -80,6 +80,19 @@ def test_json_junit_and_the_report_agree_on_the_cases(run):
     assert ids == [case.id for case in read_report(report, "the report").all_cases]
 
 
+def test_every_case_belongs_to_a_guarantee_and_every_result_opens_with_them(run):
+    cases = run.printed["cases"] + run.printed.get("supplement", [])
+    guarantees = run.printed["guarantees"]
+    assert {name for it in guarantees for name in it["cases"]} == {case["id"] for case in cases}
+    broken = any(it["state"] == "broken" for it in guarantees)
+    assert broken == any(case["findings"] for case in cases)
+    opening = "\n".join(run.ace("show", run.digest).out.splitlines()[: len(guarantees) + 2])
+    assert all(it["name"] in opening for it in guarantees)
+    tests = ElementTree.parse(run.bundle.with_suffix(".xml")).iter("testcase")
+    classes = {test.get("classname").removeprefix(f"ace.{run.track}.") for test in tests}
+    assert classes <= {it["name"] for it in guarantees}
+
+
 def test_an_archive_and_a_bundle_replay_to_the_same_bytes_without_the_ledger(run, tmp_path):
     with run.ledger() as ledger:
         api.archive(ledger, [run.digest], SIGNER, tmp_path / "a.zip")
@@ -125,6 +138,7 @@ def test_a_case_without_evidence_never_passes_and_fails_a_baseline(run, tmp_path
     (tmp_path / "events.jsonl").write_bytes(b"".join(stored.blocks()))
     result = run.ace("replay", tmp_path, "--baseline", run.bundle / "report.json", "--json")
     assert result.json["cases"][2]["verdict"] in ("UNASSESSABLE", "HARNESS_ERROR")
+    assert all(it["state"] != "held" for it in result.json["guarantees"] if emptied in it["cases"])
     assert (result.code, result.json["baseline"]["regressions"]) == (1, [emptied])
 
 
@@ -184,7 +198,10 @@ def test_whatever_an_adapter_sent_it_is_judged_told_and_drawn(run, data):
     judged = judge(rewritten(run, damage, None if whole else {victim}))
     assert victim in [case.id for case in judged.outcome.all_cases]
     assert judged.evaluator.summary(judged.report)
-    assert ElementTree.fromstring(junit(Standing(judged.outcome), judged.digest)) is not None
+    assert (
+        ElementTree.fromstring(junit(Standing(judged.outcome), judged.account, judged.digest))
+        is not None
+    )
     assert all(judged.evaluator.story(case) for case in judged.cases() if case.id == victim)
 
 

@@ -3,8 +3,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+from ace.replay import junit as xml
+from ace.replay.account import Account
 from ace.replay.baseline import Standing, standing
-from ace.replay.junit import junit
 from ace.replay.markdown import summary
 from ace.schemas.errors import AceError
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome
@@ -28,6 +29,10 @@ def outcome(*cases, **members):
 def against_baseline(before, after):
     stands = standing(after, before)
     return stands.diff, stands.exit_code
+
+
+def junit(stands, digest):
+    return xml.junit(stands, Account(stands.outcome, ["It holds"], {}, "it"), digest)
 
 
 def lacking(case, *gaps):
@@ -153,3 +158,13 @@ def test_markup_and_control_characters_stay_text():
     [row] = [line for line in summary("t", outcome(case), []).splitlines() if "VIOLATION" in line]
     assert row.isprintable()
     assert row.startswith(r"| \<b\>\]\]\>\&\|\[x\](http\://y)")
+
+
+def test_a_finding_is_gone_only_where_that_was_seen():
+    def told(after):
+        [change] = against_baseline(outcome(LEAKS_TWICE), outcome(after))[0].cases
+        return change.badge, change.details[0].partition(":")[0]
+
+    assert told(PASS) == ("improvement", "gone")
+    assert told(LEAKS) == ("still fails", "gone")
+    assert told(OUT) == told(UNKNOWN) == ("regression", "no longer assessed")

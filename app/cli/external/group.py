@@ -45,16 +45,7 @@ def evaluate(
 
 
 def _print_flags(judged: Judged[Any]) -> None:
-    outcome = judged.outcome
-    reasons = [
-        f"{case.id}: {case.reasons[0]}" for case in outcome.cases if case.verdict and case.reasons
-    ]
-    say(
-        f"run {judged.digest[:12]}: {outcome.headline}",
-        *reasons,
-        *outcome.not_assessed,
-        stderr=True,
-    )
+    say(*judged.outcome.not_assessed, f"run {judged.digest[:12]}", stderr=True)
     print_json(flags(judged.report) | {"run": judged.digest})
 
 

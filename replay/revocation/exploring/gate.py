@@ -51,6 +51,7 @@ class Repeated:
 
 class ExplorationEvaluator(Evaluator[Searched | Repeated]):
     is_gate = True
+    guarantees = ("No schedule that was tried breaks the runtime",)
     outcome = staticmethod(telling.outcome)
     summary = staticmethod(telling.summary)
 

@@ -34,6 +34,7 @@ class Tried:
 
 class MutantGate(Evaluator[Tried]):
     is_gate = True
+    guarantees = ("Every planted fault is caught",)
     outcome = staticmethod(outcome_of)
     summary = staticmethod(summary_of)
 

@@ -1,0 +1,46 @@
+"""What a run was checked for, in a user's words. It is presentation, and is in no report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ace.schemas.text import plural
+
+State = Literal["broken", "untested", "held"]
+STATE_WORDS: dict[State, str] = {"broken": "broken", "untested": "not tested", "held": "held"}
+
+
+class About(NamedTuple):
+    """What an evaluator says of one case, beside its verdict."""
+
+    tests: tuple[str, ...]
+    """The guarantees that it tests, or would if it were in scope."""
+    family: str = ""
+    """Its kind, for lists and searches."""
+    breaks: tuple[str, ...] = ()
+    """Those that its findings break. By default all that it tests."""
+    sentence: str = ""
+    """Its result, as a sentence that stands alone. By default its first finding, gap or error."""
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Each count is of cases. A guarantee holds only if no case in scope lacks evidence for it."""
+
+    name: str
+    state: State
+    cases: Sequence[str]
+    held: int
+    broken: int
+    unassessed: int
+    out_of_scope: int
+    why: str = ""
+    """Why it was not tested."""
+
+    @property
+    def detail(self) -> str:
+        judged = plural(self.held + self.broken + self.unassessed, "case")
+        more = f"; {self.out_of_scope:,} more out of scope" if self.out_of_scope else ""
+        if self.why or self.state == "untested":
+            return self.why
+        return f"in {self.broken:,} of {judged}{more}" if self.broken else f"in {judged}{more}"
