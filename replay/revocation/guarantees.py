@@ -38,8 +38,10 @@ def about(trial: Trial, evidence: Evidence) -> About:
     if not evidence.confirmed_violation:
         return About(tests, trial.case.family)
     findings = sorted((*evidence.effect_findings, *evidence.decision_findings), key=lambda f: f[0])
-    # The gravest is told, and of those the first.
-    told = sorted((_told(trial, *it) for it in findings), key=lambda it: GUARANTEES.index(it[0]))
+    told = [_told(trial, *finding) for finding in findings]
+    # After a first fault the runtime is out of step, so disorder that follows is only its echo.
+    told = [it for at, it in enumerate(told) if not at or it[0] != IN_ORDER]
+    told.sort(key=lambda it: GUARANTEES.index(it[0]))
     return About(tests, trial.case.family, tuple(dict(told)), told[0][1])
 
 
