@@ -97,7 +97,7 @@ class AuditedRun:
     today: Answer | AceError | None = None
     """What today's default evaluator makes of it, if it has a report."""
     gate: str | None = None
-    """For a `member`, the digest of a run that cites it."""
+    """The digest of a run that cites it, if it is sound and has no name of its own."""
 
     @property
     def guarantees(self) -> Sequence[Guarantee]:
@@ -300,6 +300,8 @@ def _excuse_members(audit: Audit) -> None:
         gate = members.get((run.source, run.kept.record.digest))
         if gate and run.status == "no report":
             audit.runs[index] = replace(run, status="member", gate=gate)
+        elif gate and run.status == "reproduced" and not run.kept.record.names:
+            audit.runs[index] = replace(run, gate=gate)
 
 
 def _compare(run: Kept, report: ReportRecord, answer: Answer | AceError) -> Replayed:
