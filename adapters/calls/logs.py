@@ -52,7 +52,7 @@ def _members(value: Json, dialect: Dialect) -> dict[str, object]:
     """A JSON object by member. `--field who=actor.name` reaches into an inner one."""
     if not isinstance(value, dict):
         raise AceError("a fact must be a JSON object", "write one object for each")
-    row = dialect.by_member(value.items())
+    row = dialect.by_member(tuple(value), list(value.values()))
     for member, column in dialect.fields.items():
         if "." in column and column not in value:
             inner: Json = value
@@ -95,17 +95,17 @@ def _csv_rows(lines: Lines, name: str, dialect: Dialect, origin: Origin) -> Iter
     names = [folded(cell) for cell in header if dialect.member(cell)]
     if twice := next((it for it in names if names.count(it) > 1), None):
         raise AceError(f"{name}: two columns are named {twice}", "rename one")
-    body = chain(top[at + 1 :], texts)
+    columns, body = tuple(header), chain(top[at + 1 :], texts)
     rows = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     try:
         for cells in rows:
             place = f"line {start + at + rows.line_num}"
             if cells == header or not any(map(str.strip, cells)):
                 continue
-            if any(map(str.strip, cells[len(header) :])):
+            if len(cells) > len(header) and any(map(str.strip, cells[len(header) :])):
                 problem = f"{name}, {place}: has more cells than the header"
                 raise AceError(problem, f"put quotes around a cell that holds {separator!r}")
-            yield place, dialect.by_member(zip(header, cells, strict=False)), cells
+            yield place, dialect.by_member(columns, cells), cells
     except csv.Error:
         problem = f"{name}, line {start + at + rows.line_num}: not valid CSV"
         raise AceError(problem, "look for a quote that is not closed") from None

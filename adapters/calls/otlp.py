@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Raw, Struct, field
 from msgspec.json import Decoder
+from msgspec.structs import astuple
 
 from ace.adapters.calls.lines import json_values, lines_of, name_of
 from ace.adapters.calls.rows import MOST_CHARACTERS
@@ -26,10 +27,18 @@ class _Pair(_Message):
     value: Raw = _NULL
 
 
+class _Text(_Message):
+    string_value: Any = None
+
+
+_TEXT = Decoder(_Text | None).decode
+
+
 class Attributes(dict[str, Raw]):
     def value(self, key: str) -> Json:
-        raw = self.get(key)
-        return None if raw is None else _plain(_ANY.decode(raw))
+        if key not in self or (usual := _TEXT(self[key])) is None:
+            return None
+        return _plain(_ANY.decode(self[key])) if usual.string_value is None else usual.string_value
 
     def text(self, key: str) -> str | None:
         """A name or an id."""
@@ -37,6 +46,10 @@ class Attributes(dict[str, Raw]):
         if type(value) is not str:
             return None if value is None or isinstance(value, dict | list) else str(value)
         return value.strip()[:MOST_CHARACTERS] or None
+
+    def mentions(self, key: str, word: bytes) -> bool:
+        """Without parsing a value that may be long."""
+        return word in bytes(self.get(key, _NULL))
 
 
 def _plain(value: Json) -> Json:
@@ -66,7 +79,7 @@ class Record(_Message):
     span_id: str | None = None
 
     def read(self) -> Attributes:
-        return Attributes({pair.key: pair.value for pair in self.attributes or ()})
+        return Attributes(map(astuple, self.attributes or ()))
 
 
 class Event(Record):
@@ -98,15 +111,9 @@ class Span(Record):
 
     def fact(self, event: Any, source: str, call_id: str | None, session: str | None) -> Fact:
         """Something that the span shows, at the time of its start."""
-        return Fact(
-            event,
-            instant(self.start_time_unix_nano),
-            "traces",
-            call_id=call_id,
-            session=session,
-            trace_id=hexadecimal(self.trace_id),
-            source=source,
-        )
+        fact = Fact(event, instant(self.start_time_unix_nano), "traces", None, call_id, session)
+        fact.trace_id, fact.source = hexadecimal(self.trace_id), source
+        return fact
 
     def execution(
         self, source: str, call_id: str | None, session: str | None, tool: str | None

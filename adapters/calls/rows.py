@@ -1,7 +1,7 @@
 """One row of a log as a fact, whatever its columns and words are called."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import tzinfo
 from functools import lru_cache
 from typing import Any
@@ -15,6 +15,7 @@ NAMES = ("call_id", "session", "tenant", "parent", "tool", "who", "trace_id")
 MEMBERS = ("event", "time", *NAMES, "arguments", "scope", "expires")
 MOST_CHARACTERS = 512
 
+_NAMES = frozenset(NAMES)
 _NOTHING = frozenset({"", "null", "none", "n/a", "na", "nan", "-", "\\n", "#n/a"})
 _SCOPES = {"always": True, "once": False, "call": False}
 
@@ -74,22 +75,25 @@ class Dialect:
         self._named = {folded(column): it for it, column in self.fields.items() if column}
         self.unused = set(self._named.values())
         """The members whose named column no file has had."""
+        self._places_of = lru_cache(maxsize=256)(self._places)
         self.tick_ms: dict[str, int] = {}
         """By origin, the finest that its times have been."""
 
     def member(self, column: str) -> str | None:
         return self._named.get(folded(column)) or self._usual.get(folded(column))
 
-    def by_member(self, cells: Iterable[tuple[str, object]]) -> dict[str, object]:
-        row: dict[str, object] = {}
-        for column, value in cells:
-            name = folded(column)
+    def _places(self, columns: tuple[str, ...]) -> dict[str, int]:
+        places: dict[str, int] = {}
+        for index, name in enumerate(map(folded, columns)):
             if member := self._named.get(name):
-                row[member] = value
+                places[member] = index
                 self.unused.discard(member)
             elif member := self._usual.get(name):
-                row.setdefault(member, value)
-        return row
+                places.setdefault(member, index)
+        return places
+
+    def by_member(self, columns: tuple[str, ...], cells: Sequence[object]) -> dict[str, object]:
+        return {it: cells[at] for it, at in self._places_of(columns).items() if at < len(cells)}
 
     def column(self, member: str) -> str:
         return self.fields.get(member, member)
@@ -98,16 +102,9 @@ class Dialect:
         self, row: Mapping[str, object], origin: Origin, now: Callable[[], int] | None = None
     ) -> Fact | None:
         """`row` is by member, and without `now` needs a time. None if it is one to ignore."""
-        word = text_of("event", row.get("event"))
-        if word is None and (origin != "effects" or "event" in row):
-            raise self.lacking("event", origin)
-        event: Any = self._words.get(folded(word or "")) if word else "committed"
-        if event is None:
-            remedy = f"use one of {', '.join(EVENTS)}"
-            if origin != "recording":
-                word = (word or "")[:40]
-                remedy = f"say what it means, as in --value rejected={word} or ignored={word}"
-            raise AceError(f"{(word or '')[:40]!r} is no event that ace knows", remedy)
+        word = row.get("event", "committed" if origin == "effects" else None)
+        event: Any = type(word) is str and self._words.get(word)
+        event = event or self._event(text_of("event", word), origin)
         if event == "ignored":
             return None
         if time := text_of("time", row.get("time")):
@@ -122,12 +119,22 @@ class Dialect:
         self._describe(fact, row)
         return fact
 
+    def _event(self, word: str | None, origin: Origin) -> str:
+        if word is None:
+            raise self.lacking("event", origin)
+        if event := self._words.get(folded(word)):
+            return event
+        remedy = f"say what it means, as in --value rejected={word:.40} or ignored={word:.40}"
+        if origin == "recording":
+            remedy = f"use one of {', '.join(EVENTS)}"
+        raise AceError(f"{word[:40]!r} is no event that ace knows", remedy)
+
     def _describe(self, fact: Fact, row: Mapping[str, object]) -> None:
         """Fill in all but the event and the time."""
         for member, value in row.items():
             if value is None:
                 continue
-            if member in NAMES:
+            if member in _NAMES:
                 setattr(fact, member, text_of(member, value))
             elif member == "arguments":
                 if not (isinstance(value, str) and value.strip().lower() in _NOTHING):

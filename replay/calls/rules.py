@@ -33,6 +33,7 @@ class Judgement:
         """Arguments were approved, and an execution does not show its own."""
         self._before = timeline.clocks.before
         self._decisions = timeline.decisions
+        self._refusals = [it for it in self._decisions if it.fact.event in REFUSALS]
         self._effects_known = timeline.clocks.settings.effects
         self._used: dict[Moment, Execution] = {}
         self._needs_approval = timeline.listed or any(
@@ -53,8 +54,8 @@ class Judgement:
     def _in_force(self, past: Sequence[Moment]) -> Moment | None:
         """The latest decision that covers the call, but a revoked session or tenant stays so."""
         lifted = set()
-        for decision in past:
-            if decision.fact.call_id is None and decision.fact.event in REFUSALS:
+        for decision in self._refusals:
+            if decision.fact.call_id is None and decision in past:
                 return decision
         for decision in reversed(past):
             fact = decision.fact
@@ -71,6 +72,8 @@ class Judgement:
     def _orders(self, moment: Moment) -> tuple[Moment | None, list[Moment | None]]:
         """What is in force at a moment as the times say, and by each order that is possible."""
         decisions, order = self._decisions, moment.order
+        if not self._refusals and decisions and decisions[-1].order < order:
+            return (sure := self._in_force(decisions)), [sure]
         stated = sum(it.order < order for it in decisions)
         least = most = stated
         for index, decision in enumerate(decisions):
@@ -180,9 +183,8 @@ class Judgement:
         start, end = execution.start, execution.end
         if start is None or self._effects_known or execution.watched or self.findings:
             return
-        for it in self._decisions:
-            during = it.order > start.order and not (end and self._before(end, it))
-            if it.fact.event in REFUSALS and during:
+        for it in self._refusals:
+            if it.order > start.order and not (end and self._before(end, it)):
                 self._gap(start, self.words.in_flight(it))
                 return
 

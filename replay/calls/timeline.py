@@ -12,17 +12,13 @@ _DECISIONS = frozenset(DECISIONS)
 _ANSWERS = ("approved", "rejected")
 
 
-@dataclass(slots=True, eq=False)
 class Moment:
-    fact: Fact
-    at: int
-    seq: int
-    """Of its event in the run."""
+    __slots__ = ("at", "fact", "order", "seq")
 
-    @property
-    def order(self) -> tuple[int, int, bool]:
-        """At one time, a decision comes first."""
-        return self.at, self.fact.seq, self.fact.event not in _DECISIONS
+    def __init__(self, fact: Fact, at: int, seq: int) -> None:
+        """`seq` is that of its event in the run. At one time, a decision comes first."""
+        self.fact, self.at, self.seq = fact, at, seq
+        self.order = at, fact.seq, fact.event not in _DECISIONS
 
 
 @dataclass(slots=True, eq=False)

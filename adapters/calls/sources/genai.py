@@ -22,6 +22,7 @@ from ace.schemas.calls.facts import Fact
 
 SCOPES = {"pydantic-ai": "pydantic-ai", "gen_ai": "vercel-ai", "mcp-python-sdk": "mcp"}
 
+_INPUT = "gen_ai.input.messages"
 _MODEL_CALLS = frozenset({"chat", "generate_content", "text_completion"})
 _DEFERRAL = re.compile(r"\b(?:ApprovalRequired|CallDeferred)\b")
 _CUTS = re.compile("cancel|abort|timeout|retry|interrupt|exit", re.IGNORECASE)
@@ -66,8 +67,8 @@ def facts(span: Span, attributes: Attributes, scope: str) -> Iterator[Fact]:
     if operation == "execute_tool" or (operation is None and "gen_ai.tool.call.id" in attributes):
         if "pydantic_ai.tool.failure_stage" not in attributes:
             yield _execution(span, attributes, source)
-    elif operation in _MODEL_CALLS:
-        for call_id in _just_answered(attributes.value("gen_ai.input.messages")):
+    elif operation in _MODEL_CALLS and attributes.mentions(_INPUT, b"tool_call_response"):
+        for call_id in _just_answered(attributes.value(_INPUT)):
             yield span.fact("answered", source, call_id[:MOST_CHARACTERS], _session(attributes))
     for event in span.events or ():
         if event.name in _DECISIONS:
@@ -103,8 +104,6 @@ def _execution(span: Span, attributes: Attributes, source: str) -> Fact:
 
 def _just_answered(messages: object) -> Iterator[str]:
     """Older answers are repeated in every later span, and say nothing about this run."""
-    if messages is None or (isinstance(messages, str) and "tool_call_response" not in messages):
-        return
     try:
         if isinstance(messages, str):
             history = _MESSAGES.decode(messages)
