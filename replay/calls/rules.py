@@ -101,7 +101,7 @@ class Judgement:
             self._judge_unasked(execution, stated)
         elif unproven:
             # With every commit known, a span that may be no execution has nothing left to hide.
-            if execution.start is None or not self._effects_known or execution.doubt == "shared":
+            if execution.start is None or not self._effects_known:
                 self._gap(moment, self.words.unproven(execution, stated))
         elif breaches and all(others) and (not refused or all(map(_is_refusal, possible))):
             for breach in breaches:

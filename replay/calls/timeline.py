@@ -183,10 +183,12 @@ class Timeline:
             if free:
                 execution = max(free, key=lambda it: (it.first.at <= commit.at, it.first.at))
                 execution.commits.append(commit)
-                if execution.doubt == "no_result" and not commit.fact.doubt:
+                if execution.start and not commit.fact.doubt:
                     execution.doubt = None
             else:
-                doubt = commit.fact.doubt or ("second_commit" if fitting else None)
+                # Two rows of one instant may be two exports of one commit.
+                unsure = fitting or any(it.first.at == commit.at for it in taken)
+                doubt = commit.fact.doubt or ("second_commit" if unsure else None)
                 executions.append(execution := Execution(None, commits=[commit], doubt=doubt))
             taken.add(execution)
 

@@ -117,7 +117,7 @@ class Words:
         return (
             f"a {what} of {self.tool} fits this call and another; "
             f"a call id and a session on each {what} would settle it"
-            + (", and so may a record of effects (--effects)" if what == "span" else "")
+            + (", and so would a record of effects (--effects)" if what == "span" else "")
         )
 
     def doubtful_decision(self, decision: Moment) -> str:
