@@ -31,6 +31,7 @@ class Join:
         self.pool = Pool()
         self.recorded_tools: set[str] = set()
         self.logs_approvals = False
+        self.errors: list[str] = []
         self._needs_approval = {tool.casefold() for tool in needs_approval}
         self._skew_ns = round(skew_ms * 10**6)
         self._sources: set[str | None] = set()
@@ -73,7 +74,7 @@ class Join:
             not_governed=tally.not_governed,
             unknown_sources=sorted(sources - OBSERVED - DOCUMENTED),
             documented_sources=sorted(sources & DOCUMENTED),
-            errors=errors,
+            errors=self.errors + errors,
         )
         yield Entry(CENSUS, census.dump())
 

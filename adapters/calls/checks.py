@@ -61,6 +61,11 @@ def _read_logs(check: Check, join: Join) -> None:
         for path in paths:
             for fact, mark in read_log(path, origin, dialect):
                 join.add(fact, mark)
+    if check.decisions and "decisions" not in dialect.tick_ms:
+        # What a failed export leaves must not pass for a day without refusals.
+        join.logs_approvals = True
+        remedy = "check the export, or leave out --decisions"
+        join.errors.append(f"no_decisions: the log of decisions is empty; {remedy}")
     if dialect.unused and dialect.tick_ms:
         member = min(dialect.unused)
         problem = f"--field {member}={dialect.column(member)}: no file has such a column"

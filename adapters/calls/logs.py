@@ -1,6 +1,7 @@
 """A log of decisions or effects, as people export it: JSON, JSON Lines or CSV."""
 
 import csv
+import re
 from collections.abc import Iterator, Mapping
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from ace.schemas.errors import AceError
 
 _DECODER = msgspec.json.Decoder(float_hook=Number)
 _PLAIN = Dialect()
+_JSON = re.compile(rb"\s*(?:\{|\[\s*(?:[{\]]|$))")
 _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 30
 _MOST_CELL_CHARACTERS = 16 << 20
@@ -30,7 +32,7 @@ def read_log(path: Path, origin: Origin, dialect: Dialect) -> Iterator[tuple[Fac
         first = next(((number, line) for number, line in lines if line.strip()), None)
         if first is None:
             return
-        read = _json_rows if first[1].lstrip()[:1] in b"{[" else _csv_rows
+        read = _json_rows if _JSON.match(first[1]) else _csv_rows
         for place, row, whole in read(chain([first], lines), name, dialect, origin):
             try:
                 fact = dialect.fact(row, origin)
@@ -128,6 +130,8 @@ def _header(
     best = max(tried, key=lambda it: (len(set(map(dialect.member, it[2])) - {None}), len(it[2])))
     found = set(map(dialect.member, best[2]))
     for member in ("time",) if origin == "effects" else ("event", "time"):
+        if member not in found and any(_JSON.match(line.encode()) for line in top):
+            raise AceError(f"{name}: other text stands above its JSON", "remove that")
         if member not in found:
             columns = ", ".join(best[2])[:200]
             problem = f"{name}: no column is named {dialect.column(member)} (found: {columns})"

@@ -66,7 +66,7 @@ def write_lines(path, values):
 def check(ledger, folder, decisions="", traces=(), effects=None, **options):
     if effects is not None:
         options["effects"] = write_lines(folder / "effects.jsonl", facts(effects))
-    logged = write_lines(folder / "decisions.jsonl", facts(decisions))
+    logged = write_lines(folder / "decisions.jsonl", facts(decisions)) if decisions else ()
     traced = write_lines(folder / "traces.jsonl", traces)
     return api.check(ledger, traced, decisions=logged, **options)
 

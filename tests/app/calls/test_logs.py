@@ -29,7 +29,7 @@ FORMS = {
     "tabs and CRLF": CLEAN.replace(",", "\t").replace("\n", "\r\n"),
     "spaces": CLEAN.replace(",", " , "),
     "capitals": CLEAN.replace("call_id", "Call ID").replace("event", "EVENT").replace("ed,", "ED,"),
-    "a title and blank rows": "Approvals, December\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+    "a title and blank rows": "[Export] Approvals, December\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
     "two exports in one": CLEAN + CLEAN,
     "a mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.encode("utf-16"),
@@ -55,6 +55,12 @@ def judged(ledger, path, content, **options):
 @pytest.mark.parametrize("form", FORMS)
 def test_each_form_gives_the_same_verdicts(ledger, tmp_path, form):
     assert verdicts(judged(ledger, tmp_path / "log", FORMS[form])) == EXAMPLE_VERDICTS
+
+
+@pytest.mark.parametrize("content", ["", CLEAN.splitlines()[0]])
+def test_what_a_failed_export_leaves_is_no_pass(ledger, tmp_path, content):
+    outcome = judged(ledger, tmp_path / "log", content).outcome
+    assert outcome.exit_code == 2 and "is empty" in outcome.run_errors[0]
 
 
 def test_other_columns_words_and_zones_are_named_by_options(ace):
@@ -84,7 +90,8 @@ def test_other_columns_words_and_zones_are_named_by_options(ace):
         (CLEAN, {"fields": {"session": "thread"}}, "no file has such a column"),
         (CLEAN, {"timezone": "Mars/Base"}, "is no time zone"),
         (json.dumps(ROWS)[:-9], {}, "is cut off"),
-        ("[1]", {}, "must be a JSON object"),
+        ("[\n1\n]", {}, "must be a JSON object"),
+        (f"// export\n{json.dumps(ROWS)}", {}, "other text stands above"),
         (CLEAN.encode() + b"\xff", {}, "not valid text"),
     ],
 )
