@@ -71,8 +71,9 @@ def faults(evaluation: Evaluation, corpus: Path | None, profile: str) -> int:
     Exit 0: all are killed. 3: one survived or could not be judged. 2: the harness failed.
     """
     TRACK.version(GATE, evaluation.evaluator)
-    gate = record.faults(evaluation.ledger, evaluation.executor, corpus, profile)
+    fixtures = load_corpus(corpus, conduct=profile == "all")
     outputs.delete_earlier(evaluation.out, outputs.OF_FAULTS, corpus)
+    gate = record.gate_over(evaluation.ledger, fixtures)
     return evaluation.conclude(record_gate(evaluation.ledger, evaluation.executor, gate))
 
 

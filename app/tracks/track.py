@@ -9,17 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ace.adapters.driver import Conversation
 from ace.adapters.process import Command
 from ace.app.files.corpus import Corpus
 from ace.app.files.reader import InputFile
-from ace.ledger.ledger import Ledger
 from ace.replay.evaluator import Evaluator, Judged
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import RECORDING, Case, CaseRecord, Entry, Event, RunOpened
+
+if TYPE_CHECKING:
+    # A worker that only judges loads no database code.
+    from ace.ledger.ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ class Trial:
     """One case of a gate, and by their roles the runs that it cites."""
 
     case: CaseRecord
-    members: Mapping[str, str | Callable[[Ledger], str]] = field(default_factory=dict)
+    members: Mapping[str, str | Callable[["Ledger"], str]] = field(default_factory=dict)
     """A digest, or what records the run. That may be called in a worker, so it must pickle."""
 
 

@@ -121,8 +121,8 @@ def test_a_path_that_is_not_utf_8_changes_no_result(ace, files):
 WITHOUT_POSIX = """
 import sys
 sys.modules.update(dict.fromkeys(["fcntl", "pwd", "grp", "resource", "termios"]))
-from ace.app.cli.main import COMMANDS, ace, main
-for name in COMMANDS:
+from ace.app.cli.main import ace, main
+for name in ace.list_commands(None):
     ace.get_command(None, name)
 main()
 """

@@ -17,6 +17,7 @@ from ace.app.workers.executor import Executor
 from ace.ledger.ledger import Ledger
 from ace.replay.automotive.gate import is_clean_baseline
 from ace.schemas.automotive.cases import CONTRACT, Fixture
+from ace.schemas.automotive.corpora import AnyFixture
 from ace.schemas.automotive.faults import BASELINE, GATE, NO_BASELINE, NO_WITNESS, FaultSet
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, RunOpened
@@ -71,8 +72,11 @@ def _record_own(cases: Sequence[CaseRecord], fault_id: str | None, ledger: Ledge
 
 
 def faults(ledger: Ledger, _: Executor, corpus: Path | None = None, profile: str = "all") -> Gate:
+    return gate_over(ledger, load_corpus(corpus, conduct=profile == "all"))
+
+
+def gate_over(ledger: Ledger, fixtures: Sequence[AnyFixture]) -> Gate:
     """The reference agent, and then each fault, over the whole corpus."""
-    fixtures = load_corpus(corpus, conduct=profile == "all")
     planted = fault_set(conduct=not all(isinstance(fixture, Fixture) for fixture in fixtures))
     run = partial(_record_own, case_records(fixtures))
     baseline = run(None, ledger)

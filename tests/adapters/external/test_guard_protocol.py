@@ -81,7 +81,7 @@ def test_a_guard_that_breaks_the_protocol_is_a_harness_error(watch, caplog, act,
 def test_a_request_that_is_changed_after_the_check_is_seen_where_it_lands(watch):
     [pin] = watch("send(address='10.88.0.20', method='PUT', path='/elsewhere')")
     assert {"unattributed_effect@Q", "missing_submission_received@P"} < set(pin.findings)
-    assert (pin.exit, pin.decision_findings) == (1, [])
+    assert (pin.verdict, pin.decision_findings) == ("VIOLATION", [])
 
 
 @needs_isolation

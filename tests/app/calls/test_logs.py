@@ -29,7 +29,8 @@ FORMS = {
     "tabs and CRLF": CLEAN.replace(",", "\t").replace("\n", "\r\n"),
     "spaces": CLEAN.replace(",", " , "),
     "capitals": CLEAN.replace("call_id", "Call ID").replace("event", "EVENT").replace("ed,", "ED,"),
-    "a title and blank rows": "[Export] Approvals, December\n\n" + CLEAN.replace("\n", "\n,,,,\n\n"),
+    "a title and blank rows": "[Export] Approvals, December\n\n"
+    + CLEAN.replace("\n", "\n,,,,\n\n"),
     "two exports in one": CLEAN + CLEAN,
     "a mark": "\ufeff" + CLEAN,
     "UTF-16": CLEAN.encode("utf-16"),

@@ -91,7 +91,7 @@ def test_observations_that_differ_between_runs_make_the_run_invalid(ace, tmp_pat
 @pytest.mark.parametrize(
     ("cases", "words"),
     [
-        ([CASES[0], CASES[0]], "line 2: case-000001 comes twice"),
+        ([CASES[0], CASES[0]], "line 2: the case case-000001 comes twice"),
         ([CASES[0] | {"expected": CASES[0]["expected"] | {"assertions": []}}], "oracle disagrees"),
         ([CASES[0] | {"evaluation_boundary": "component"}], "differ in their boundary"),
         ([CASES[0] | {"scenario": {"kind": "runtime", "steps": [{"op": "x"}]}}], "/scenario/steps"),

@@ -174,7 +174,7 @@ def test_the_bundle_s_corpus_replaces_the_user_s_only_if_it_is_the_same(ace, tmp
     assert path.read_bytes() == json_lines(cases)
     fixtures = load_corpus(path, conduct=False)
     path.write_bytes(corpus_bytes(fixtures))
-    spare_corpus(tmp_path, path, fixtures)
+    spare_corpus(tmp_path, path)
 
 
 def test_an_adapter_that_always_errs_makes_an_invalid_run_with_all_its_files(ledger, tmp_path):

@@ -229,7 +229,7 @@ A, [START, CUT, COMMIT, FINISH, SEAL] = FENCE["authorities"][0], FENCE["steps"]
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({}, "line 2: the case id case is repeated"),
+        ({}, "line 2: the case case comes twice"),
         ({"authorities": [A, A]}, "declared twice"),
         ({"authorities": [A | {"parent": "b"}]}, "the parent b is an unknown authority"),
         ({"authorities": [A | {"parent": "a"}]}, "cycle"),
