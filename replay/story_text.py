@@ -1,7 +1,7 @@
 """A case's story as plain text: what was expected beside what was seen."""
 
 from ace.schemas.outcome import CaseOutcome
-from ace.schemas.story import Mark, Story
+from ace.schemas.story import Listing, Mark, Story
 from ace.schemas.text import printable
 
 _FLAGS = {
@@ -17,11 +17,20 @@ _WIDEST_COLUMN = 44
 def story_text(case: CaseOutcome, story: Story, sentence: str = "") -> str:
     lines = [*filter(None, [sentence]), f"{case.id}: {case.label}"]
     lines += (f"  {line}" for line in story.setting)
+    if story.listing:
+        lines += ["", *listing_text(story.listing)]
     if story.steps:
         lines += ["", *_table(story)]
     if case.reasons:
         lines += ["", *(f"- {reason}" for reason in case.reasons)]
     return "\n".join(printable(line).rstrip() for line in lines)
+
+
+def listing_text(listing: Listing) -> list[str]:
+    rows = [f"  {listing.file}:{listing.marked}: {listing.note}"]
+    for number, line in enumerate(listing.lines, listing.first_line):
+        rows.append(f"  {'>' if number == listing.marked else ' '} {number:>4} | {line}".rstrip())
+    return rows
 
 
 def _table(story: Story) -> list[str]:

@@ -40,9 +40,22 @@ class Step:
 
 
 @dataclass(frozen=True, slots=True)
+class Listing:
+    """Lines of the user's own code, one of which is marked."""
+
+    file: str
+    first_line: int
+    lines: Sequence[str]
+    marked: int
+    note: str
+    """What happened at the marked line."""
+
+
+@dataclass(frozen=True, slots=True)
 class Story:
     setting: Sequence[str]
     """The case's starting state, a line for each party."""
     steps: Sequence[Step]
     kept: str = ""
     """For a case that passed, a sentence on what rightly did not happen."""
+    listing: Listing | None = None

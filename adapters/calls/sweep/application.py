@@ -1,0 +1,141 @@
+"""The user's class: finding it, checking it, and what its trials have shown of it."""
+
+import importlib
+import importlib.util
+import inspect
+import re
+import sqlite3
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+from ace.adapters.calls.sweep.places import OwnFiles, Spot, relative, storable
+from ace.adapters.calls.sweep.threads import waiting_workers
+from ace.schemas.calls.points import Subject
+from ace.schemas.errors import AceError
+
+METHODS = ("run", "revoke", "effects")
+_SHAPE = "give it run(self), revoke(self) and effects(self)"
+# A class that is named for one of these needs no `effect` to be spoken of in its own terms.
+_EFFECTS = re.compile(
+    r"refund|payment|payout|transfer|charge|purchase|order|booking|email|message|upload"
+    r"|deployment|deletion"
+)
+
+
+class Application:
+    def __init__(self, cls: object, *, lines: bool, timeout_ms: int) -> None:
+        if not isinstance(cls, type):
+            remedy = "name a class with run, revoke and effects, and not an instance of it"
+            raise AceError(f"a sweep needs a class, and got a {type(cls).__name__}", remedy)
+        module = sys.modules.get(cls.__module__)
+        code = getattr(inspect.unwrap(getattr(cls, "run", cls)), "__code__", None)
+        file = getattr(module, "__file__", None) or (code.co_filename if code else "<unknown>")
+        self.cls = cls
+        self.name = f"{relative(file)}:{cls.__qualname__.rpartition('<locals>.')[2]}"
+        self._check()
+        self.lines = lines
+        self.timeout_ms = timeout_ms
+        self.once = bool(getattr(cls, "once", False))
+        self.own = OwnFiles(file)
+        self.start = Spot.head(code) if code else Spot(file, f"{cls.__name__}.run", 1)
+        self.is_async = inspect.iscoroutinefunction(cls.run)  # type: ignore[attr-defined]
+        self.bound: set[str] = set()
+        """The methods that work only on the application's own thread."""
+        self.seconds: dict[str, float] = {}
+        """How long each method takes when nothing is in its way."""
+        self.residents = waiting_workers(self.own)
+        """Workers that its instances share."""
+
+    def _check(self) -> None:
+        if missing := [name for name in METHODS if not callable(getattr(self.cls, name, None))]:
+            raise AceError(f"{self.name} has no method {' or '.join(missing)}", _SHAPE)
+        for name in ("__init__", *METHODS):
+            if not inspect.isfunction(method := inspect.getattr_static(self.cls, name, None)):
+                continue
+            try:
+                inspect.signature(method, follow_wrapped=False).bind(None)
+            except TypeError as error:
+                problem = f"{self.name}: ace calls {name}(self) with no argument, but: {error}"
+                raise AceError(problem, "give each further parameter a default") from None
+            if inspect.isgeneratorfunction(method) or inspect.isasyncgenfunction(method):
+                problem = f"{self.name}: {name} yields, so calling it does nothing"
+                raise AceError(problem, "loop over the generator in a plain method")
+
+    @property
+    def subject(self) -> Subject:
+        effect = getattr(self.cls, "effect", None)
+        if not (isinstance(effect, str) and effect.strip()):
+            words = map(str.lower, re.findall(r"[A-Z][a-z]+", self.cls.__name__))
+            effect = next(filter(_EFFECTS.fullmatch, words), "side effect")
+        if not re.match(r"(an?|the) ", effect):
+            effect = f"{'an' if re.match('[aeio]', effect) else 'a'} {effect}"
+        return Subject(
+            name=self.name,
+            effect=effect,
+            importable="<" not in self.cls.__qualname__ and ".py:" in self.name,
+            lines=self.lines,
+            timeout_ms=self.timeout_ms,
+        )
+
+
+def described(error: BaseException, own: OwnFiles) -> str:
+    """An exception in one line, with the user's line that it came from."""
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if own[it.filename]]
+    where = f" at {relative(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
+    message = storable(" ".join(str(error).split()))[:300]
+    return f"{type(error).__name__}{where}{': ' if message else ''}{message}"
+
+
+def in_transaction(holder: object, depth: int = 3) -> bool:
+    """Whether an SQLite connection that an instance holds, even indirectly, is inside one."""
+    if isinstance(holder, sqlite3.Connection):
+        with suppress(sqlite3.ProgrammingError):  # It is closed.
+            return holder.in_transaction
+    members = list(getattr(holder, "__dict__", {}).values()) if depth else ()
+    return any(in_transaction(member, depth - 1) for member in members)
+
+
+def load(target: str) -> object:
+    """What `FILE.py:CLASS` names. The file is imported as `python -m` or pytest would import it."""
+    file, _, name = target.rpartition(":")
+    if not file or not name:
+        raise AceError(f"{target}: names no class", "write FILE.py:CLASS, as in app.py:Refund")
+    path = Path(file).resolve()
+    if not path.is_file() or path.suffix != ".py":
+        raise AceError(f"{file}: no such Python file", "write FILE.py:CLASS, as in app.py:Refund")
+    try:
+        module = _import(path)
+    except (Exception, SystemExit) as error:
+        problem = f"{file}: importing it raised {described(error, OwnFiles(str(path)))}"
+        lacks = isinstance(error, ModuleNotFoundError)
+        remedy = "install ace in the application's environment" if lacks else "correct it there"
+        raise AceError(problem, remedy) from None
+    found: object = module
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    if not isinstance(found, type):
+        fit = [
+            key
+            for key, value in vars(module).items()
+            if isinstance(value, type) and all(hasattr(value, method) for method in METHODS)
+        ]
+        remedy = f"it has {', '.join(fit)}" if fit else f"write one, and {_SHAPE}"
+        raise AceError(f"{file} has no class {name}", remedy)
+    return found
+
+
+def _import(path: Path) -> ModuleType:
+    root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+    sys.path[:0] = [str(root), str(Path.cwd())]
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    if root != path.parent:
+        return importlib.import_module(name)
+    name = f"_swept_{name}" if name in sys.modules else name
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
