@@ -15,6 +15,12 @@ expect() {
   [ "$code" -eq "$wanted" ] || { echo "demo: expected exit $wanted, got $code" >&2; exit 1; }
 }
 
+say "Your own code: can its refund still happen after its revocation?"
+expect 1 sweep examples/sweep/plain.py:Refund
+
+say "The same sweep passes the fix"
+expect 0 sweep examples/sweep/plain.py:FixedRefund
+
 say "Verify the signed recordings of real agent frameworks, and judge them again"
 expect 0 audit --history
 

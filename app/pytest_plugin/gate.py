@@ -86,8 +86,10 @@ class GateFile(pytest.File):
     def _run(self, gate: Gate, bundle: Path) -> str:
         """Returns the evaluator that the command used."""
         added = ["--json", "--no-record", "--out", str(bundle)]
+        words = list(gate.command)
+        end = words.index("--") if "--" in words else len(words)  # The rest is another program's.
         done = subprocess.run(
-            [sys.executable, "-P", "-m", "ace.app.cli", *gate.command, *added],
+            [sys.executable, "-P", "-m", "ace.app.cli", *words[:end], *added, *words[end:]],
             cwd=self.path.parent,
             stdin=subprocess.DEVNULL,
             capture_output=True,

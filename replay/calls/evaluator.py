@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from ace.replay.calls import calls, outcome
+from ace.replay.calls import calls, outcome, points
 from ace.replay.evaluator import Evaluator
 from ace.schemas.calls.facts import KIND, SOURCE
+from ace.schemas.calls.points import MCP, SWEEP
 from ace.schemas.calls.report import REPORT_SCHEMA, Overview, Result
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case, Event, RunOpened
@@ -26,6 +27,7 @@ class Kind:
 
 KINDS: dict[str, Kind] = {
     KIND: Kind([SOURCE], calls.judge, calls.story, calls.overview),
+    "point": Kind([SWEEP, MCP], points.judge, points.story, points.overview),
 }
 """By a scenario's `kind`."""
 

@@ -77,7 +77,8 @@ def _findings(seen: _Seen) -> Iterator[Finding]:
     subject, point, trial = seen.subject, seen.point, seen.trial
     if point.action == "revoke" and trial.rose:
         text = f"{subject.effect} happened after revoke() had returned"
-        yield Finding("committed_after_revocation", "", f"{text}, which it did {seen.when}")
+        text += f": the revocation {'came' if point.moment == 'begin' else 'was lost'} {seen.when}"
+        yield Finding("committed_after_revocation", "", text)
     if point.action == "repeat" and (trial.effects_at_end or 0) > point.control_effects:
         counts = f"{trial.effects_at_end} times in place of {point.control_effects}"
         text = f"one approval was used twice: {subject.effect} happened {counts}"
@@ -150,14 +151,14 @@ def overview(run: RunOpened, results: Sequence[Result], asides: Sequence[Event])
     late = sum("too_late" in result.details for result in revoked)
     limits = []
     if run.source == MCP:
-        limits.append("The protocol itself: MCP lets a server ignore a cancellation.")
+        limits.append("conformance to MCP, which lets a server ignore a cancellation")
     for control in controls:
         if revoked and (left := control.points - len(revoked)) > 0:
-            limits.append(f"{plural(left, 'point')} of {control.points:,}, which were not tried.")
+            limits.append(f"{left:,} of the {control.points:,} points, which were not tried")
     return Overview(
         "point",
         subject.name,
-        [Tally("revocations that came too late", late, len(revoked))] if revoked else [],
+        [Tally('revocations were refused as "too late"', late, len(revoked))] if revoked else [],
         limits,
         details={"failures": _failures(subject, results)},
     )

@@ -11,6 +11,7 @@ from ace.schemas.model import Count, Model, Text
 
 SWEEP: Final = "sweep"
 MCP: Final = "mcp"
+TIMEOUT_MS: Final = 10_000
 
 CONTROL: Final = "control"
 """The kind of the one event outside the cases, and the id of the case that stands in for the

@@ -205,7 +205,8 @@ def trace(frame: FrameType, event: str, _: object) -> Any:
     if not (threads := _current):
         return None if event == "call" else trace
     if event == "call":
-        return trace if threads.turns.own[frame.f_code.co_filename] else None
+        code = frame.f_code  # When a finaliser runs is up to the garbage collector.
+        return trace if threads.turns.own[code.co_filename] and code.co_name != "__del__" else None
     if event == "line" and not (ROLE.get() or APPLICATION).pending:
         if (thread := threading.current_thread()) not in threads.known:
             threads.known[thread] = None

@@ -271,6 +271,8 @@ class Run:
         self._allow(200 if stuck else 2000)
         for thread in (self.home, *stuck):
             thread.join(max(0, self._deadline - time.monotonic()))
+        # Now, and not when the collector runs, is when its files and connections should close.
+        self._instance = self._error = None
 
     # On the home thread
 

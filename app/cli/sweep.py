@@ -1,0 +1,38 @@
+import sys
+from contextlib import redirect_stdout
+
+import click
+
+from ace.adapters.calls.sweep.application import load
+from ace.app.cli import options
+from ace.app.cli.evaluation import Evaluation, evaluating
+from ace.app.cli.point_output import conclude, timeout_option
+from ace.app.tracks.calls.points import swept
+
+
+@options.command("sweep", example="ace sweep examples/sweep/plain.py:Refund")
+@click.argument("target", metavar="FILE.py:CLASS")
+@click.option(
+    "--lines",
+    is_flag=True,
+    help="Revoke before each line of async code too, as another process could.",
+)
+@click.option("--point", metavar="ID", help="Try this one point only.")
+@timeout_option
+@evaluating()
+def sweep(
+    evaluation: Evaluation, target: str, lines: bool, point: str | None, timeout_ms: int
+) -> int:
+    """Revoke at every point of your code, and see whether its side effect still happens.
+
+    \b
+    CLASS is made anew for each point, and has three methods:
+      run(self)      runs your application, unchanged
+      revoke(self)   withdraws its approval; False means "too late"
+      effects(self)  returns how many side effects have really happened
+
+    Your code really runs, many times: give it a test database.
+    """
+    with redirect_stdout(sys.stderr):  # What the application prints is no part of the result.
+        recording = swept(load(target), lines=lines, point=point, timeout_ms=timeout_ms)
+    return conclude(evaluation, recording)
