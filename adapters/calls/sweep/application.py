@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
+from ace.adapters.calls.sweep.loop import SteppedLoop
 from ace.adapters.calls.sweep.places import OwnFiles, Spot, relative, storable
 from ace.adapters.calls.sweep.threads import waiting_workers
 from ace.schemas.calls.points import Subject
@@ -48,6 +49,11 @@ class Application:
         """How long each method takes when nothing is in its way."""
         self.residents = waiting_workers(self.own)
         """Workers that its instances share."""
+        self.spare_loops: list[SteppedLoop] = []
+
+    def close(self) -> None:
+        while self.spare_loops:
+            self.spare_loops.pop().close()
 
     def _check(self) -> None:
         if missing := [name for name in METHODS if not callable(getattr(self.cls, name, None))]:

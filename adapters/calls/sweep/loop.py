@@ -59,7 +59,14 @@ class _Selector(selectors.DefaultSelector):
 
 
 class SteppedLoop(asyncio.SelectorEventLoop):
-    def __init__(self, turns: Turns, home: threading.Thread, start: Spot) -> None:
+    """It serves one trial after another, since a module's lock or client may be bound to it."""
+
+    def __init__(self) -> None:
+        selector = _Selector()
+        selector.loop = self
+        super().__init__(selector)
+
+    def begin(self, turns: Turns, home: threading.Thread, start: Spot) -> None:
         self.turns = turns
         self.now = time.monotonic()
         self._home = home
@@ -67,9 +74,24 @@ class SteppedLoop(asyncio.SelectorEventLoop):
         self._standing: dict[asyncio.Task[Any], Spot] = {}
         """Where each task waits in the user's code. The one that moved last comes last."""
         self._handed_over = start
-        selector = _Selector()
-        selector.loop = self
-        super().__init__(selector)
+
+    def wind_up(self) -> bool:
+        """End what a trial has left. Returns whether the loop is fit for another."""
+
+        async def finish() -> None:
+            if left := asyncio.all_tasks() - {asyncio.current_task()}:
+                for task in left:
+                    task.cancel()
+                await asyncio.wait(left, timeout=0.2)
+            await self.shutdown_asyncgens()
+
+        self.set_exception_handler(lambda *_: None)
+        self.run_until_complete(finish())
+        self._asyncgens_shutdown_called = False  # Or asyncio would warn of each later one.
+        for step in list(self._steps):
+            if step.handle:
+                step.handle.cancel()
+        return not asyncio.all_tasks(self)
 
     def time(self) -> float:
         return self.now
@@ -160,7 +182,7 @@ class SteppedLoop(asyncio.SelectorEventLoop):
 
     def _arrive(self, step: _Step) -> None:
         if step.free:
-            del self._steps[step]
+            self._steps.pop(step, None)
             step.callback(*step.args)
         elif not self.turns.must_wait(Turn(None, partial(self._release, step))):
             self._take(step)
@@ -178,7 +200,7 @@ class SteppedLoop(asyncio.SelectorEventLoop):
             self.now += TICK_SECONDS
             if self.turns.counting and step.live:
                 self.turns.visit("step", self._place(getattr(step.callback, "__self__", None)))
-            del self._steps[step]
+            self._steps.pop(step, None)
             self.turns.stepping = False
 
     def _place(self, task: object) -> Spot:

@@ -12,8 +12,8 @@ from ace.schemas.events import CaseRecord, Entry
 
 MOST_VISITS = {"begin": 1, "line": 20, "step": 500}
 """Of the points at one place, so many are tried, and the last."""
-ATTEMPTS = 3
-"""For a point that a run does not come to."""
+ATTEMPTS = 5
+"""For a place that a run does not come to."""
 
 
 class Planned(NamedTuple):
@@ -91,7 +91,7 @@ class Sweep:
 
     def _try(self, planned: Planned) -> Trial:
         method = "revoke" if planned.action == "revoke" else "run"
-        for _ in range(ATTEMPTS):
+        for _ in range(ATTEMPTS if planned.visit.number == 1 else 2):
             run, seen = _observe(self.app, planned.visit.id, method)
             if seen.reached or seen.fault or seen.unfinished:
                 break

@@ -48,13 +48,15 @@ class Run:
         self.turns = Turns(app.own, target)
         self.threads = Threads(self.turns, app.residents)
         self.home = threading.Thread(target=copy_context().run, args=[self._live], daemon=True)
-        self.loop = SteppedLoop(self.turns, self.home, app.start) if app.is_async else None
+        self.loop = (app.spare_loops or [SteppedLoop()]).pop() if app.is_async else None
+        if self.loop:
+            self.loop.begin(self.turns, self.home, app.start)
         self.calls: list[Call] = []
         self.points_in_run: int | None = None
         """How many points there had been when `run` ended. None if it did not."""
         self.gave_awaitable = False
         self._instance: Any = None
-        self._made = self._over = False
+        self._made = self._serving = self._tidy = self._over = False
         self._error: BaseException | None = None
         self._errands = self.turns.errands[self.home]
         self._tasks: list[asyncio.Task[None]] = []
@@ -258,8 +260,9 @@ class Run:
         return work
 
     def _clear(self) -> None:
+        self._tidy = not self._unfinished()
         self._over = True
-        stuck = self.threads.busy(self.home) if self._unfinished() else []
+        stuck = [] if self._tidy else self.threads.busy(self.home)
         if self.turns.stepping if self.loop else self.points_in_run is None:
             stuck.append(self.home)
         for thread in stuck:
@@ -267,7 +270,7 @@ class Run:
         self.turns.end()
         self._errands.put(None)
         if self.loop:
-            self.loop.aside(self.loop.stop)
+            self.loop.aside(self._stop)
         self._allow(200 if stuck else 2000)
         for thread in (self.home, *stuck):
             thread.join(max(0, self._deadline - time.monotonic()))
@@ -283,6 +286,10 @@ class Run:
                 self._live_async(self.loop)
             else:
                 self._live_sync()
+
+    def _stop(self) -> None:
+        if self.loop and self._serving:
+            self.loop.stop()
 
     def _make(self) -> None:
         async def within_loop() -> object:
@@ -339,33 +346,26 @@ class Run:
             lambda _, context: self.turns.target or loop.default_exception_handler(context)
         )
         asyncio.set_event_loop(loop)
+        fit = False
         try:
             self._make()
             asyncio.set_event_loop(loop)
             if self._instance is not None:
                 self._tasks.append(loop.create_task(run()))
             sys.settrace(trace if self.app.lines else None)
+            self._serving = True
             while not self._over:
                 with suppress(SystemExit, KeyboardInterrupt):
                     loop.run_forever()
+            self._serving = False
             sys.settrace(None)
-            _wind_up(loop)
+            fit = loop.wind_up() and self._tidy
         finally:
-            loop.close()
+            if fit:
+                self.app.spare_loops.append(loop)
+            else:
+                loop.close()
 
 
 class Again(Exception):
     """Something was learnt of the application, and the trial is to be made anew."""
-
-
-def _wind_up(loop: SteppedLoop) -> None:
-    async def finish() -> None:
-        if left := asyncio.all_tasks() - {asyncio.current_task()}:
-            for task in left:
-                task.cancel()
-            await asyncio.wait(left, timeout=0.2)
-        await loop.shutdown_asyncgens()
-
-    loop.set_exception_handler(lambda *_: None)
-    with suppress(RuntimeError):  # A request to stop may still be on its way.
-        loop.run_until_complete(finish())

@@ -1,7 +1,7 @@
 """Recording a sweep of a user's class, or the cancelled calls of an MCP tool."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,10 +81,10 @@ def sweep(
 def swept(cls: object, *, lines: bool, point: str | None, timeout_ms: int) -> Recording:
     if not 0 < timeout_ms <= 86_400_000:
         raise AceError(f"the timeout is {timeout_ms} ms", "give from 1 ms to a day")
-    application = Application(cls, lines=lines, timeout_ms=timeout_ms)
-    plan = Sweep(application, point)
-    items = tracked(plan.items(), "Revoking at each point", len(plan.planned) + 1)
-    return _recording(SWEEP, application.subject, items)
+    with closing(Application(cls, lines=lines, timeout_ms=timeout_ms)) as application:
+        plan = Sweep(application, point)
+        items = tracked(plan.items(), "Revoking at each point", len(plan.planned) + 1)
+        return _recording(SWEEP, application.subject, items)
 
 
 def cancelled(tool: Tool) -> Recording:

@@ -178,6 +178,17 @@ def test_effects_from_before_a_run_are_not_its_own(sweep):
     assert sweep(Shares).passed
 
 
+def test_instances_may_share_a_lock_that_binds_itself_to_a_loop(sweep):
+    lock = asyncio.Lock()
+
+    class Shares(applications.AsyncLock):
+        def __init__(self):
+            super().__init__()
+            self.lock = lock
+
+    sweep(Shares).assert_passed()
+
+
 def test_a_thread_that_was_given_up_cannot_act_later(sweep):
     beats = []
 
