@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ace.app.runs.contents import RunInfo, export_observations, iter_events, list_runs
     from ace.app.runs.intake import import_observations, record_adapter, record_gate
     from ace.app.tracks.calls.check import check
+    from ace.app.tracks.calls.points import Swept, sweep
     from ace.app.tracks.calls.recorder import Recorder, recorder
     from ace.app.tracks.track import Adapter
     from ace.ledger.keys import Signer, Verifier
@@ -46,6 +47,7 @@ __all__ = [
     "RunInfo",
     "Signer",
     "Survey",
+    "Swept",
     "Tampered",
     "Verification",
     "Verifier",
@@ -69,6 +71,7 @@ __all__ = [
     "recorder",
     "replay",
     "restore",
+    "sweep",
     "throwaway_ledger",
     "verify",
 ]
@@ -85,6 +88,7 @@ _HOMES = {
     "app.runs.contents": "RunInfo export_observations iter_events list_runs",
     "app.runs.intake": "import_observations record_adapter record_gate",
     "app.tracks.calls.check": "check",
+    "app.tracks.calls.points": "Swept sweep",
     "app.tracks.calls.recorder": "Recorder recorder",
     "app.tracks.track": "Adapter",
     "ledger.keys": "Signer Verifier",

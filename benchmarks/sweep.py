@@ -56,7 +56,10 @@ def main() -> None:
     for pin, example in EXAMPLES.items():
         lock = json.loads((ROOT / f"profiles/revocation/locks/{pin}.lock.json").read_text())
         installed = environment(pin, [Package(**package) for package in lock["packages"]])
-        env = os.environ | {"PYTHONPATH": str(installed.site_packages), "LANGSMITH_TRACING": "false"}
+        env = os.environ | {
+            "PYTHONPATH": str(installed.site_packages),
+            "LANGSMITH_TRACING": "false",
+        }
         command = [sys.executable, __file__, "--example", example, f"--repeats={options.repeats}"]
         rows.append([pin, *json.loads(subprocess.check_output(command, env=env))])
     header = ("Framework", "Points", "Sweep, s", "Undisturbed, s", "Ratio (target: 1.5x)")

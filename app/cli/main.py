@@ -21,6 +21,8 @@ from ace.schemas.text import printable
 # A command's module is imported only when it is run, so help needs no database code.
 SECTIONS = {
     "Judge your own application": {
+        "sweep": "Can your tool still act after your revocation?",
+        "mcp": "Does your MCP server stop when a call is cancelled?",
         "check": "Did any tool run after it was rejected or revoked?",
         "record": "Put decisions and effects into the ledger as they happen.",
     },

@@ -146,7 +146,7 @@ class SteppedLoop(asyncio.SelectorEventLoop):
         def resume() -> Generator[Any, None, None]:
             with suppress(BaseException):  # The coroutine meets it again, in its future.
                 yield awaited
-            yield from coroutine  # type: ignore[misc]
+            yield from coroutine
 
         async def rest() -> None:
             await resume()

@@ -100,7 +100,7 @@ def stack(frame: FrameType | None) -> Iterator[FrameType]:
 
 def awaiting(waiter: object) -> Iterator[FrameType]:
     """The frames of a suspended coroutine, from the inside out."""
-    frames = []
+    frames: list[FrameType] = []
     while waiter is not None:
         if type(waiter).__name__ in _WRAPPERS:  # These have no attribute for what they wrap.
             waiter = next(iter(gc.get_referents(waiter)), None)

@@ -54,7 +54,7 @@ class Sweep:
             run, seen = _observe(app)
         if not (seen.fault or seen.unfinished):
             # The first run imports modules and fills caches, which gives it points of its own.
-            app.residents = run.threads.alive()
+            app.residents = run.threads.involved()
             run, seen = _observe(app)
         if run.points_in_run is None and seen.unfinished:
             problem = f"{app.name}: run() had not ended after {app.timeout_ms} ms, undisturbed"

@@ -38,6 +38,7 @@ class Threads:
     def __init__(self, turns: Turns, residents: Iterable[threading.Thread]) -> None:
         self.turns = turns
         self.known = dict.fromkeys(residents)
+        self._asleep = {thread: _sleeping([thread]) for thread in self.known if _KERNEL_TELLS}
         self._pooled: set[threading.Thread] = set()
         self._jobs: list[Future[Any]] = []
 
@@ -48,7 +49,7 @@ class Threads:
         with _one_at_a_time:
             start, submit = threading.Thread.start, ThreadPoolExecutor.submit
             _current = self
-            threading.Thread.start = lambda it: self._start(start, it)  # type: ignore[method-assign,assignment]
+            threading.Thread.start = lambda it: self._start(start, it)  # type: ignore[method-assign]
             ThreadPoolExecutor.submit = lambda pool, job, /, *args, **kwargs: self._submit(  # type: ignore[method-assign,assignment]
                 submit, pool, lambda: job(*args, **kwargs)
             )
@@ -112,6 +113,10 @@ class Threads:
 
     def alive(self) -> list[threading.Thread]:
         return [thread for thread in list(self.known) if thread.is_alive() or not thread.ident]
+
+    def involved(self) -> list[threading.Thread]:
+        """Those that are alive, but for residents that this trial never woke."""
+        return [it for it in self.alive() if self._asleep.get(it, ()) != (_sleeping([it]) or [])]
 
     def may_move(self, home: threading.Thread) -> bool:
         """Whether any other thread could, without the application's first asking a pool."""

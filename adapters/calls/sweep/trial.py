@@ -309,9 +309,10 @@ class Run:
         self.turns.changed.set()
 
     def _end_run(self, error: BaseException | None) -> None:
-        self._error = error
-        self.points_in_run = len(self.turns.visits)
-        self.turns.changed.set()
+        if not self._over:  # Else it was ace that ended it.
+            self._error = error
+            self.points_in_run = len(self.turns.visits)
+            self.turns.changed.set()
 
     def _live_sync(self) -> None:
         self._make()
@@ -342,9 +343,7 @@ class Run:
                 self._end_run(None)
 
         # After a revocation, an exception that no one retrieves is a way of stopping.
-        loop.set_exception_handler(
-            lambda _, context: self.turns.target or loop.default_exception_handler(context)
-        )
+        loop.set_exception_handler((lambda *_: None) if self.turns.target else None)
         asyncio.set_event_loop(loop)
         fit = False
         try:

@@ -11,9 +11,9 @@ from ace.adapters.calls.sweep.plan import Sweep
 from ace.app.compare.replay import replay
 from ace.app.files.ledgers import throwaway_ledger
 from ace.app.runs.record import bring_forward, check_name, record
-from ace.ledger.ledger import Ledger
 from ace.app.tracks.track import Recording
 from ace.app.workers.progress import tracked
+from ace.ledger.ledger import Ledger
 from ace.replay.calls.account import account
 from ace.replay.evaluator import Judged
 from ace.schemas.calls.facts import CONTRACT, TRACK

@@ -35,7 +35,9 @@ def project(ace):
 
 def verdict(swept):
     verdicts = {case.verdict for case in swept.outcome.cases}
-    return next(it for it in ("HARNESS_ERROR", "VIOLATION", "UNASSESSABLE", "PASS") if it in verdicts)
+    return next(
+        it for it in ("HARNESS_ERROR", "VIOLATION", "UNASSESSABLE", "PASS") if it in verdicts
+    )
 
 
 def marked(text):
