@@ -56,6 +56,8 @@ class Evaluation:
     name: str | None
     throwaway: bool
     replacing: bool
+    opening: Printer | None = None
+    """Prints the guarantees and the failures, for a command that tells them its own way."""
 
     def with_out(self, default: Path) -> "Evaluation":
         """For a contract whose bundle has a default place."""
@@ -133,7 +135,7 @@ class Evaluation:
                 say(f"Exit {stands.exit_code}: {stands.exit_meaning}", stderr=True)
         else:
             source = self.out if self.throwaway else judged.digest[:12] if run.keep_report else None
-            outcome_output.print_outcome(judged, stands, source, table)
+            outcome_output.print_outcome(judged, stands, source, table, self.opening)
         return stands.exit_code
 
 

@@ -99,11 +99,18 @@ def print_account(account: Account, *, everything: bool = False, stderr: bool = 
 
 
 def print_outcome(
-    judged: Judged[Any], standing: Standing, source: Path | str | None, table: Table | None = None
+    judged: Judged[Any],
+    standing: Standing,
+    source: Path | str | None,
+    table: Table | None = None,
+    opening: Callable[[Judged[Any]], None] | None = None,
 ) -> None:
     """`source` is how `ace show` finds this run again, if it can. A gate adds a `table`."""
     outcome, failing = standing.outcome, judged.account.failing
-    print_account(judged.account)
+    if opening:
+        opening(judged)
+    else:
+        print_account(judged.account)
     if table and not standing.diff and (drawn := table(judged.report))[1]:
         say("")
         print_table(*drawn)

@@ -1,13 +1,15 @@
 """What `ace sweep` and `ace mcp` share: their timeout, and their result for people."""
 
+from dataclasses import replace
 from typing import Any
 
 import click
 
 from ace.app.cli.evaluation import Evaluation
-from ace.app.cli.terminal import print_text, say
+from ace.app.cli.outcome_output import print_guarantees
+from ace.app.cli.terminal import print_text
 from ace.app.tracks.track import Recording
-from ace.replay.calls.account import account
+from ace.replay.calls.point_text import point_text
 from ace.replay.evaluator import Judged
 from ace.schemas.calls.points import TIMEOUT_MS
 
@@ -21,10 +23,8 @@ timeout_option = click.option(
 
 
 def conclude(evaluation: Evaluation, recording: Recording) -> int:
-    def show(judged: Judged[Any]) -> None:
-        print_text(account(judged))
-        say("", f"run     {judged.digest}")
-        if not evaluation.baseline:
-            say("", f"Exit {judged.outcome.exit_code}: {judged.outcome.exit_meaning}")
+    def opening(judged: Judged[Any]) -> None:
+        print_guarantees(judged.account)
+        print_text(point_text(judged))
 
-    return evaluation.conclude(evaluation.record(recording), show)
+    return replace(evaluation, opening=opening).conclude(evaluation.record(recording))

@@ -207,7 +207,7 @@ def story(run: RunOpened, case: Case) -> Story:
         Step(2, "let all its work end", marks=[_at_end(point, trial, result, seq)]),
     ]
     listing = _listing(point.place, point, bool(result.findings)) if point.place else None
-    return Story(setting, steps, listing)
+    return Story(setting, steps, listing=listing)
 
 
 def _at_cut(point: Point, trial: Trial, seq: int) -> Iterator[Mark]:

@@ -399,6 +399,12 @@ class SharedPoolUnchecked(Store):
             POOL.submit(self.pay)  # lost
 
 
+@wrong
+class HandsOverInOneLine(Store):
+    def run(self):
+        return self.approved and POOL.submit(self.rows.append, "refund")  # lost
+
+
 @right
 class TwoThreads(Locked):
     def run(self):

@@ -38,6 +38,7 @@ class Threads:
     def __init__(self, turns: Turns, residents: Iterable[threading.Thread]) -> None:
         self.turns = turns
         self.known = dict.fromkeys(residents)
+        self.used = bool(self.known)
         self._asleep = {thread: _sleeping([thread]) for thread in self.known if _KERNEL_TELLS}
         self._pooled: set[threading.Thread] = set()
         self._jobs: list[Future[Any]] = []
@@ -84,6 +85,7 @@ class Threads:
         thread.run = watched  # type: ignore[method-assign]
         thread.daemon = True  # One that never ends must not keep the process alive.
         self.known[thread] = None
+        self.used |= role is APPLICATION
         self.turns.accompany()
         try:
             return start(thread)
@@ -105,6 +107,7 @@ class Threads:
             return job()
 
         self.turns.accompany()
+        self.used |= role is APPLICATION
         workers = list(getattr(pool, "_threads", ()))
         self._pooled.update(workers)
         self.known.update(dict.fromkeys(workers))

@@ -329,6 +329,9 @@ class Run:
         except BaseException as raised:
             error = raised
         sys.settrace(None)
+        if self.threads.used:  # What it handed over may have no line of the user's left.
+            self.turns.visit("step", self.turns.latest.get(self.home, self.app.start))
+            self.turns.park()
         self._end_run(error)
         while errand := self._errands.get():
             errand()

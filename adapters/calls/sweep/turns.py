@@ -62,6 +62,7 @@ class Turns:
         self.own = own
         self.target = target
         self.visits: list[Visit] = []
+        self.latest: dict[threading.Thread, Spot] = {}
         self.counting = False
         self.alone = False
         """One part alone can move, so it need not ask."""
@@ -87,6 +88,7 @@ class Turns:
         if not self.counting:
             return
         with self._lock:
+            self.latest[threading.current_thread()] = spot
             label = self._labels.get(spot) or self._labels.setdefault(spot, spot.label)
             name = f"{'before' if moment == 'line' else 'at'}:{label}"
             self._counts[name] += 1

@@ -14,7 +14,7 @@ from ace.app.runs.record import bring_forward, check_name, record
 from ace.app.tracks.track import Recording
 from ace.app.workers.progress import tracked
 from ace.ledger.ledger import Ledger
-from ace.replay.calls.account import account
+from ace.replay.calls.point_text import point_text
 from ace.replay.evaluator import Judged
 from ace.schemas.calls.facts import CONTRACT, TRACK
 from ace.schemas.calls.points import MCP, SWEEP, TIMEOUT_MS, Subject
@@ -33,7 +33,7 @@ class Swept:
 
     @classmethod
     def of(cls, judged: Judged[Any]) -> "Swept":
-        return cls(judged.digest, judged.outcome, account(judged))
+        return cls(judged.digest, judged.outcome, point_text(judged))
 
     @property
     def passed(self) -> bool:

@@ -10,7 +10,7 @@ from ace.schemas.text import plural, printable
 MOST_SHOWN = 5
 
 
-def account(judged: Judged[Any]) -> str:
+def point_text(judged: Judged[Any]) -> str:
     return "\n".join(map(printable, _lines(judged)))
 
 
