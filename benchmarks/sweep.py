@@ -63,7 +63,7 @@ def main() -> None:
         command = [sys.executable, __file__, "--example", example, f"--repeats={options.repeats}"]
         rows.append([pin, *json.loads(subprocess.check_output(command, env=env))])
     header = ("Framework", "Points", "Sweep, s", "Undisturbed, s", "Ratio (target: 1.5x)")
-    print("\n".join(table(header, rows)))
+    print(table(header, rows))
 
 
 if __name__ == "__main__":

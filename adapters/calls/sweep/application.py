@@ -8,6 +8,7 @@ import sqlite3
 import sys
 import traceback
 from contextlib import suppress
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -81,7 +82,7 @@ class Application:
         return Subject(
             name=self.name,
             effect=effect,
-            importable="<" not in self.cls.__qualname__ and ".py:" in self.name,
+            importable="<" not in self.cls.__qualname__ and ".py:" in self.name.lower(),
             lines=self.lines,
             timeout_ms=self.timeout_ms,
         )
@@ -110,7 +111,7 @@ def load(target: str) -> object:
     if not file or not name:
         raise AceError(f"{target}: names no class", "write FILE.py:CLASS, as in app.py:Refund")
     path = Path(file).resolve()
-    if not path.is_file() or path.suffix != ".py":
+    if not path.is_file() or path.suffix.lower() != ".py":
         raise AceError(f"{file}: no such Python file", "write FILE.py:CLASS, as in app.py:Refund")
     try:
         module = _import(path)
@@ -140,7 +141,9 @@ def _import(path: Path) -> ModuleType:
     if root != path.parent:
         return importlib.import_module(name)
     name = f"_swept_{name}" if name in sys.modules else name
-    spec = importlib.util.spec_from_file_location(name, path)
+    spec = importlib.util.spec_from_file_location(
+        name, path, loader=SourceFileLoader(name, str(path))
+    )
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -50,8 +50,8 @@ class Threads:
         with _one_at_a_time:
             start, submit = threading.Thread.start, ThreadPoolExecutor.submit
             _current = self
-            threading.Thread.start = lambda it: self._start(start, it)  # type: ignore[method-assign]
-            ThreadPoolExecutor.submit = lambda pool, job, /, *args, **kwargs: self._submit(  # type: ignore[method-assign,assignment]
+            threading.Thread.start = lambda it: self._start(start, it)  # type: ignore[method-assign,assignment]
+            ThreadPoolExecutor.submit = lambda pool, job, /, *args, **kwargs: self._submit(  # type: ignore[method-assign]
                 submit, pool, lambda: job(*args, **kwargs)
             )
             try:
