@@ -7,7 +7,7 @@ from ace.replay.evaluator import Judged
 from ace.replay.story_text import listing_text
 from ace.schemas.text import plural, printable
 
-MOST_SHOWN = 5
+MOST_SHOWN = 6
 
 
 def point_text(judged: Judged[Any]) -> str:

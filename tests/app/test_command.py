@@ -72,6 +72,7 @@ def test_every_command_has_an_example_that_it_would_take():
 def test_every_evaluating_command_takes_the_same_flags():
     evaluating = {path: flags(c) for path, c in commands() if "--no-record" in flags(c)}
     groups = {"replay", "revocation", "acs", "auto", "external", "recognition"}
+    groups |= {"sweep", "mcp", "check"}
     assert {path[0] for path in evaluating} == groups
     assert all(found >= EVALUATING for found in evaluating.values())
 
