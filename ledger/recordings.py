@@ -100,13 +100,14 @@ class Appender:
             if not isinstance(error, Exception):
                 raise
         finally:
+            # These wake first, so that their next facts are in time for the next commit.
+            for waiter in batch[1:]:
+                waiter.turn.release()
             with self._queueing:
                 if self._waiting:
                     self._waiting[0].turn.release()
                 else:
                     self._led = False
-            for waiter in batch[1:]:
-                waiter.turn.release()
 
     def _commit(self, drafts: list[bytes]) -> int:
         with self._writing:

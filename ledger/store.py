@@ -69,9 +69,11 @@ def insert_blocks(connection: Connection, stream: str, new: Sequence[Block]) -> 
 class Direct:
     """Appends to SQLite in one statement, for a writer to whom each commit's cost matters."""
 
+    # After any other head the data is NULL, which the table refuses. INSERT ... SELECT would say
+    # the same more plainly, but goes through a temporary table.
     _AFTER = (
-        "INSERT INTO blocks (stream, seq, events, head, data) SELECT ?, ?, ?, ?, ? "
-        "WHERE ? = (SELECT head FROM blocks WHERE stream = ? ORDER BY seq DESC LIMIT 1)"
+        "INSERT INTO blocks (stream, seq, events, head, data) VALUES (?, ?, ?, ?, (SELECT ? "
+        "WHERE ? = (SELECT head FROM blocks WHERE stream = ? ORDER BY seq DESC LIMIT 1)))"
     )
 
     def __init__(self, connection: sqlite3.Connection) -> None:
