@@ -161,7 +161,7 @@ def overview(run: RunOpened, results: Sequence[Result], asides: Sequence[Event])
     uncompared = sum(result.details == _UNCOMPARED for result in results)
     notes = list(_notes(settings, census, uncompared))
     details = {"not_governed": census.not_governed, "skew_ms": settings.skew_ms}
-    return Overview("call", tallies=tallies, not_assessed=notes, errors=errors, details=details)
+    return Overview("call", "the recorded tool calls", tallies, notes, errors, details)
 
 
 def _notes(settings: Settings, census: Census, uncompared: int) -> Iterator[str]:

@@ -91,7 +91,7 @@ class Judgement:
         breaches = self._breaches(execution, stated)
         others = [self._breaches(execution, it) for it in possible if it is not stated]
         refused = _is_refusal(stated)
-        unproven = execution.doubt or (execution.reentered and refused)
+        unproven = execution.doubt or (execution.reentered and (refused or stated is None))
         if stated and not refused and not stated.fact.standing:
             earlier = self._used.setdefault(stated, execution)
             if earlier is not execution and earlier.doubt:

@@ -23,6 +23,7 @@ from ace.replay.junit import junit
 from ace.schemas.events import Case, CaseRecord, Entry
 from support.archives import KEYS, SIGNER
 from support.browser import chromium, opened
+from support.calls import EXAMPLE
 from support.runs import in_memory
 
 RECORD = {
@@ -31,6 +32,7 @@ RECORD = {
     "automotive": ["auto", "evaluate", "--reference-agent"],
     "external": ["replay", "--observations", "simulated/baseline/observations.json"],
     "recognition": ["recognition", "evaluate"],
+    "calls": ["check", EXAMPLE / "traces.jsonl", "--decisions", "uncancelled.csv", "--skew-ms", 5],
 }
 
 
@@ -39,6 +41,9 @@ class Recorded:
         """`source` is one of our tracks, or a file of observations."""
         if source == "external":
             assert ace("external", "self-test", "--no-record", "--out", "simulated").code == 0
+        if source == "calls":
+            rows = (EXAMPLE / "approvals.csv").read_text().splitlines(keepends=True)
+            (ace.cwd / "uncancelled.csv").write_text("".join(rows[:-1]))
         command, name = RECORD.get(source, ["replay", "--observations", source]), Path(source).stem
         result = ace(*command, "--json", "--out", name, "--junit", f"{name}.xml")
         assert result.code in ((0,) if source in RECORD else (0, 1, 3)), result
@@ -106,6 +111,9 @@ def test_an_archive_and_a_bundle_replay_to_the_same_bytes_without_the_ledger(run
 
 
 def test_exported_observations_import_to_the_same_verdicts(run, tmp_path):
+    if run.track == "calls":
+        assert run.ace("export", run.digest).refused("has no file of observations")
+        return
     with run.ledger() as ledger:
         (tmp_path / "exported").write_bytes(b"".join(api.export_observations(ledger, run.digest)))
     with api.throwaway_ledger() as other:
