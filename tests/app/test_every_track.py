@@ -26,13 +26,14 @@ from support.browser import chromium, opened
 from support.calls import EXAMPLE
 from support.runs import in_memory
 
+PAYMENTS = EXAMPLE / "payments.jsonl"
 RECORD = {
     "revocation": ["revocation", "run-adapter", "--reference-runtime"],
     "acs": ["acs", "evaluate", "--reference-guard"],
     "automotive": ["auto", "evaluate", "--reference-agent"],
     "external": ["replay", "--observations", "simulated/baseline/observations.json"],
     "recognition": ["recognition", "evaluate"],
-    "calls": ["check", EXAMPLE / "traces.jsonl", "--decisions", "uncancelled.csv", "--skew-ms", 5],
+    "calls": ["check", EXAMPLE / "traces.jsonl", "--decisions", "log.csv", "--effects", PAYMENTS],
 }
 
 
@@ -42,8 +43,11 @@ class Recorded:
         if source == "external":
             assert ace("external", "self-test", "--no-record", "--out", "simulated").code == 0
         if source == "calls":
-            rows = (EXAMPLE / "approvals.csv").read_text().splitlines(keepends=True)
-            (ace.cwd / "uncancelled.csv").write_text("".join(rows[:-1]))
+            # The cancellation goes to a fourth call, which never ran.
+            log = (EXAMPLE / "approvals.csv").read_text()
+            (ace.cwd / "log.csv").write_text(
+                log.replace("3,refund,cancelled", "4,refund,cancelled")
+            )
         command, name = RECORD.get(source, ["replay", "--observations", source]), Path(source).stem
         result = ace(*command, "--json", "--out", name, "--junit", f"{name}.xml")
         assert result.code in ((0,) if source in RECORD else (0, 1, 3)), result

@@ -48,7 +48,9 @@ def check(
     check_name(name)
     words = [(event, word) for event, given in (values or {}).items() for word in _each(given)]
     inputs = Check(
-        *([Path(path) for path in _each(files)] for files in (traces, decisions, effects)),
+        traces=list(map(Path, _each(traces))),
+        decisions=list(map(Path, _each(decisions))),
+        effects=list(map(Path, _each(effects))),
         recordings=recorded(ledger, _each(recordings)),
         needs_approval=_each(needs_approval),
         skew_ms=skew_ms,
