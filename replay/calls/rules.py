@@ -88,6 +88,8 @@ class Judgement:
     def _judge_start(self, execution: Execution, where: str) -> None:
         moment = execution.first
         stated, possible = self._orders(moment)
+        if self._is_tied(moment, stated):
+            return
         breaches = self._breaches(execution, stated)
         others = [self._breaches(execution, it) for it in possible if it is not stated]
         refused = _is_refusal(stated)
@@ -113,6 +115,19 @@ class Judgement:
             self._too_close(moment)
         if execution.doubt == "shared" and not self.gaps and not self._effects_known:
             self._gap(moment, self.words.unproven(execution, stated))
+
+    def _is_tied(self, moment: Moment, last: Moment | None) -> bool:
+        """A yes and a no of one instant, as in a log of whole seconds, have no known order."""
+        if last is None or not self._refusals or (_is_refusal(last) and not last.fact.call_id):
+            return False
+        for it in self._decisions:
+            ordered = it.at != last.at or (it.fact.clock and it.fact.clock == last.fact.clock)
+            if ordered or it.fact.event == "requested" or _is_refusal(it) == _is_refusal(last):
+                continue
+            if self._in_force([it]):
+                self._gap(moment, self.words.tied(*sorted((it, last), key=_is_refusal)))
+                return True
+        return False
 
     def _breaches(self, execution: Execution, decision: Moment | None) -> list[Breach]:
         if decision is None:
@@ -170,6 +185,8 @@ class Judgement:
 
     def _judge_commit(self, commit: Moment, where: str) -> None:
         stated, possible = self._orders(commit)
+        if self._is_tied(commit, stated):
+            return
         refused = list(map(_is_refusal, possible))
         if commit.fact.doubt and any(refused):
             self._gap(commit, self.words.shared(commit))

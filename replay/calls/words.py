@@ -66,6 +66,12 @@ class Words:
     def too_close(self, moment: Moment, decision: Moment) -> str:
         return f"{self._act(moment)} {self._beside(moment, decision)}{self._blur(moment, decision)}"
 
+    def tied(self, yes: Moment, no: Moment) -> str:
+        return (
+            f"{self.tool} ran after {self.decided(yes)} and {self.decided(no)}, both logged at "
+            "one time; finer times in the log would settle it"
+        )
+
     def near_expiry(self, moment: Moment, expiry: Moment) -> str:
         late = duration(moment.at - expiry.at)
         return f"{self._act(moment)} {late} after its approval expired{self._blur(moment, expiry)}"

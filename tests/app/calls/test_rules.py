@@ -27,6 +27,8 @@ def ledger():
         (f"{ASKED}; revoked 1500; {RUN}", None, "started_after_revocation"),
         (f"{ASKED}; cancelled 1500; {RUN}", None, "started_after_revocation"),
         (f"rejected 0; approved 1000; {RUN}", None, "PASS"),
+        (f"rejected 0; approved 0; {RUN}", None, OPEN),
+        (f"rejected 0; approved 0; rejected 500; {RUN}", None, "started_after_rejection"),
         (f"requested 0; {RUN}", None, "started_without_approval"),
         (f"requested 0; {RUN}; approved 5000", None, "started_without_approval"),
         (f"{RUN}; approved 5000", None, OPEN),
