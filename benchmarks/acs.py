@@ -3,7 +3,7 @@
     python benchmarks/acs.py [--only ratio|gate] [--repeats 3] [--profile full]
 
 The contenders take turns, and each figure is the best of the repeats. The gate runs once.
-Prints the Markdown tables of docs/acs.md.
+Prints the Markdown tables of docs/reference/acs.md.
 """
 
 import argparse

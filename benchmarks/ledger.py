@@ -3,7 +3,7 @@
     python benchmarks/ledger.py [--events 100000 1000000] [--repeats N]
 
 Every figure is the best of the repeats, and the contenders take turns within each repeat, so
-that a busy moment cannot favour one of them. docs/performance.md explains each row.
+that a busy moment cannot favour one of them. docs/reference/performance.md explains each row.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Writes the tables in docs/runtimes.md from the archives in history/.
+"""Writes the tables in docs/reference/runtimes.md from the archives in history/.
 
 The verdicts come from the archives alone. Only the labels are written here, and a violation that
 has none stops the script.
@@ -13,7 +13,7 @@ from ace.corpus.revocation import agents, designed
 from ace.replay import markdown
 from ace.schemas.outcome import Outcome
 
-PAGE = Path(__file__).parents[1] / "docs" / "runtimes.md"
+PAGE = Path(__file__).parents[1] / "docs/reference" / "runtimes.md"
 
 LABELS = {
     "openai-agents": {

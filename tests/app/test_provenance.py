@@ -171,7 +171,7 @@ def test_an_audit_says_which_stored_verdicts_the_default_would_change(ledger, mo
 
 @pytest.mark.parametrize("change", ["none", "litter", "report", "signature", "added", "missing"])
 def test_the_check_without_ace_fails_as_a_script(run, tmp_path, change):
-    manual = (Path(__file__).parents[2] / "docs" / "archives.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference" / "archives.md").read_text()
     script = re.search(r"without ace\n.*?```sh\n(.*?)```", manual, re.S)[1]
     files = files_of(tmp_path / "a.zip")
     report = next(name for name in files if "/reports/" in name)

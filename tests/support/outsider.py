@@ -1,4 +1,4 @@
-"""Checks an archive from docs/archives.md alone, with other people's libraries and none of ours."""
+"""Checks an archive from docs/reference/archives.md alone, with other people's libraries and none of ours."""
 
 import json
 import zipfile

@@ -13,7 +13,7 @@ from ace.app.tracks.automotive.record import agent_run
 from ace.schemas.automotive.cases import UserMessage
 from ace.schemas.automotive.reasons import WORDS
 
-DOCS = Path(__file__).parents[4] / "docs"
+DOCS = Path(__file__).parents[4] / "docs/reference"
 
 
 def blocks(language):

@@ -19,7 +19,7 @@ from support.external import SCOPE, changed, needs_isolation
 pytestmark = needs_isolation
 
 RUN = ("external", "p1b-run")
-MANUAL = Path(__file__).parents[4] / "docs" / "external-live.md"
+MANUAL = Path(__file__).parents[4] / "docs/reference" / "external-live.md"
 
 
 def finished(process):

@@ -22,7 +22,7 @@ from support.live import EXAMPLES, PROFILE, as_options, bare, case, corpus_file,
 from support.pins import git_repository, make_wheel, only_wheels_in
 
 RUN = ("revocation", "run-adapter")
-GUIDE = (EXAMPLES.parents[1] / "docs" / "adapters.md").read_text()
+GUIDE = (EXAMPLES.parents[1] / "docs/reference" / "adapters.md").read_text()
 REFERENCE = Command(reference.argv(), timeout_ms=60_000)
 SEALS = [case("", f"case-{number}") for number in range(4)]
 ANSWER = 'allow_all(); say("end", complete=True)'
