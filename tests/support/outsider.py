@@ -1,4 +1,4 @@
-"""Checks an archive from docs/reference/archives.md alone, with other people's libraries and none of ours."""
+"""Checks an archive from its reference page alone, with the libraries of others, not ours."""
 
 import json
 import zipfile
