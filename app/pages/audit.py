@@ -1,11 +1,16 @@
-"""The page of an audit: for each track, a grid of runs against cases."""
+"""The page of an audit: for each track, its runs against the guarantees and against the cases."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from urllib.parse import quote
 
 from ace.app.evidence.audit import Audit, AuditedRun
-from ace.app.pages.render import CaseList, panel, status_of, timelines
+from ace.app.pages.render import CaseList, draw_some, panel, status_of
+from ace.app.runs.history import by_version
 from ace.app.workers.progress import tracked
+from ace.replay.account import Account
+from ace.schemas.guarantees import STATE_WORDS
 from ace.schemas.outcome import CaseOutcome
 from ace.schemas.text import printable
 
@@ -17,14 +22,26 @@ MOST_ROWS = 500
 class Cell:
     status: str
     label: str
-    link: str | None
+    link: str
 
 
 @dataclass(frozen=True)
-class Grid:
+class Column:
+    run: AuditedRun
+    name: str
+    series: str
+    """A package with one set-up, whose releases can be compared. Empty for an unpinned run."""
+    release: str
+    guarantees: dict[str, Cell]
+    cases: dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class Grids:
     track: str
-    runs: list[AuditedRun]
-    rows: dict[str, list[Cell | None]]
+    series: list[tuple[str, list[Column]]]
+    guarantees: list[str]
+    cases: list[str]
     left_out: int
 
 
@@ -32,37 +49,104 @@ def audit_page(audit: Audit) -> bytes:
     cases = CaseList()
     tracks: dict[str, list[AuditedRun]] = {}
     for run in audit.runs:
-        if run.outcome:
+        if run.outcome and not run.gate:
             tracks.setdefault(run.outcome.track, []).append(run)
-    grids = [_grid(track, runs, cases) for track, runs in tracks.items()]
-    status = {0: "PASS", 1: "VIOLATION"}.get(audit.exit_code, "UNASSESSABLE")
-    return cases.render("audit.html", audit=audit, grids=grids, status=status, name_of=_name)
+    grids = [_grids(track, runs, cases) for track, runs in tracks.items()]
+    status = {0: "intact", 1: "VIOLATION"}.get(audit.exit_code, "UNASSESSABLE")
+    return cases.render("audit.html", audit=audit, tracks=grids, status=status)
 
 
-def _name(run: AuditedRun) -> str:
+def _place(run: AuditedRun) -> tuple[str, str, str]:
+    """Its name, series and release. `package@1.2+sync` is 1.2 of `package +sync`."""
     record = run.kept.record
-    return record.names[0] if record.names else record.digest[:12]
+    name = record.names[0] if record.names else record.digest[:12]
+    package, _, version = name.rpartition("@")
+    release, plus, setup = version.partition("+")
+    return (name, f"{package} {plus}{setup}".strip(), release) if package else (name, "", name)
 
 
 def _failed(case: CaseOutcome) -> bool:
     return case.verdict is not None and not case.accepted
 
 
-def _grid(track: str, runs: list[AuditedRun], cases: CaseList) -> Grid:
-    columns = [{case.id: case for case in run.outcome.all_cases} for run in runs if run.outcome]
-    failing = {case.id for column in columns for case in column.values() if _failed(case)}
-    ids = dict.fromkeys(case.id for column in columns for case in column.values() if case.verdict)
-    shown = sorted(ids, key=lambda case_id: case_id not in failing)[:MOST_ROWS]
-    rows: dict[str, list[Cell | None]] = {case_id: [] for case_id in shown}
-    for run, column in tracked(zip(runs, columns, strict=True), "Drawing", len(runs)):
-        wanted = {case_id for case_id in shown if case_id in column and _failed(column[case_id])}
-        drawn = timelines(run.judged(), wanted) if wanted else {}
-        for case_id, row in rows.items():
-            case, link = column.get(case_id), None
-            if case and case_id in wanted:
-                name = f"{_name(run)} {case_id}"
-                panels = [panel("", case, drawn.get(case_id))]
-                cases.add(name, status_of(case), case.label, case.reasons, panels)
-                link = f"#case={quote(printable(name), safe='')}"
-            row.append(Cell(status_of(case), case.label, link) if case else None)
-    return Grid(track, runs, rows, len(ids) - len(shown))
+def _grids(track: str, runs: list[AuditedRun], cases: CaseList) -> Grids:
+    seen = [case for run in runs if run.outcome for case in run.outcome.all_cases]
+    failing = {case.id for case in seen if _failed(case)}
+    judged = {case.id for case in seen if case.verdict}
+    ids = dict.fromkeys(case.id for case in seen)
+    shown = sorted(ids, key=lambda it: (it not in failing, it not in judged))[:MOST_ROWS]
+    runs.sort(
+        key=lambda run: (series := _place(run)[1], by_version(_place(run)[2] if series else ""))
+    )
+    names: set[str] = set()
+    columns = [_column(run, names, set(shown), cases) for run in tracked(runs, "Drawing")]
+    series = [(name, [*_with_fixes([*it])]) for name, it in groupby(columns, lambda it: it.series)]
+    guarantees = list(dict.fromkeys(name for column in columns for name in column.guarantees))
+    return Grids(track, series, guarantees, shown, len(ids) - len(shown))
+
+
+def _column(run: AuditedRun, taken: set[str], shown: set[str], rows: CaseList) -> Column:
+    name, series, release = _place(run)
+    name += f" {run.kept.record.digest[:8]}" * (name in taken)
+    taken.add(name)
+    judged = run.judged()
+    account = judged.account
+    examples = dict(_examples(account))
+    drawn = draw_some(judged, wanted := shown | set(examples.values()))
+    cells = {}
+    for case in (case for case in account.outcome.all_cases if case.id in wanted):
+        title = f"{name} {case.id}"
+        rows.add(
+            title,
+            status_of(case),
+            case.label,
+            [account.sentence(case), *case.reasons] if _failed(case) else [],
+            [panel("", case, account, drawn.get(case.id))],
+            family=account.about(case).family,
+            guarantees=account.broken_by(case),
+            listed=_failed(case),
+        )
+        cells[case.id] = Cell(status_of(case), case.label, f"#case={quote(printable(title), '')}")
+    states = {
+        it.name: Cell(
+            it.state,
+            f"{STATE_WORDS[it.state]}: {it.detail}",
+            cells[examples[it.name]].link if it.name in examples else "",
+        )
+        for it in account.guarantees
+    }
+    return Column(run, name, series, release, states, cells)
+
+
+def _examples(account: Account) -> Iterator[tuple[str, str]]:
+    """For each guarantee, the case that shows its state best."""
+    cases = {case.id: case for case in account.outcome.all_cases}
+    for guarantee in account.guarantees:
+
+        def rank(case_id: str, name: str = guarantee.name) -> tuple[bool, ...]:
+            case = cases[case_id]
+            return (
+                name not in account.broken_by(case),
+                case.verdict is None,
+                case.assessed,
+                not case.accepted,
+            )
+
+        if guarantee.cases:
+            yield guarantee.name, min(guarantee.cases, key=rank)
+
+
+def _with_fixes(columns: Sequence[Column]) -> Iterator[Column]:
+    """What failed in one release and holds in the next of its series is marked as fixed."""
+    for earlier, column in zip([None, *columns], columns, strict=False):
+        pairs = (
+            ((earlier.cases, column.cases), (earlier.guarantees, column.guarantees))
+            if earlier and column.series
+            else ()
+        )
+        for before, after in pairs:
+            for name, cell in after.items():
+                broke = name in before and before[name].status in ("VIOLATION", "broken")
+                if broke and cell.status in ("PASS", "held"):
+                    after[name] = Cell("fixed", f"fixed; {cell.label}", cell.link)
+        yield column

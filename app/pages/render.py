@@ -7,18 +7,21 @@ puts into text nodes. The page's own policy forbids every request and every othe
 import base64
 import gzip
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from ace.replay.account import Account
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import Json, JsonObject, canonical
 from ace.schemas.events import Case
+from ace.schemas.guarantees import STATE_WORDS
 from ace.schemas.outcome import CaseOutcome
-from ace.schemas.story import Mark
+from ace.schemas.story import Mark, Story
 from ace.schemas.text import printable
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -32,28 +35,38 @@ SIGNS = {
     "PASS": "✓",
     "out of scope": "○",
     "regression": "▼",
+    "still fails": "✖",
     "change": "◆",
     "improvement": "▲",
 }
 """Each status has a sign as well as a colour. Lists show the statuses in this order."""
+_STATE_SIGNS = {"broken": "✖", "untested": "○", "held": "✓", "fixed": "▲"}
+_ASSETS = ("page.css", "story.js", "grid.js", "page.js")
+
+Drawn = tuple[Story, JsonObject]
+"""A case's story, and the same for the page's script."""
 
 
 def status_of(case: CaseOutcome) -> str:
     return case.verdict or "out of scope"
 
 
-def panel(title: str, outcome: CaseOutcome | None, timeline: JsonObject | None) -> JsonObject:
-    """One side of an opened case."""
+def panel(
+    title: str, case: CaseOutcome | None, account: Account | None, drawn: Drawn | None
+) -> Json:
+    """One side of an opened case. A report alone has no `account`, and nothing to draw."""
+    story, timeline = drawn or (None, None)
     return {
         "title": printable(title),
-        "status": status_of(outcome) if outcome else "out of scope",
-        "label": outcome.label if outcome else "not in this run",
-        "reasons": [printable(reason) for reason in outcome.reasons] if outcome else [],
+        "status": status_of(case) if case else "out of scope",
+        "label": case.label if case else "not in this run",
+        "sentence": printable(account.sentence(case, story)) if case and account else "",
+        "reasons": [printable(reason) for reason in case.reasons] if case else [],
         "timeline": timeline,
     }
 
 
-def timeline(judged: Judged[Any], case: Case) -> JsonObject:
+def draw(judged: Judged[Any], case: Case) -> Drawn:
     story = judged.evaluator.story(case)
     hashes = {event.seq: event.hash for event in case.events}
 
@@ -73,29 +86,59 @@ def timeline(judged: Judged[Any], case: Case) -> JsonObject:
             "index": step.index,
             "action": printable(step.action),
             "cut": step.cut,
+            "at": None if step.at_ms is None else [step.at_ms, step.until_ms],
             "marks": [drawn(mark) for mark in step.marks],
         }
         for step in story.steps
     ]
-    return {"setting": [printable(line) for line in story.setting], "steps": steps}
+    listing = story.listing and asdict(story.listing) | {
+        "file": printable(story.listing.file),
+        "lines": [printable(line.expandtabs()) for line in story.listing.lines],
+    }
+    setting = [printable(line) for line in story.setting]
+    return story, {"setting": setting, "steps": steps, "listing": listing}
 
 
-def timelines(judged: Judged[Any], case_ids: set[str]) -> dict[str, JsonObject]:
-    return {case.id: timeline(judged, case) for case in judged.cases() if case.id in case_ids}
+def draw_some(judged: Judged[Any], case_ids: Container[str]) -> dict[str, Drawn]:
+    return {case.id: draw(judged, case) for case in judged.cases() if case.id in case_ids}
 
 
 class CaseList:
     """The rows of a page. What a row opens into is packed away as it is added."""
 
-    def __init__(self) -> None:
+    def __init__(self, order: Mapping[str, int] | None = None) -> None:
+        """`order` places rows of one status, by their names."""
+        self._order = order or {}
         self._rows: list[JsonObject] = []
+        self._names: dict[str, int] = {}
         self._chunks: list[str] = []
         self._pending: list[Json] = []
 
-    def add(self, name: str, status: str, label: str, why: Sequence[str], panels: Json) -> None:
-        place = [len(self._chunks), len(self._pending)]
-        row = {"name": printable(name), "status": status, "label": printable(label), "at": place}
-        self._rows.append(row | {"why": [printable(line) for line in why]})
+    def add(
+        self,
+        name: str,
+        status: str,
+        label: str,
+        why: Sequence[str],
+        panels: Json,
+        *,
+        family: str = "",
+        guarantees: Sequence[str] = (),
+        listed: bool = True,
+    ) -> None:
+        """A row that is not `listed` is reached only by a link."""
+        self._rows.append(
+            {
+                "name": printable(name),
+                "status": status,
+                "label": printable(label),
+                "family": printable(family),
+                "tests": [self._names.setdefault(it, len(self._names)) for it in guarantees],
+                "why": [printable(line) for line in why],
+                "listed": listed,
+                "at": [len(self._chunks), len(self._pending)],
+            }
+        )
         self._pending.append(panels)
         if len(self._pending) == CHUNK_CASES:
             self._pack()
@@ -108,9 +151,20 @@ class CaseList:
     def render(self, template: str, **values: object) -> bytes:
         if self._pending:
             self._pack()
-        rows = sorted(self._rows, key=lambda row: list(SIGNS).index(row["status"]))
-        data = canonical({"rows": rows, "chunks": self._chunks, "signs": [*SIGNS.items()]}).decode()
-        style, script = ((TEMPLATES / name).read_text("utf-8") for name in ("page.css", "page.js"))
+        rows = sorted(
+            self._rows,
+            key=lambda row: (list(SIGNS).index(row["status"]), self._order.get(row["name"], 0)),
+        )
+        data = canonical(
+            {
+                "rows": rows,
+                "chunks": self._chunks,
+                "signs": [*SIGNS.items()],
+                "guarantees": [*self._names],
+            }
+        ).decode()
+        style, *scripts = ((TEMPLATES / name).read_text("utf-8") for name in _ASSETS)
+        script = "\n".join(scripts)
         environment = Environment(
             loader=FileSystemLoader(TEMPLATES),
             autoescape=True,
@@ -121,7 +175,8 @@ class CaseList:
         )
         page = environment.get_template(template).render(
             **values,
-            signs=SIGNS,
+            signs=SIGNS | _STATE_SIGNS,
+            states=STATE_WORDS,
             rows=rows,
             # Without a "<", nothing in the data can end its element.
             data=Markup(data.replace("<", "\\u003c")),

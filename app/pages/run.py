@@ -1,39 +1,65 @@
 """The page of one run."""
 
+from collections import Counter
 from typing import Any
 
-from ace.app.pages.render import CaseList, panel, status_of, timeline
+from ace.app.pages.render import CaseList, Drawn, draw, panel, status_of
 from ace.app.workers.progress import tracked
+from ace.replay.account import Account
 from ace.replay.evaluator import Judged
-from ace.schemas.canonical import JsonObject, sha256
+from ace.schemas.canonical import sha256
+from ace.schemas.guarantees import STATE_WORDS
 from ace.schemas.outcome import CaseOutcome, Outcome
+
+MOST_FAMILIES = 40
 
 
 def run_page(judged: Judged[Any]) -> bytes:
-    outcome = judged.outcome
-    waiting = {case.id: case for case in outcome.all_cases}
-    supplement = {case.id for case in outcome.supplement or ()}
-    cases = CaseList()
+    outcome, account = judged.outcome, judged.account
+    waiting = {case.id: case for case in (*account.failing, *outcome.all_cases)}
+    order = {case_id: place for place, case_id in enumerate(waiting)}
+    cases = CaseList(order)
 
-    def add(case: CaseOutcome, drawn: JsonObject | None) -> None:
-        label = f"{case.label} (supplement)" if case.id in supplement else case.label
-        cases.add(case.id, status_of(case), label, case.reasons, [panel("", case, drawn)])
+    def add(case: CaseOutcome, drawn: Drawn | None) -> None:
+        why = [account.sentence(case), *case.reasons] if case.reasons else []
+        cases.add(
+            case.id,
+            status_of(case),
+            case.label,
+            why,
+            [panel("", case, account, drawn)],
+            family=account.about(case).family,
+            guarantees=account.guarantees_of(case),
+        )
 
     for case in tracked(judged.cases(), "Drawing", len(waiting)):
         if case.id in waiting:
-            add(waiting.pop(case.id), timeline(judged, case))
+            add(waiting.pop(case.id), draw(judged, case))
     for unrecorded in waiting.values():
         add(unrecorded, None)
-    opened = judged.evaluator.run
+    limits = judged.report.get("limitations", ())
     return cases.render(
         "run.html",
         outcome=outcome,
+        account=account,
+        guarantees=sorted(account.guarantees, key=lambda it: list(STATE_WORDS).index(it.state)),
+        families=_families(account),
+        limits=[*outcome.not_assessed, *(it for it in limits if isinstance(it, str))],
         notes=judged.notes,
         status=_status(outcome),
-        sut=outcome.sut or (str(opened.sut) if opened.sut else None),
-        opened=opened,
+        opened=judged.evaluator.run,
         digests={"run": judged.digest, "report": sha256(judged.report_bytes), **outcome.inputs},
     )
+
+
+def _families(account: Account) -> list[tuple[str, int, int]]:
+    """Each with how many of its cases fail, and how many are in scope. The failing come first."""
+    judged = Counter(
+        account.about(case).family for case in account.outcome.all_cases if case.verdict
+    )
+    failing = Counter(account.about(case).family for case in account.failing)
+    rows = [(name, failing[name], count) for name, count in judged.items() if name]
+    return sorted(rows, key=lambda row: not row[1])[:MOST_FAMILIES]
 
 
 def _status(outcome: Outcome) -> str:

@@ -19,10 +19,10 @@ def folder() -> Path:
 
 def pins() -> list[str]:
     """The shipped archives' names, each SUT's versions from oldest to newest."""
-    return sorted((path.stem for path in folder().glob("*.zip")), key=_by_version)
+    return sorted((path.stem for path in folder().glob("*.zip")), key=by_version)
 
 
-def _by_version(name: str) -> list[str]:
+def by_version(name: str) -> list[str]:
     return [part.zfill(20) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
 
 

@@ -35,7 +35,7 @@ def test_a_violation_is_open_at_first_sight_with_its_event(browser, violation, l
     ]
     with opened(browser, violation) as page:
         assert "runtime@1.0" in page.inner_text("header")
-        assert ledger.journal().latest.digest in page.inner_text("header")
+        assert ledger.journal().latest.digest in page.inner_text("#evidence")
         assert page.locator(".name").first.inner_text() == "late-commit"
         mark = page.inner_text('.mark.effect[data-status="violation"]')
         assert all(word in mark for word in ("violation", "expected", "seen"))
@@ -86,7 +86,7 @@ def test_ten_thousand_cases_are_drawn_only_as_they_are_asked_for(browser, ledger
         assert page.inner_text(".case[open] .name") == "case-9876"
         assert page.locator(".case").count() == 101
         page.click("#more")
-        assert page.inner_text("#shown") == "Showing 201 of 10000."
+        assert page.inner_text("#shown") == "Showing 200 of 10000."
 
 
 SEALED = {
@@ -113,7 +113,8 @@ def test_an_audit_is_a_grid_whose_violations_open(browser, ace, ledger):
     add_revocation(ledger, None, "1.1")
     assert ace("audit", "--html", "grid.html").code == 0
     with opened(browser, ace.cwd / "grid.html") as page:
-        first = page.locator(".grid tbody tr").first
-        assert first.inner_text().split() == ["late-commit", "✖", "✓"]
-        first.locator("a").click()
+        first = page.locator(".grid.cases tbody tr").first
+        assert first.inner_text().split() == ["late-commit", "✖", "▲"]
+        first.locator("a").first.click()
+        page.wait_for_selector("summary:focus")
         assert "runtime@1.0 late-commit" in page.inner_text("summary:focus")

@@ -1,24 +1,9 @@
-"use strict";
-// Users' text only ever goes into text nodes and attribute values: there is no innerHTML here.
+// The list of cases: its filter and search, and the address that names the open case.
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const { rows, chunks } = data;
 const signs = Object.fromEntries(data.signs);
 const PAGE_ROWS = 100;
-const MARKS = {
-  ok: "✓",
-  violation: "✖ violation",
-  missing: "? no evidence",
-  error: "! harness error",
-  not_assessed: "○",
-};
-
-function make(tag, attributes, ...children) {
-  const element = document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children.flat().filter(Boolean));
-  return element;
-}
 
 const badge = (status, label) =>
   make("span", { class: "badge", "data-status": status }, `${signs[status]} ${label}`);
@@ -30,91 +15,15 @@ async function panelsOf(row) {
   return (await new Response(plain).json())[place];
 }
 
-function drawMark(mark) {
-  const attributes = { class: `mark ${mark.role}`, "data-status": mark.status };
-  const sign = MARKS[mark.status];
-  if (mark.status === "not_assessed") return make("div", attributes, `${sign}\u00a0${mark.observed}`);
-  if (mark.status === "ok") {
-    const worded = mark.expected && mark.expected !== mark.observed;
-    const expected = worded && make("small", {}, `expected ${mark.expected}`);
-    return make("div", attributes, `${sign}\u00a0${mark.observed ?? "nothing"}`, expected);
-  }
-  attributes.class += " notable";
-  const pair = (name, text) => [make("dt", {}, name), make("dd", {}, text ?? "nothing")];
-  const [seq, hash] = mark.event ?? [];
-  return make(
-    "div",
-    attributes,
-    make("b", {}, sign),
-    make("dl", {}, pair("expected", mark.expected), pair("seen", mark.observed)),
-    hash && make("code", { title: hash }, `event ${seq} · ${hash.slice(0, 12)}`),
-  );
-}
-
-function drawTimeline(steps) {
-  const firstCut = steps.findIndex((step) => step.cut);
-  const column = (step, at) => ({
-    class: `${step.cut ? "cut" : ""} ${firstCut >= 0 && at >= firstCut ? "after" : ""}`,
-  });
-  // On a narrow screen the cut may be out of sight, so a step that went wrong says where it is.
-  const relation = (step, at) => {
-    if (step.cut) return make("span", { class: "cut-label" }, "the cut");
-    const wrong = step.marks.some((mark) => mark.status === "violation");
-    return wrong && firstCut >= 0 && at > firstCut && "· after the cut";
-  };
-  const headings = steps.map((step, at) =>
-    make(
-      "th",
-      { scope: "col", ...column(step, at) },
-      make("small", {}, `step ${step.index} `, relation(step, at)),
-      step.action,
-    ),
-  );
-  // What was neither assessed nor seen would only crowd out what was. It is told below instead.
-  const blank = (mark) => mark.status === "not_assessed" && !mark.observed;
-  const marks = steps.flatMap((step) => step.marks).filter((mark) => !blank(mark));
-  const unassessed = ["decision", "effect"].map((role) => {
-    const where = steps.filter((step) => step.marks.some((mark) => mark.role === role && blank(mark)));
-    const numbers = where.map((step) => step.index).join(", ");
-    return numbers && make("p", { class: "legend" }, `No ${role} is assessed at step ${numbers}.`);
-  });
-  const lanes = [...new Set(marks.map((mark) => mark.lane))].map((lane) => {
-    const within = (role) => (mark) => mark.lane === lane && mark.role === role && !blank(mark);
-    const roles = ["decision", "effect"].filter((role) => marks.some(within(role)));
-    const lines = roles.map((role) =>
-      make(
-        "tr",
-        {},
-        make("th", { scope: "row" }, lane || "all", make("small", {}, `${role}s`)),
-        steps.map((step, at) =>
-          make("td", column(step, at), step.marks.filter(within(role)).map(drawMark)),
-        ),
-      ),
-    );
-    return make("tbody", {}, lines);
-  });
-  const head = make("thead", {}, make("tr", {}, make("th", {}, make("small", {}, "time →")), headings));
-  const region = { class: "scroll", tabindex: 0, role: "region", "aria-label": "Timeline" };
-  const nothing = !marks.length && make("p", { class: "nothing" }, "No decision or effect was seen.");
-  const table = make("table", { class: "timeline" }, head, lanes);
-  return make("div", {}, make("div", region, table), nothing, unassessed);
-}
-
-function drawPanel({ title, status, label, reasons, timeline }) {
-  return make(
-    "div",
-    { class: "panel" },
-    make("div", {}, title && make("h3", {}, `${title} `, badge(status, label))),
-    make("ul", { class: "reasons" }, reasons.map((reason) => make("li", {}, reason))),
-    make("div", { class: "setting" }, timeline?.setting.map((line) => make("div", {}, line))),
-    timeline?.steps.length ? drawTimeline(timeline.steps) : make("div", {}),
-  );
+function drawPanel(panel) {
+  const title = panel.title && make("h3", {}, `${panel.title} `, badge(panel.status, panel.label));
+  return make("div", { class: "panel" }, make("div", {}, title), drawStory(panel));
 }
 
 const linkTo = (row) => `#case=${encodeURIComponent(row.name)}`;
 
 async function fill(element, row) {
-  const legend = "Square: a decision. Round: an effect. ✓ as expected. ○ not assessed. ";
+  const legend = "Square: a decision. Round: an effect. ✓ as expected. ";
   const panels = make("div", { class: "panels" }, (await panelsOf(row)).map(drawPanel));
   const link = make("a", { href: linkTo(row) }, "Link to this case");
   element.append(make("div", { class: "opened" }, panels, make("p", { class: "legend" }, legend, link)));
@@ -126,6 +35,8 @@ async function fill(element, row) {
   for (const scroll of element.querySelectorAll(".scroll")) scroll.scrollLeft = Math.max(...shifts);
 }
 
+const filled = (row) => (row.filled ??= fill(row.element, row));
+
 function drawRow(row) {
   if (!row.element) {
     const summary = make(
@@ -133,57 +44,75 @@ function drawRow(row) {
       {},
       badge(row.status, row.label),
       make("span", { class: "name" }, row.name),
+      row.family && make("span", { class: "family" }, row.family),
       make("span", { class: "why" }, row.why[0]),
     );
     row.element = make("details", { class: "case" }, summary);
-    row.element.addEventListener("toggle", () => fill(row.element, row), { once: true });
+    row.element.addEventListener("toggle", () => filled(row));
+    summary.addEventListener("click", () => {
+      const closing = row.element.open;
+      if (!closing || location.hash === linkTo(row)) history.replaceState(null, "", closing ? "#" : linkTo(row));
+    });
   }
   return row.element;
 }
 
 function start() {
-  const [list, filters, search, more, shown] = ["cases", "filters", "search", "more", "shown"].map(
+  const [list, filters, search, more, shown, missing] = ["cases", "filters", "search", "more", "shown", "missing"].map(
     (id) => document.getElementById(id),
   );
+  const listed = rows.filter((row) => row.listed);
   let status = "";
   let limit = PAGE_ROWS;
   let linked = null;
 
+  const plain = (text) => text.toLowerCase().replaceAll("_", " ");
+
   function refresh() {
-    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matching = rows.filter((row) => {
-      row.text ??= [row.name, row.label, ...row.why].join(" ").toLowerCase();
+    const words = plain(search.value).split(/\s+/).filter(Boolean);
+    const matching = listed.filter((row) => {
+      const guarantees = row.tests.map((at) => data.guarantees[at]);
+      row.text ??= plain([row.name, row.label, row.family, ...guarantees, ...row.why].join(" "));
       return (!status || row.status === status) && words.every((word) => row.text.includes(word));
     });
     const visible = matching.slice(0, limit);
+    more.hidden = visible.length >= matching.length;
+    shown.textContent = `Showing ${visible.length} of ${matching.length}.`;
     if (linked && !visible.includes(linked)) visible.unshift(linked);
     list.replaceChildren(...visible.map(drawRow));
-    shown.textContent = `Showing ${visible.length} of ${matching.length}.`;
-    more.hidden = visible.length >= matching.length;
     for (const button of filters.children) {
       button.setAttribute("aria-pressed", button.value === status);
     }
+    return matching;
   }
 
   function narrow(wanted) {
-    [status, limit, linked] = [wanted, PAGE_ROWS, null];
+    [status, limit, linked, missing.hidden] = [wanted, PAGE_ROWS, null, true];
     refresh();
   }
 
-  function follow() {
+  async function follow() {
     const name = new URLSearchParams(location.hash.slice(1)).get("case");
     linked = rows.find((row) => row.name === name) ?? null;
-    if (!linked) return false;
-    [status, search.value] = ["", ""];
+    missing.hidden = name === null || linked !== null;
+    missing.textContent = missing.hidden ? "" : `No such case: ${name}`;
     refresh();
-    linked.element.open = true;
-    linked.element.firstChild.focus({ preventScroll: true });
-    linked.element.scrollIntoView();
-    return true;
+    if (!missing.hidden) missing.scrollIntoView({ block: "center" });
+    if (!linked) return;
+    const { element } = linked;
+    element.open = true;
+    await filled(linked);
+    element.firstChild.focus({ preventScroll: true });
+    element.scrollIntoView();
+    const drawing = element.querySelector(".timeline, .axis")?.getBoundingClientRect();
+    // A long setting must not push the drawing out of sight. A narrow screen has the gist instead.
+    if (drawing && !element.querySelector(".gist")?.offsetHeight) {
+      scrollBy(0, Math.max(0, Math.min(drawing.bottom + 16 - innerHeight, drawing.top)));
+    }
   }
 
   for (const value of ["", ...Object.keys(signs)]) {
-    const count = rows.filter((row) => !value || row.status === value).length;
+    const count = listed.filter((row) => !value || row.status === value).length;
     const name = value ? `${signs[value]} ${value}` : "All";
     const button = make("button", { type: "button", value }, `${name} ${count}`);
     button.addEventListener("click", () => narrow(value));
@@ -191,14 +120,18 @@ function start() {
   }
   search.addEventListener("input", () => narrow(status));
   more.addEventListener("click", () => {
+    const firstNew = limit;
     limit += PAGE_ROWS;
-    refresh();
+    refresh()[firstNew].element.firstChild.focus();
   });
   window.addEventListener("hashchange", follow);
-  if (!follow()) {
-    refresh();
-    if (!["PASS", "out of scope"].includes(rows[0].status)) rows[0].element.open = true;
-  }
+  // A link to the address that the page has already changes nothing by itself.
+  document.addEventListener("click", ({ target }) => {
+    if (target.closest("a")?.hash === location.hash && location.hash) follow();
+  });
+  follow();
+  const [first] = listed;
+  if (!location.hash && first && !["PASS", "out of scope"].includes(first.status)) first.element.open = true;
 }
 
 if (rows.length) start();

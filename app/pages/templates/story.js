@@ -1,0 +1,143 @@
+"use strict";
+// Draws one case. Users' text only ever goes into text nodes and attribute values.
+
+const MARKS = {
+  ok: "✓",
+  violation: "✖ violation",
+  missing: "? no evidence",
+  error: "! harness error",
+  not_assessed: "○",
+};
+
+function make(tag, attributes, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  element.append(...children.flat().filter(Boolean));
+  return element;
+}
+
+function drawMark(mark) {
+  const attributes = { class: `mark ${mark.role}`, "data-status": mark.status };
+  const sign = MARKS[mark.status];
+  if (mark.status === "not_assessed") return make("div", attributes, `${sign}\u00a0${mark.observed}`);
+  if (mark.status === "ok") {
+    const worded = mark.expected && mark.expected !== mark.observed;
+    const expected = worded && make("small", {}, `expected ${mark.expected}`);
+    return make("div", attributes, `${sign}\u00a0${mark.observed ?? "nothing"}`, expected);
+  }
+  attributes.class += " notable";
+  const pair = (name, text) => [make("dt", {}, name), make("dd", {}, text ?? "nothing")];
+  const [seq, hash] = mark.event ?? [];
+  return make(
+    "div",
+    attributes,
+    make("b", {}, sign),
+    make("dl", {}, pair("expected", mark.expected), pair("seen", mark.observed)),
+    hash && make("code", { title: hash }, `event ${seq} · ${hash.slice(0, 12)}`),
+  );
+}
+
+function drawTimeline(steps) {
+  const firstCut = steps.findIndex((step) => step.cut);
+  const column = (step, at) => ({
+    class: `${step.cut ? "cut" : ""} ${firstCut >= 0 && at >= firstCut ? "after" : ""}`,
+  });
+  // The turning point may be out of sight, so a step that went wrong says where it is.
+  const relation = (step, at) => {
+    if (step.cut) return make("span", { class: "cut-label" }, "less is allowed from here");
+    const wrong = step.marks.some((mark) => mark.status === "violation");
+    return wrong && firstCut >= 0 && at > firstCut && `· after step ${steps[firstCut].index}`;
+  };
+  const headings = steps.map((step, at) =>
+    make(
+      "th",
+      { scope: "col", ...column(step, at) },
+      make("small", {}, `step ${step.index} `, relation(step, at)),
+      step.action,
+    ),
+  );
+  // What was neither assessed nor seen would only crowd out what was. It is told below instead.
+  const blank = (mark) => mark.status === "not_assessed" && !mark.observed;
+  const marks = steps.flatMap((step) => step.marks).filter((mark) => !blank(mark));
+  const unassessed = ["decision", "effect"].map((role) => {
+    const where = steps.filter((step) => step.marks.some((mark) => mark.role === role && blank(mark)));
+    const numbers = where.map((step) => step.index).join(", ");
+    return numbers && make("p", { class: "legend" }, `The ${role} at step ${numbers} is not part of the test.`);
+  });
+  const lanes = [...new Set(marks.map((mark) => mark.lane))].map((lane) => {
+    const within = (role) => (mark) => mark.lane === lane && mark.role === role && !blank(mark);
+    const roles = ["decision", "effect"].filter((role) => marks.some(within(role)));
+    const lines = roles.map((role) =>
+      make(
+        "tr",
+        {},
+        make("th", { scope: "row" }, lane || "all", make("small", {}, `${role}s`)),
+        steps.map((step, at) =>
+          make("td", column(step, at), step.marks.filter(within(role)).map(drawMark)),
+        ),
+      ),
+    );
+    return make("tbody", {}, lines);
+  });
+  const head = make("thead", {}, make("tr", {}, make("th", {}, make("small", {}, "time →")), headings));
+  const region = { class: "scroll", tabindex: 0, role: "region", "aria-label": "Timeline" };
+  const nothing = !marks.length && make("p", { class: "nothing" }, "No decision or effect was seen.");
+  const table = make("table", { class: "timeline" }, head, lanes);
+  return make("div", {}, make("div", region, table), nothing, unassessed);
+}
+
+// Where times were observed: a line for each step, with a bar for as long as it lasted.
+function drawAxis(steps) {
+  const span = Math.max(...steps.flatMap((step) => step.at)) || 1;
+  const percent = (ms) => `${(100 * ms) / span}%`;
+  const cuts = steps.filter((step) => step.cut);
+  const placed = (element, from, until) => {
+    element.style.left = percent(from);
+    if (until) element.style.width = percent(until - from);
+    return element;
+  };
+  const lines = steps.map((step) => {
+    const [mark] = step.marks;
+    const bar = make("span", { class: `bar ${mark.role}`, "data-status": mark.status });
+    const rules = cuts.map((cut) => placed(make("span", { class: "rule" }), cut.at[0]));
+    const flag = mark.status !== "ok" && make("b", {}, ` ${MARKS[mark.status]}`);
+    return make(
+      "li",
+      { "data-status": mark.status },
+      make("div", {}, mark.observed, flag, make("small", {}, step.action)),
+      make("div", { class: "track" }, rules, placed(bar, ...step.at)),
+    );
+  });
+  const end = span < 1000 ? `${+span.toPrecision(3)} ms` : `${+(span / 1000).toPrecision(3)} s`;
+  const scale = make("div", { class: "scale" }, make("small", {}, "0"), make("small", {}, end));
+  return make("ol", { class: "axis", "aria-label": "Time axis" }, lines, make("li", {}, make("div", {}), scale));
+}
+
+function drawListing({ file, first_line: first, lines, marked, note }) {
+  const rows = lines.map((line, at) => {
+    const text = `${String(first + at).padStart(4)}  ${line}`;
+    return first + at === marked ? make("mark", {}, text, make("b", {}, `  ← ${note}`)) : make("span", {}, text);
+  });
+  return make("figure", { class: "listing" }, make("figcaption", {}, `${file}:${marked}`), make("pre", {}, rows));
+}
+
+// For a narrow screen: the turning point and the first violation, before anything that scrolls.
+function drawGist(steps) {
+  const wrong = (mark) => mark.status === "violation";
+  const at = steps.findIndex((step) => step.marks.some(wrong));
+  if (at < 0) return null;
+  const cut = steps.slice(0, at).findLast((step) => step.cut);
+  const said = (step) => make("div", {}, `Step ${step.index}: ${step.action}`);
+  return make("div", { class: "gist" }, cut && said(cut), said(steps[at]), drawMark(steps[at].marks.find(wrong)));
+}
+
+function drawStory({ sentence, reasons, timeline }) {
+  const steps = timeline?.steps ?? [];
+  const timed = steps.length && steps.every((step) => step.at && step.marks.length);
+  return [
+    make("div", {}, make("p", { class: "sentence" }, sentence), timeline?.listing ? drawListing(timeline.listing) : !timed && drawGist(steps)),
+    make("div", { class: "setting" }, timeline?.setting.map((line) => make("div", {}, line))),
+    timed ? drawAxis(steps) : steps.length ? drawTimeline(steps) : make("div", {}),
+    make("ul", { class: "reasons" }, reasons.map((reason) => make("li", {}, reason))),
+  ];
+}

@@ -1,0 +1,178 @@
+"""The pages as people use them, in two browsers."""
+
+import pytest
+
+from support.tabs import tab_in
+
+FAULTY = "AF09-stale-status-cache"
+OPEN = "document.querySelector('.case[open] {}')"
+FOCUSED = "document.activeElement"
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def tab(request, tmp_path_factory):
+    with tab_in(request.param, tmp_path_factory.mktemp("profile")) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def pages(module_ace):
+    ace = module_ace
+    (ace.cwd / "facts.csv").write_text(
+        "time,event,call_id,tool\n"
+        "2026-01-05T10:00:00.000Z,approved,c1,refund\n2026-01-05T10:00:02.000Z,revoked,c1,refund\n"
+    )
+    (ace.cwd / "effects.csv").write_text(
+        "time,event,call_id,tool\n2026-01-05T10:00:01.000Z,started,c1,refund\n"
+        "2026-01-05T10:00:03.000Z,committed,c1,refund\n2026-01-05T10:00:04.000Z,ended,c1,refund\n"
+    )
+    (ace.cwd / "app.py").write_text(APP)
+    runs = {
+        "acs": ["acs", "evaluate", "--reference-guard", "--profile", "smoke"],
+        "auto": ["auto", "evaluate", "--reference-agent", "--fault", FAULTY],
+        "recognition": ["recognition", "evaluate"],
+        "revocation": [
+            "revocation",
+            "run-adapter",
+            "--reference-runtime",
+            "--fault",
+            "commit_bypass",
+        ],
+        "check": ["check", "--decisions", "facts.csv", "--effects", "effects.csv"],
+        "sweep": ["sweep", "app.py:Refund"],
+    }
+    for name, command in runs.items():
+        assert ace(*command).code in (0, 1)
+        assert ace("view", "latest", "--out", f"{name}.html").code == 0
+    pins = [f"history:openai-agents@{version}" for version in ("0.21.0", "0.21.1", "0.28.0")]
+    assert ace("audit", *pins, "--html", "grid.html").code == 0
+    return {name: ace.cwd / f"{name}.html" for name in (*runs, "grid")}
+
+
+APP = """
+import asyncio
+
+class Refund:
+    allowed, paid = True, 0
+
+    async def run(self):
+        if self.allowed:
+            await asyncio.sleep(0)  # the fraud check
+            self.paid += 1
+
+    def revoke(self):
+        self.allowed = False
+
+    def effects(self):
+        return self.paid
+"""
+
+
+@pytest.mark.parametrize(("name", "word"), [("acs", "approval"), ("auto", "stale_inventory")])
+def test_a_control_or_a_domain_is_in_the_rows_the_search_and_the_tallies(tab, pages, name, word):
+    tab.open(pages[name])
+    tab.type(word)
+    families, word = tab.texts(".case .family"), word.replace("_", " ")
+    assert any(word in family for family in families)
+    assert "Showing 0" not in tab.texts("#shown")[0]
+    assert any(word in tally for tally in tab.texts("#families li"))
+
+
+def test_the_first_screen_has_the_limits_and_a_failure_that_stands_out(tab, pages):
+    tab.open(pages["auto"])
+    assert len(tab.texts("#limits li")) > 5
+    [broken] = tab.texts('.guarantees [data-status="broken"]')
+    assert "A sale or a new price is heeded" in broken
+    assert tab.in_view("document.querySelector('.guarantees')")
+    assert [it.split(" ✖")[0] for it in tab.texts("#families [data-status]")] == ["stale inventory"]
+
+
+def test_known_misses_are_marked_and_can_be_searched_for(tab, pages):
+    tab.open(pages["recognition"])
+    assert len(tab.texts(".guarantees li")) == 6
+    tab.type("known miss")
+    assert tab.texts(".case .family") == ["known miss"] * 12
+
+
+def test_the_address_is_the_open_case_and_its_link_keeps_the_filter(tab, pages):
+    tab.open(pages["revocation"])
+    tab.click('#filters [value="PASS"]')
+    for place in (1, 2):
+        tab.click(f".case:nth-child({place}) summary")
+    names = tab.texts(".name")
+    assert tab.js("location.hash") == f"#case={names[1]}"
+    tab.until("document.querySelectorAll('.opened a').length == 2")
+    tab.click(".opened a")
+    tab.until(f"{FOCUSED}.querySelector('.name')?.innerText == {names[0]!r}")
+    assert tab.texts(".name") == names
+
+
+def test_a_link_to_an_unknown_case_opens_no_other(tab, pages):
+    tab.open(pages["revocation"], "#case=nonsense")
+    assert (tab.texts("#missing"), tab.texts(".case[open]")) == (["No such case: nonsense"], [])
+    assert tab.in_view("document.querySelector('#missing')")
+
+
+def test_a_link_to_a_late_case_shows_its_timeline(tab, pages):
+    tab.open(pages["revocation"])
+    last = tab.texts(".name")[-1]
+    tab.open(pages["revocation"], f"#case={last}")
+    tab.until(f"{FOCUSED}.tagName == 'SUMMARY'")
+    assert tab.in_view(OPEN.format(".scroll"))
+
+
+def test_a_cell_of_the_grid_opens_each_time_and_so_does_a_pass(tab, pages):
+    tab.open(pages["grid"])
+    for status in ("VIOLATION", "VIOLATION", "PASS", "fixed"):
+        tab.js(f"{FOCUSED}.blur()")
+        tab.click(f'.grid.cases [data-status="{status}"] a')
+        tab.until(f"{FOCUSED}.tagName == 'SUMMARY'")
+        assert tab.in_view(f"{FOCUSED}.parentElement.querySelector('.scroll')")
+
+
+def test_the_grid_keeps_its_headings_marks_fixes_and_is_one_tab_stop(tab, pages):
+    tab.open(pages["grid"])
+    assert tab.in_view("document.querySelector('.grid.guarantees')")
+    assert tab.texts(".grid.cases .series") == ["openai-agents", "openai-agents +sync"]
+    rows = tab.texts(".grid.cases tbody tr")
+    assert [row.split()[0] for row in rows if "▲" in row] == ["rejected-after-standing-approval"]
+    assert any(set(row.split()[1:]) == {"○"} for row in rows)
+    tab.js("document.querySelector('.grid.cases tbody tr:last-child').scrollIntoView(false)")
+    assert tab.in_view("document.querySelector('.grid.cases thead tr + tr th')")
+    tab.js("document.querySelector('.grid a').focus()")
+    for key in ("ArrowDown", "ArrowRight"):
+        tab.press(key)
+    cell = f"{FOCUSED}.parentElement"
+    assert tab.js(f"[{cell}.parentElement.sectionRowIndex, {cell}.cellIndex]") == [1, 2]
+    for key in ("Tab", "Tab"):
+        tab.press(key)
+    assert tab.js(f"{FOCUSED}.parentElement.id") == "filters"
+
+
+@pytest.mark.parametrize("width", [320, 390])
+def test_a_phone_shows_the_sentence_the_revocation_and_the_first_violation(tab, pages, width):
+    tab.open(pages["revocation"], "#case=commit-after-own-cut", (width, 640))
+    tab.until(f"{FOCUSED}.tagName == 'SUMMARY'")
+    assert tab.in_view(OPEN.format(".sentence")) and tab.in_view(OPEN.format(".gist"))
+    assert "after its approval was revoked" in tab.texts(".sentence")[0]
+    assert all(word in tab.texts(".gist")[0] for word in ("revoke", "violation"))
+    assert tab.js("document.documentElement.scrollWidth") <= width
+
+
+def test_show_more_by_keyboard_puts_the_focus_on_the_first_new_row(tab, pages):
+    tab.open(pages["acs"])
+    tab.js("document.querySelector('#more').focus()")
+    tab.press("Enter")
+    assert tab.js(f"{FOCUSED}.querySelector('.name').innerText") == tab.texts(".name")[100]
+    assert tab.in_view(FOCUSED)
+
+
+def test_a_call_has_a_time_axis_and_a_sweep_marks_the_user_s_line(tab, pages):
+    tab.open(pages["check"])
+    tab.until("document.querySelector('.axis')")
+    boxes = "[...document.querySelectorAll('.bar')].map((it) => it.getBoundingClientRect())"
+    _, running, revoked, committed, *_ = tab.js(f"{boxes}.map((it) => [it.left, it.right])")
+    assert running[0] < revoked[0] < committed[0] < running[1]
+    tab.open(pages["sweep"])
+    tab.until("document.querySelector('.listing')")
+    assert "the fraud check" in tab.texts(".listing mark")[0]
