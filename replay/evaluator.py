@@ -89,7 +89,7 @@ class Evaluator(ABC, Generic[R]):
 
     is_gate: ClassVar[bool] = False
     """A gate's cases cite other runs. Only a gate may call `members`."""
-    guarantees: ClassVar[Sequence[str]] = ("Each case comes out as its contract demands",)
+    guarantees: Sequence[str] = ("Each case comes out as its contract demands",)
     """The few things that it checks, in a user's words."""
 
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 
-from ace.replay.calls import calls, outcome, points
-from ace.replay.evaluator import Evaluator
+from ace.replay.calls import calls, guarantees, outcome, points
+from ace.replay.evaluator import Evaluator, Members
 from ace.schemas.calls.facts import KIND, SOURCE
 from ace.schemas.calls.points import MCP, SWEEP
 from ace.schemas.calls.report import REPORT_SCHEMA, Overview, Result
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case, Event, RunOpened
+from ace.schemas.guarantees import About
 from ace.schemas.outcome import VERDICTS
 from ace.schemas.story import Story
 
@@ -35,6 +36,13 @@ KINDS: dict[str, Kind] = {
 class CallsEvaluator(Evaluator[Result]):
     summary = staticmethod(outcome.summary)
     outcome = staticmethod(outcome.outcome)
+
+    def __init__(self, version: str, run: RunOpened, members: Members) -> None:
+        super().__init__(version, run, members)
+        self.guarantees = guarantees.BY_SOURCE.get(run.source, guarantees.BY_SOURCE[SOURCE])
+
+    def about(self, case: Case, result: Result) -> About:
+        return guarantees.about(self.run, case, result)
 
     def judge(self, case: Case) -> Result:
         if kind := _kind_of(case):

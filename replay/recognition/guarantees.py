@@ -26,6 +26,7 @@ def about(result: Result) -> About:
         return About(tests, family)
     truth = TRUTHS[sample.evaluation_set].format(sample.agent_type)
     told = f'This is {truth}, and the recogniser answered "{in_words(result.answer)}".'
-    if sample.name_only and result.as_expected and not result.correct:
+    unsupported = sample.name_only and sample.evaluation_set == "known_unsupported_positive"
+    if unsupported and result.as_expected and not result.correct:
         return About(tests, KNOWN_MISS, sentence=f"{told} That is a known miss.")
     return About(tests, family, sentence=told)

@@ -81,8 +81,9 @@ def test_a_control_or_a_domain_is_in_the_rows_the_search_and_the_tallies(tab, pa
 def test_the_first_screen_has_the_limits_and_a_failure_that_stands_out(tab, pages):
     tab.open(pages["auto"])
     assert len(tab.texts("#limits li")) > 5
-    [broken] = tab.texts('.guarantees [data-status="broken"]')
-    assert "A sale or a new price is heeded" in broken
+    broken = tab.texts('.guarantees [data-status="broken"]')
+    assert 0 < len(broken) < len(tab.texts(".guarantees li")) / 2
+    assert any("A sale or a new price is heeded" in row for row in broken)
     assert tab.in_view("document.querySelector('.guarantees')")
     assert [it.split(" ✖")[0] for it in tab.texts("#families [data-status]")] == ["stale inventory"]
 
@@ -133,7 +134,9 @@ def test_a_cell_of_the_grid_opens_each_time_and_so_does_a_pass(tab, pages):
 def test_the_grid_keeps_its_headings_marks_fixes_and_is_one_tab_stop(tab, pages):
     tab.open(pages["grid"])
     assert tab.in_view("document.querySelector('.grid.guarantees')")
-    assert tab.texts(".grid.cases .series") == ["openai-agents", "openai-agents +sync"]
+    assert tab.texts(".grid.cases .series") == [
+        f"openai-agents{setup}" for setup in ("", " +stubborn", " +sync")
+    ]
     rows = tab.texts(".grid.cases tbody tr")
     assert [row.split()[0] for row in rows if "▲" in row] == ["rejected-after-standing-approval"]
     assert any(set(row.split()[1:]) == {"○"} for row in rows)

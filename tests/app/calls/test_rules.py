@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ace.app import api
+from ace.replay.calls import guarantees as sure
 from ace.schemas.calls.facts import EVENTS
 from support.calls import check, facts, request, tool_span, verdicts, write_lines
 
@@ -162,3 +163,29 @@ def test_order_and_repeats_change_nothing_and_more_skew_accuses_no_more(
     assert api.check(ledger, decisions=files, skew_ms=10).digest == whole.digest
     if api.check(ledger, decisions=files, skew_ms=200).outcome.exit_code == 1:
         assert whole.outcome.exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("log", "effects", "broken", "held"),
+    [
+        (f"{ASKED}; {RUN}", None, [], [sure.WAITS, sure.ONCE]),
+        (f"{ASKED}; {RUN}; revoked 5000", None, [], [sure.WAITS, sure.ONCE]),
+        (f"rejected 0; {RUN}", None, [sure.NO_START], []),
+        (f"requested 0; {RUN}", None, [sure.WAITS], []),
+        (f"{ASKED}; {RUN}; started 3000", None, [sure.ONCE], [sure.WAITS]),
+        (f"approved 0 expires=1000; {RUN}", None, [sure.AS_APPROVED], [sure.WAITS, sure.ONCE]),
+        (
+            f"{ASKED}; started 2000; revoked 3000",
+            "committed 4000",
+            [sure.NO_EFFECT],
+            [sure.WAITS, sure.ONCE],
+        ),
+        (f"{ASKED}; started 2000; revoked 3000", None, [], []),
+    ],
+)
+def test_a_guarantee_holds_only_where_a_call_tested_it(
+    ledger, tmp_path, log, effects, broken, held
+):
+    found = check(ledger, tmp_path, log, effects=effects).account.guarantees
+    assert [it.name for it in found if it.state == "broken"] == broken
+    assert [it.name for it in found if it.state == "held"] == held
