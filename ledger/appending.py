@@ -53,7 +53,7 @@ def append_whole(
 
     This one rule serves a repeat, a resumed import, a restore, and two importers at once.
     """
-    known = ledger.journal().runs.get(digest)
+    known = ledger.about(digest).runs.get(digest)
     if known and known.sealed:
         return
     batch: list[Block] = []
@@ -63,7 +63,7 @@ def append_whole(
             ledger.append(digest, batch, opening)
             batch, size = [], 0
         batch.append(block)
-        size += len(block.data)
+        size += len(block.bare)
     ledger.append(digest, batch, opening, sealing)
 
 

@@ -15,6 +15,7 @@ from ace.schemas.events import CaseRecord, Entry, RunOpened
 from ace.schemas.ijson import MAX_DEPTH, too_deep
 
 GENESIS = "0" * 64
+MARK_BYTES = 2
 
 _LINK_BYTES = len(',"prev":"","seq":}\n') + 64 + 16
 """The most that `prev`, `seq` and the newline add to a line."""
@@ -23,13 +24,22 @@ _CLOSING_BYTES = 64 << 10
 
 
 class Block(NamedTuple):
-    """Consecutive lines of a stream, each ending in LF. The unit of storage."""
+    """Consecutive events of a stream. The unit of storage."""
 
     seq: int
     events: int
+    prev: str
     head: str
     """The hash of its last event."""
-    data: bytes
+    bare: bytes
+    """Its lines without `prev` and `seq`, which follow from the rest and would not compress."""
+    marks: bytes
+    """Two bytes of each event's hash. They prove nothing, but tell which event was changed."""
+
+    @property
+    def data(self) -> bytes:
+        """Its lines, each ending in LF."""
+        return lines_of(linked(self.seq, self.prev, drafts_in(self.bare))[0])
 
 
 class Chain:
@@ -39,18 +49,41 @@ class Chain:
         self.seq = seq
         self.head = head
 
-    def link(self, drafts: Iterable[bytes]) -> tuple[Block, list[bytes]]:
+    def link(self, drafts: Sequence[bytes]) -> tuple[Block, list[bytes]]:
         """The next block, and the hash of each event in it."""
-        lines, hashes, head = [], [], self.head.encode()
-        for seq, start in enumerate(drafts, self.seq):
-            line = b'%b,"prev":"%b","seq":%d}' % (start, head, seq)
-            digest = sha256(b"\x00" + line).digest()
-            head = hexlify(digest)
-            lines.append(line)
-            hashes.append(digest)
-        block = Block(self.seq, len(lines), head.decode(), b"\n".join(lines) + b"\n")
+        _, hashes = linked(self.seq, self.head, drafts)
+        bare = b"}\n".join(drafts) + b"}\n"
+        block = Block(self.seq, len(hashes), self.head, hashes[-1].hex(), bare, marks_of(hashes))
         self.seq, self.head = self.seq + block.events, block.head
         return block, hashes
+
+    def relink(self, data: bytes) -> Block:
+        """The next block, from whole lines. Its `data` is `data` only if they were linked so."""
+        return self.link([line.rpartition(b',"prev":"')[0] for line in data[:-1].split(b"\n")])[0]
+
+
+def linked(first: int, prev: str, drafts: Iterable[bytes]) -> tuple[list[bytes], list[bytes]]:
+    """What is hashed of each event, which is a zero byte and its line, and each hash."""
+    leaves, hashes, head = [], [], prev.encode()
+    for seq, start in enumerate(drafts, first):
+        leaf = b'\0%b,"prev":"%b","seq":%d}' % (start, head, seq)
+        digest = sha256(leaf).digest()
+        head = hexlify(digest)
+        leaves.append(leaf)
+        hashes.append(digest)
+    return leaves, hashes
+
+
+def lines_of(leaves: Sequence[bytes]) -> bytes:
+    return b"\n".join(leaves).replace(b"\0", b"") + b"\n"
+
+
+def drafts_in(bare: bytes) -> list[bytes]:
+    return bare.removesuffix(b"}\n").split(b"}\n")
+
+
+def marks_of(hashes: Iterable[bytes]) -> bytes:
+    return b"".join(hashes)[:: 32 // MARK_BYTES]
 
 
 def draft(case: str | None, entry: Entry) -> bytes:
@@ -101,7 +134,7 @@ class RunWriter:
     def seal(self) -> Block:
         return self._link([draft(None, Entry(events.RUN_SEALED, {"cases": len(self.cases)}))])
 
-    def _link(self, drafts: Iterable[bytes]) -> Block:
+    def _link(self, drafts: Sequence[bytes]) -> Block:
         block, hashes = self.chain.link(drafts)
         self.tree.extend(hashes)
         return block
@@ -121,6 +154,9 @@ class RunWriter:
         texts = zip(canonical_each(bodies), kinds, strict=True)
         drafts = [b'{"body":' + text + middles[kind] for text, kind in texts]
         room = events.MAX_CASE_BYTES - _CLOSING_BYTES - 2 * size
+        sizes = list(map(len, drafts))
+        if max(sizes, default=0) <= 2 * MAX_DEPTH and sum(sizes) + len(sizes) * _LINK_BYTES <= room:
+            return drafts
         for index, line in enumerate(drafts):
             room -= len(line) + _LINK_BYTES
             excess = _excess(entries[index], line) if len(line) > 2 * MAX_DEPTH else None

@@ -7,13 +7,14 @@ that this version does not know is refused before anything is changed.
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from sqlalchemy import Connection, Engine, column, inspect, select, table
 from sqlalchemy.exc import DBAPIError
 
-from ace.ledger.engines import Disturbed, Sqlite, backend_for
+from ace.ledger.engines import Disturbed, ReadOnly, Sqlite, backend_for
 from ace.ledger.tables import JOURNAL, REVISIONS, metadata
 from ace.schemas.errors import AceError
 
@@ -27,13 +28,18 @@ _OWN_VERSIONS = "ace_alembic_version"
 """In place of the usual table, where another application has that."""
 
 
+Work = Callable[[Connection], None]
+
+
 class Database:
-    def __init__(self, location: str | Path, found: Callable[[Connection], None]) -> None:
-        """`found` writes a new ledger's first entry, in the transaction that makes its tables."""
+    def __init__(self, location: str | Path, found: Work, reindex: Work) -> None:
+        """Within a migration, `found` writes a new ledger's first entry; or else `reindex` runs."""
         self.backend = backend_for(location)
-        self._found = found
+        self.current = False
+        """Whether the schema is the newest. An older one is read as it is, and never written."""
+        self._found, self._reindex = found, reindex
         self._engine: Engine | None = None
-        self._current = False
+        self._exists = False
         self._opening = threading.RLock()
 
     def close(self) -> None:
@@ -42,17 +48,14 @@ class Database:
 
     def exists(self) -> bool:
         with self._opening:
-            if not self._current and self.backend.exists():
+            if not self._exists and self.backend.exists():
                 revision = self._attempt(self._revision)
-                if revision not in (None, REVISIONS[-1]):
-                    if self.backend.shared:
-                        problem = f"{self.backend.name}: the ledger's schema is an older one"
-                        raise AceError(
-                            problem, "run `ace migrate` once the whole team has upgraded"
-                        )
-                    self.migrate()
-                self._current = revision is not None
-            return self._current
+                self._exists, self.current = revision is not None, revision == REVISIONS[-1]
+                if self._exists and not self.current and self.backend.upgrades_itself():
+                    # Where the file is damaged or the disk is full, it is read as it is.
+                    with suppress(AceError):
+                        self.migrate()
+            return self._exists
 
     def read(self, work: Callable[[Connection], T]) -> T:
         if not self.exists():
@@ -67,7 +70,12 @@ class Database:
         and must find out from the database what is left to do.
         """
         with self._opening:
-            if not self.exists():
+            if self.exists() and self.backend.shared and not self.current:
+                self.current = self._attempt(self._revision) == REVISIONS[-1]
+                if not self.current:
+                    problem = f"{self.backend.name}: the ledger's schema is an older one"
+                    raise ReadOnly(problem, "run `ace migrate` once the whole team has upgraded")
+            if not self.current:
                 self.migrate()
 
         def locked(connection: Connection) -> T:
@@ -86,17 +94,21 @@ class Database:
                 self.backend.prepare(connection)
             self.backend.lock(connection, JOURNAL)
             revision = self._revision(connection)
+            if revision:
+                self.backend.check(connection)
             versions = _version_table(connection)
             config = Config(attributes={"connection": connection, "version_table": versions})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
-            if revision is None:
-                self._found(connection)
+            (self._reindex if revision else self._found)(connection)
             return revision
 
         with self._opening:
             before = self._attempt(upgrade)
-            self._current = True
+            self._exists = self.current = True
+            if before not in (None, REVISIONS[-1]):
+                with suppress(AceError):
+                    self._attempt(self.backend.shrink)
         return before
 
     def _revision(self, connection: Connection) -> str | None:
@@ -135,7 +147,7 @@ class Database:
                 raise
             except DBAPIError as error:
                 # A server that has answered before and now takes no connection may be restarting.
-                restarting = self.backend.shared and self._current and error.statement is None
+                restarting = self.backend.shared and self._exists and error.statement is None
                 if time.monotonic() > deadline or not (restarting or self.backend.passing(error)):
                     raise self.backend.refusal(error) from None
             time.sleep(pause)

@@ -69,6 +69,13 @@ class Backend(ABC):
         """Raise `Tampered` if the database finds its own structure damaged."""
         return
 
+    def upgrades_itself(self) -> bool:
+        return False
+
+    def shrink(self, connection: Connection) -> None:
+        """Give back the space that a migration freed, unless the database sees to that itself."""
+        return
+
 
 def backend_for(location: str | Path) -> Backend:
     """A location may hold a password anywhere, so one that is not understood is never shown."""
@@ -126,6 +133,11 @@ class Sqlite(Backend):
     def exists(self) -> bool:
         return self.path.exists()
 
+    def _writable(self) -> bool:
+        return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+
+    upgrades_itself = _writable
+
     def engine(self) -> Engine:
         folder = self.path.parent
         try:
@@ -135,7 +147,7 @@ class Sqlite(Backend):
         except OSError as error:
             problem = f"{self.name}: cannot be created ({error.strerror})"
             raise AceError(problem, "name another place with --ledger") from None
-        if self.exists() and not (os.access(self.path, os.W_OK) and os.access(folder, os.W_OK)):
+        if self.exists() and not self._writable():
             return create_engine("sqlite://", creator=self._connect_to_read, poolclass=NullPool)
         return create_engine("sqlite://", creator=self.connect, poolclass=QueuePool)
 
@@ -178,6 +190,9 @@ class Sqlite(Backend):
         said = connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar_one()
         if said != "ok":
             raise self.damaged(said.splitlines()[-1])
+
+    def shrink(self, connection: Connection) -> None:
+        connection.exec_driver_sql("VACUUM")
 
     def damaged(self, said: object) -> Tampered:
         return Tampered(f"{self.name}: the file is damaged ({said!s:.200})", _FROM_A_COPY)

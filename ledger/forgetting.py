@@ -9,7 +9,7 @@ from sqlalchemy.exc import DBAPIError
 from ace.ledger.engines import Backend, Sqlite
 from ace.ledger.journal import Forgotten, Run, Scrubbed
 from ace.ledger.ledger import Ledger
-from ace.ledger.tables import blocks, reports
+from ace.ledger.tables import JOURNAL, blocks, reports
 from ace.schemas.errors import AceError
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,13 @@ def scrub(ledger: Ledger) -> None:
         engine.dispose()
     if obstacle:
         raise _lingering(backend, obstacle)
-    ledger.amend(lambda journal: [Scrubbed(entries=entries)] if journal.unfinished else [])
+
+    def note(connection: Connection) -> None:
+        if ledger.journal_within(connection).unfinished:
+            ledger.note(connection, [Scrubbed(entries=entries)])
+
+    if ledger.journal().unfinished:
+        ledger.database.write(JOURNAL, note)
 
 
 def _lingering(backend: Backend, obstacle: str) -> AceError:

@@ -8,15 +8,18 @@ import platform
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from ace.ledger.merkle import Tree
+from ace.ledger.spans import broken
+from ace.schemas.errors import Tampered
 from ace.schemas.events import RECORDING, Entry, Event, Sut
 from ace.schemas.model import Count, Digest, OpenModel, Text, validated
 
 Mode = Literal["imported", "live"]
+LATEST = "latest"
 
 
 @cache
@@ -26,20 +29,18 @@ def harness_version() -> str:
     return version("ace-ledger")
 
 
-class Stamp(OpenModel):
-    time: Text
-    harness: Text
-
-
 class Note(OpenModel):
-    """The body of an entry, but for its stamp."""
+    """The body of an entry."""
 
     kind: ClassVar[str]
+    time: str = ""
+    harness: str = ""
+    """With `time`, its stamp, which it gets when it is written."""
 
     def stamped(self) -> Entry:
         time = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         stamp = {"time": time, "harness": harness_version(), "python": platform.python_version()}
-        return Entry(self.kind, stamp | self.model_dump(mode="json"))
+        return Entry(self.kind, self.model_dump(mode="json") | stamp)
 
 
 class Created(Note):
@@ -121,17 +122,18 @@ _NOTES = {
     note.kind: note
     for note in (Created, Opened, Sealed, Named, Repeated, Reported, Restored, Forgotten, Scrubbed)
 }
+PLACING = (Opened.kind, Sealed.kind, Repeated.kind)
+"""The kinds of entry that make a run the latest."""
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     stream: str
     sha256: str
     evaluator: str
     harness: str
 
 
-@dataclass
+@dataclass(slots=True)
 class Run:
     """What the journal says of a run. Streams that have one digest are one run."""
 
@@ -144,6 +146,8 @@ class Run:
     reports: list[Report] = field(default_factory=list)
     origin: list[str] = field(default_factory=list)
     """The signers of the archives that it came through, the first one first."""
+    placed: int = 0
+    """The entry that last made it the latest run."""
 
     @property
     def stream(self) -> str:
@@ -156,7 +160,7 @@ class Run:
     @property
     def id(self) -> str:
         """Its digest, or while it has none its stream id."""
-        return self.digest or self.stream
+        return self.sealed.digest if self.sealed else self.streams[0]
 
     @property
     def recording(self) -> str | None:
@@ -202,32 +206,16 @@ class Erasure:
     erased: Erased
 
 
-class Journal:
-    """The journal's entries so far, folded."""
+class Catalogue:
+    """What some of the journal's entries say of their runs."""
 
     def __init__(self) -> None:
-        self.ledger_id = ""
         self.runs: dict[str, Run] = {}
         """By `Run.id`, the latest last."""
         self.streams: dict[str, Run] = {}
         self.names: dict[str, Run] = {}
         self.forgotten: dict[str, Erased] = {}
         """By `Run.id`, until the same run is recorded or restored again."""
-        self.unfinished: list[Erasure] = []
-        """Those whose bytes may still be in the files."""
-        self.last_erasure: Erasure | None = None
-        """Until `latest` or a name is given to a run."""
-        self._hashes: list[bytes] = []
-
-    @property
-    def size(self) -> int:
-        return len(self._hashes)
-
-    def root(self, size: int) -> bytes:
-        """The Merkle root of the first `size` entries."""
-        tree = Tree()
-        tree.extend(self._hashes[:size])
-        return tree.root()
 
     @property
     def latest(self) -> Run | None:
@@ -240,73 +228,117 @@ class Journal:
                 return gone
         return None
 
-    def apply(self, event: Event, label: str) -> bool:
-        """Fold in one entry. False if it cannot follow from those before it."""
-        if fits := self._fold(event, label):
-            self._hashes.append(bytes.fromhex(event.hash))
-        return fits
+    def release(self, name: str) -> None:
+        if former := self.names.pop(name, None):
+            former.names.remove(name)
 
-    def _fold(self, event: Event, label: str) -> bool:
-        if event.kind not in _NOTES:
-            return event.seq > 0
-        where = f"{label}, event {event.seq}"
-        note = validated(_NOTES[event.kind], event.body, where, "upgrade ace")
-        stamp = validated(Stamp, event.body, where, "upgrade ace")
-        if isinstance(note, Opened | Sealed | Repeated | Named):
-            self.last_erasure = None
-        match note:
-            case Created() if event.seq == 0:
-                self.ledger_id = note.ledger
-            case Scrubbed() if event.seq > 0:
-                self.unfinished = [one for one in self.unfinished if one.seq >= note.entries]
-            case Opened() if event.seq > 0 and note.stream not in self.streams:
-                self.streams[note.stream] = Run(note, stamp.time, [note.stream])
-                self.runs.setdefault(note.stream, self.streams[note.stream])
-            case RunNote() if note.stream in self.streams:
-                return self._amend(self.streams[note.stream], note, stamp)
-            case _:
-                return False
-        return True
-
-    def _amend(self, run: Run, note: RunNote, stamp: Stamp) -> bool:
-        match note:
-            case Sealed() if run.sealed is None:
+    def take(self, seq: int, note: Any) -> bool:
+        """Fold in a `RunNote`. False if it cannot follow from those before it."""
+        kind, run = note.kind, self.streams.get(note.stream)
+        if run is None:
+            if kind == Opened.kind:
+                run = self.streams[note.stream] = Run(note, note.time, [note.stream], placed=seq)
+                self.runs.setdefault(note.stream, run)
+            return run is not None
+        match kind:
+            case Sealed.kind if run.sealed is None:
                 self._unlist(run)
-                run.sealed, run.time = note, stamp.time
+                run.sealed, run.time = note, note.time
                 # An interrupted import has this digest as its id. It stays a stream of its own.
                 if (earlier := self.runs.pop(note.digest, None)) and earlier.sealed:
                     earlier.streams.append(note.stream)
                     run = self.streams[note.stream] = earlier
-                self.runs[run.id] = run
-                self.forgotten.pop(run.id, None)
-            case Named() if run.sealed and self.runs.get(run.id) is run:
-                if former := self.names.get(note.name):
-                    former.names.remove(note.name)
+                self.runs[note.digest], run.placed = run, seq
+                self.forgotten.pop(note.digest, None)
+            case Named.kind if run.sealed and self.runs.get(run.id) is run:
+                self.release(note.name)
                 self.names[note.name] = run
                 run.names.append(note.name)
-            case Repeated() if run.id in self.runs:
-                self.runs[run.id] = self.runs.pop(run.id)
-            case Reported() if run.sealed:
-                harness = note.made_by or stamp.harness
+            case Reported.kind if run.sealed:
+                harness = note.made_by or note.harness
                 run.reports.append(Report(note.stream, note.sha256, note.evaluator, harness))
-            case Restored() if run.sealed:
+            case Repeated.kind if run.id in self.runs:
+                self.runs[run.id] = listed = self.runs.pop(run.id)
+                listed.placed = seq
+            case Restored.kind if run.sealed:
                 run.time, run.origin = note.sealed or run.time, [*note.origin, note.signer]
-            case Forgotten() if note.digest == run.digest:
+            case Forgotten.kind if note.digest == run.digest:
                 del self.streams[note.stream]
                 if self._unlist(run):
-                    erased = Erased(run.id, tuple(run.names), stamp.time, note.reason)
-                    self.forgotten[run.id] = erased
-                    if note.asked:
-                        self.last_erasure = Erasure(self.size, note.asked, erased)
-                        self.unfinished.append(self.last_erasure)
-                    for name in run.names:
-                        del self.names[name]
+                    self._erase(seq, note, Erased(run.id, tuple(run.names), note.time, note.reason))
             case _:
                 return False
         return True
 
+    def _erase(self, seq: int, note: Forgotten, erased: Erased) -> None:
+        self.forgotten[erased.run] = erased
+        for name in erased.names:
+            del self.names[name]
+
     def _unlist(self, run: Run) -> bool:
-        listed = self.runs.get(run.id) is run
+        listed = self.runs.get(key := run.id) is run
         if listed:
-            del self.runs[run.id]
+            del self.runs[key]
         return listed
+
+
+class Journal(Catalogue):
+    """All of the journal's entries so far, folded."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ledger_id = ""
+        self.unfinished: list[Erasure] = []
+        """Those whose bytes may still be in the files."""
+        self.last_erasure: Erasure | None = None
+        """Until `latest` or a name is given to a run."""
+        self.hashes: list[str] = []
+
+    @property
+    def size(self) -> int:
+        return len(self.hashes)
+
+    def root(self, size: int) -> bytes:
+        """The Merkle root of the first `size` entries."""
+        tree = Tree()
+        tree.extend(list(map(bytes.fromhex, self.hashes[:size])))
+        return tree.root()
+
+    def apply(self, event: Event, label: str) -> None:
+        """Fold in the next entry."""
+        seq, kind, _, _, digest = event
+        note: Any = note_in(event, label)
+        if (kind == Created.kind) != (seq == 0):
+            raise unfitting(label, seq)
+        if seq == 0:
+            self.ledger_id = note.ledger
+        elif kind == Scrubbed.kind:
+            self.unfinished = [one for one in self.unfinished if one.seq >= note.entries]
+        elif note is not None and not self.take(seq, note):
+            raise unfitting(label, seq)
+        if kind in PLACING or kind == Named.kind:
+            self.last_erasure = None
+        self.hashes.append(digest)
+
+    def _erase(self, seq: int, note: Forgotten, erased: Erased) -> None:
+        super()._erase(seq, note, erased)
+        if note.asked:
+            self.last_erasure = Erasure(seq, note.asked, erased)
+            self.unfinished.append(self.last_erasure)
+
+
+def note_in(event: Event, label: str) -> Note | None:
+    """None for a kind that a later ace added."""
+    if (model := _NOTES.get(event.kind)) is None:
+        return None
+    try:
+        note: Note = model.__pydantic_validator__.validate_python(event.body)
+    except ValidationError:
+        return validated(model, event.body, f"{label}, event {event.seq}", "upgrade ace")
+    if not (note.time and note.harness):
+        raise unfitting(label, event.seq)
+    return note
+
+
+def unfitting(label: str, seq: int) -> Tampered:
+    return broken(label, seq, "the entry does not fit the ledger")

@@ -81,4 +81,4 @@ def whole_ledger(ledger: Ledger) -> tuple[list[Kept], KeptJournal]:
         if not (run.sealed or run.is_open):
             log.warning("run %s is interrupted, and is left out", run.id[:12])
     kept = [from_ledger(ledger, run) for run in runs if run.sealed or run.is_open]
-    return kept, KeptJournal(record, lambda: islice(ledger.journal_blocks(), record.events))
+    return kept, KeptJournal(record, lambda: islice(ledger.journal_lines(), record.events))

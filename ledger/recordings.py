@@ -20,6 +20,7 @@ from ace.ledger.engines import Sqlite
 from ace.ledger.journal import Run, Sealed
 from ace.ledger.ledger import Ledger
 from ace.ledger.runs import StoredRun
+from ace.ledger.spans import Piece, events_in
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import FACT, RECORDING, RUN_SEALED, Entry, Event, RunOpened, Sut
@@ -113,9 +114,8 @@ class Appender:
         with self._writing:
             end, self._end = self._end, None
             if end and self._direct and len(drafts) <= _MOST_IN_A_BLOCK:
-                head = end.head
                 block, _ = end.link(drafts)
-                if self._direct.append_after(self.stream, head, block):
+                if self._direct.append(self.stream, block):
                     self._end = end
                     return block.seq
             seq = self._commit_locked(drafts)
@@ -183,7 +183,7 @@ if hasattr(os, "register_at_fork"):
 
 def facts(ledger: Ledger, name: str) -> Iterator[Event]:
     """What was recorded under a name, here or in archives that were restored here."""
-    journal = ledger.existing_journal()
+    journal = ledger.about(contract=RECORDING)
     runs = [run for run in journal.runs.values() if run.recording == name]
     if not runs:
         known = ", ".join(sorted({run.recording or "" for run in journal.runs.values()} - {""}))
@@ -201,13 +201,13 @@ def sealed_so_far(ledger: Ledger, run: Run) -> tuple[Run, StoredRun]:
     seal, hashes = Chain(size, walk.head).link([draft(None, Entry(RUN_SEALED, {"cases": 0}))])
     walk.tree.extend(hashes)
 
-    def blocks() -> Iterator[bytes]:
+    def blocks() -> Iterator[Piece]:
         left = size
         for block in stored.blocks():
             yield block
-            if (left := left - block.count(b"\n")) <= 0:
+            if (left := left - events_in(block)) <= 0:
                 break
-        yield seal.data
+        yield seal
 
     sealed = Sealed(stream=run.stream, digest=walk.digest, events=size + 1, cases=0)
     whole = replace(stored, digest=walk.digest, blocks=blocks, keep_report=None)

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from ace.ledger.appending import append_whole
 from ace.ledger.archives import Archive
 from ace.ledger.attestation import RunRecord
-from ace.ledger.chain import Block
-from ace.ledger.journal import Journal, Named, Note, Opened, Restored, Run, Sealed
+from ace.ledger.chain import Block, Chain
+from ace.ledger.journal import Catalogue, Named, Note, Opened, Restored, Run, Sealed
 from ace.ledger.kept import Kept
 from ace.ledger.ledger import Ledger
 from ace.ledger.runs import StoredRun, Walk, blocks_of
-from ace.ledger.spans import last_hash
 from ace.ledger.verifying import require_intact
 from ace.schemas.errors import Tampered
 
@@ -92,23 +91,20 @@ def _append(ledger: Ledger, run: Kept, signer: str) -> None:
 
 def _blocks(run: StoredRun) -> Iterator[Block]:
     """Verified again, so that a file that changes after the first check is never sealed."""
-    seq = 0
+    chain = Chain()
     for span in Walk(run).copied():
-        for data in blocks_of(io.BytesIO(span), run.label):
-            block = Block(seq, data.count(b"\n"), last_hash(data), data)
-            seq += block.events
-            yield block
+        yield from map(chain.relink, blocks_of(io.BytesIO(span), run.label))
 
 
 def _name(ledger: Ledger, record: RunRecord) -> None:
     """A name that the ledger uses for another run stays with that run."""
 
-    def notes(journal: Journal) -> list[Note]:
+    def notes(journal: Catalogue) -> list[Note]:
         run = journal.runs.get(record.digest)
         free = [name for name in record.names if name not in journal.names]
         return [Named(stream=run.stream, name=name) for name in free] if run else []
 
-    ledger.amend(notes)
+    ledger.amend([record.digest, *record.names], notes)
     for name in record.names:
         if (holder := ledger.journal().names.get(name)) and holder.id != record.digest:
             log.warning("%s still names run %s, not %s", name, holder.id[:12], record.digest[:12])

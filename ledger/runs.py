@@ -11,7 +11,7 @@ from typing import IO
 
 from ace.ledger.chain import GENESIS
 from ace.ledger.merkle import Tree
-from ace.ledger.spans import Checked, Frame, Span, broken, check, frame_of, spans_of
+from ace.ledger.spans import Checked, Frame, Piece, Span, broken, check, frame_of, spans_of
 from ace.schemas import events
 from ace.schemas.canonical import canonical
 from ace.schemas.errors import AceError
@@ -35,7 +35,7 @@ class StoredRun:
     label: str
     digest: str | None
     """What it must hash to. None for an interrupted run, or where nothing says."""
-    blocks: Callable[[], Iterator[bytes]]
+    blocks: Callable[[], Iterator[Piece]]
     cited: Callable[[str], "StoredRun"]
     """A run that this one cites, from the same place."""
     keep_report: Callable[[str, bytes], None] | None = None
@@ -109,10 +109,7 @@ class Walk:
 
     def copied(self) -> Iterator[bytes]:
         """The run's bytes, each piece checked before it is given out."""
-        for span in self.run.spans():
-            self.take(frame_of(span))
-            yield span.data
-        self.finish()
+        return (checked.data for checked in self.checked())
 
     def take(self, frame: Frame) -> None:
         label = self.run.label

@@ -12,13 +12,13 @@ span that fails is gone through line by line to name the event.
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
-from itertools import repeat
-from operator import itemgetter
-from typing import NamedTuple
+from itertools import count, repeat, zip_longest
+from operator import itemgetter, ne
+from typing import Any, NamedTuple
 
 import orjson
 
-from ace.ledger.chain import GENESIS
+from ace.ledger.chain import GENESIS, MARK_BYTES, Block, drafts_in, lines_of, linked, marks_of
 from ace.ledger.merkle import Subtree, leaf_hash, subtrees
 from ace.schemas import events
 from ace.schemas.canonical import Json, canonical, surely_canonical
@@ -29,7 +29,9 @@ from ace.schemas.ijson import MAX_DEPTH, too_deep
 SPAN_BYTES = 64 << 10
 """Small enough that its parsed events stay in the processor's cache."""
 
-_MEMBERS = itemgetter("seq", "kind", "case", "body", "prev")
+NOT_AS_STORED = "the block that ends here is not as it was stored"
+
+_MEMBERS = ("kind", "case", "body", "seq", "prev")
 _NOTABLE = events.FRAMING | {events.CITATION}
 _REMEDY = "restore it from an archive or a backup"
 
@@ -38,12 +40,20 @@ def broken(label: str, seq: int, problem: str) -> Tampered:
     return Tampered(f"{label}, event {seq}: {problem}", _REMEDY)
 
 
+def misplaced(label: str, seq: int, other: object) -> Tampered:
+    return broken(label, seq, f"it is missing, and event {other} stands there")
+
+
+Piece = bytes | Block
+"""Whole blocks as they are found: lines in a file or in an early row, or a row's `Block`."""
+
+
 class Span(NamedTuple):
     label: str
     """Names the stream in messages."""
     seq: int
     prev: str
-    data: bytes
+    pieces: Sequence[bytes] | Sequence[Block]
 
 
 def last_hash(data: bytes) -> str:
@@ -51,28 +61,44 @@ def last_hash(data: bytes) -> str:
     return leaf_hash(data[data.rfind(b"\n", 0, -1) + 1 : -1]).hex()
 
 
+def events_in(piece: Piece) -> int:
+    return piece.events if isinstance(piece, Block) else piece.count(b"\n")
+
+
+def size_of(piece: Piece) -> int:
+    return len(piece.bare if isinstance(piece, Block) else piece)
+
+
 def spans_of(
-    label: str, blocks: Iterable[bytes], seq: int = 0, prev: str = GENESIS
+    label: str, pieces: Iterable[Piece], seq: int = 0, prev: str = GENESIS
 ) -> Iterator[Span]:
-    """Group blocks. A stream's first block is a span alone, so that it can be read at once."""
-    pending: list[bytes] = []
+    """Group pieces of one kind. A stream's first is a span alone, so that it is read at once."""
+    pending: list[Any] = []
     size = 0
+
+    def taken() -> Span:
+        nonlocal pending, size, seq, prev
+        span, last = Span(label, seq, prev, pending), pending[-1]
+        seq += sum(map(events_in, pending))
+        prev = last.head if isinstance(last, Block) else last_hash(last)
+        pending, size = [], 0
+        return span
+
     try:
-        for block in blocks:
-            pending.append(block)
-            size += len(block)
+        for piece in pieces:
+            if pending and type(piece) is not type(pending[0]):
+                yield taken()
+            pending.append(piece)
+            size += size_of(piece)
             if size >= SPAN_BYTES or seq == 0:
-                data = b"".join(pending)
-                pending, size = [], 0
-                yield Span(label, seq, prev, data)
-                seq, prev = seq + data.count(b"\n"), last_hash(data)
+                yield taken()
     except Tampered:
         # What came before the damage is checked first, since that may name the very event.
         if pending:
-            yield Span(label, seq, prev, b"".join(pending))
+            yield taken()
         raise
     if pending:
-        yield Span(label, seq, prev, b"".join(pending))
+        yield taken()
 
 
 class Frame(NamedTuple):
@@ -89,23 +115,29 @@ class Frame(NamedTuple):
 
 
 class _Columns(NamedTuple):
-    seqs: Sequence[int]
     kinds: Sequence[str]
     cases: Sequence[str | None]
     bodies: Sequence[Json]
-    prevs: Sequence[str]
+    seqs: Sequence[int] = ()
+    prevs: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Checked:
     frame: Frame
+    _seq: int
     _columns: _Columns
-    _hashes: list[str]
+    _leaves: list[bytes]
+    _hashes: list[bytes]
     _bounds: list[tuple[int, int]]
     """Where in the span each case is opened and closed."""
 
+    @property
+    def data(self) -> bytes:
+        return lines_of(self._leaves)
+
     def events(self) -> list[Event]:
-        rows = zip(*self._columns[:4], self._hashes, strict=True)
+        rows = zip(count(self._seq), *self._columns[:3], map(bytes.hex, self._hashes))
         return list(map(tuple.__new__, repeat(Event), rows))
 
     def items(self) -> Iterator[Case | Event]:
@@ -120,63 +152,102 @@ class Checked:
 
 
 def check(span: Span) -> Checked:
-    lines = span.data.split(b"\n")
-    if lines.pop() or not lines:
-        raise broken(span.label, span.seq + len(lines), "the line is cut off")
-    columns = _parse(lines)
-    if columns is None:
-        index = next(index for index, line in enumerate(lines) if _parse([line]) is None)
-        raise broken(span.label, span.seq + index, "the line is not a canonical event")
-    leaves = [sha256(b"\x00" + line).digest() for line in lines]
-    hashes = list(map(bytes.hex, leaves))
-    _check_links(span, columns, hashes)
-    bounds, outside, cites = _check_framing(span, columns, lines)
-    seqs, kinds, cases, bodies, _ = columns
+    read = _read_blocks if isinstance(span.pieces[0], Block) else _read_lines
+    columns, leaves, hashes = read(span, span.pieces)  # type: ignore[arg-type]
+    bounds, outside, cites = _check_framing(span, columns, leaves)
+    kinds, cases, bodies, *_ = columns
     frame = Frame(
-        events=len(lines),
-        head=hashes[-1],
-        subtrees=subtrees(span.seq, leaves),
-        cases=[(seqs[start], cases[start] or "") for start, _ in bounds],
-        asides=[Event(seqs[at], kinds[at], None, bodies[at], hashes[at]) for at in outside],
+        events=len(hashes),
+        head=hashes[-1].hex(),
+        subtrees=subtrees(span.seq, hashes),
+        cases=[(span.seq + start, cases[start] or "") for start, _ in bounds],
+        asides=[
+            Event(span.seq + at, kinds[at], None, bodies[at], hashes[at].hex()) for at in outside
+        ],
         cites=cites,
     )
-    return Checked(frame, columns, hashes, bounds)
+    return Checked(frame, span.seq, columns, leaves, hashes, bounds)
 
 
 def frame_of(span: Span) -> Frame:
     return check(span).frame
 
 
-def _parse(lines: list[bytes]) -> _Columns | None:
-    """None unless every line is an event, canonical and within the limits."""
+def _read_lines(span: Span, pieces: Sequence[bytes]) -> tuple[_Columns, list[bytes], list[bytes]]:
+    lines = _split(span, b"".join(pieces))
+    leaves = [b"\0" + line for line in lines]
+    columns = _columns(span, lines, leaves, _MEMBERS)
+    hashes = [sha256(leaf).digest() for leaf in leaves]
+    _check_links(span, columns, list(map(bytes.hex, hashes)))
+    return columns, leaves, hashes
+
+
+def _read_blocks(span: Span, blocks: Sequence[Block]) -> tuple[_Columns, list[bytes], list[bytes]]:
+    """The lines are made again. A row's `head` does for its block what a line's `prev` does."""
+    leaves: list[bytes] = []
+    hashes: list[bytes] = []
+    prev = span.prev
+    for block in blocks:
+        seq = span.seq + len(hashes)
+        more, hashed = linked(seq, prev, drafts_in(block.bare))
+        if (marks := marks_of(hashed)) != block.marks:
+            at = next(at for at, pair in enumerate(zip_longest(marks, block.marks)) if ne(*pair))
+            raise broken(span.label, seq + at // MARK_BYTES, "it is not the event that was stored")
+        if (prev := hashed[-1].hex()) != block.head:
+            raise broken(span.label, seq + len(hashed) - 1, NOT_AS_STORED)
+        leaves += more
+        hashes += hashed
+    lines = _split(span, b"".join(block.bare for block in blocks))
+    if len(lines) != len(leaves):
+        raise broken(span.label, span.seq, "a line from here on is not a canonical event")
+    return _columns(span, lines, leaves, _MEMBERS[:3]), leaves, hashes
+
+
+def _split(span: Span, data: bytes) -> list[bytes]:
+    lines = data.split(b"\n")
+    if lines.pop() or not lines:
+        raise broken(span.label, span.seq + len(lines), "the line is cut off")
+    return lines
+
+
+def _columns(span: Span, lines: list[bytes], leaves: list[bytes], keys: Sequence[str]) -> _Columns:
+    if columns := _parse(lines, leaves, keys):
+        return columns
+    pairs = enumerate(zip(lines, leaves, strict=True))
+    index = next(index for index, (line, leaf) in pairs if not _parse([line], [leaf], keys))
+    raise broken(span.label, span.seq + index, "the line is not a canonical event")
+
+
+def _parse(lines: list[bytes], leaves: list[bytes], keys: Sequence[str]) -> _Columns | None:
+    """None unless every line is an event with just these keys, canonical and within the limits."""
     try:
         values = list(map(orjson.loads, lines))
-        columns = _Columns(*zip(*map(_MEMBERS, values), strict=True))
+        columns = _Columns(*(list(map(itemgetter(key), values)) for key in keys))
         if not surely_canonical(values, b"[" + b",".join(lines) + b"]") and (
             list(map(canonical, values)) != lines
         ):
             return None
     except (ValueError, LookupError, TypeError, AceError):
         return None
-    for line, value in zip(lines, values, strict=True):
-        # A line must be long to be deep, and must open many brackets.
-        if len(line) > 2 * MAX_DEPTH and (
-            len(line) > events.MAX_EVENT_BYTES
-            or (line.count(b"[") + line.count(b"{") > MAX_DEPTH and too_deep(value))
+    # A line must be long to be deep, and must open many brackets.
+    for at in [at for at, line in enumerate(lines) if len(line) > 2 * MAX_DEPTH]:
+        line = lines[at]
+        if len(leaves[at]) - 1 > events.MAX_EVENT_BYTES or (
+            line.count(b"[") + line.count(b"{") > MAX_DEPTH and too_deep(values[at])
         ):
             return None
-    types = [set(map(type, column)) for column in (columns.seqs, columns.kinds, columns.bodies)]
-    return columns if types == [{int}, {str}, {dict}] and set(map(len, values)) == {5} else None
+    typed = ((columns.kinds, str), (columns.bodies, dict), (columns.seqs, int))
+    fits = all(set(map(type, column)) <= {kind} for column, kind in typed)
+    return columns if fits and sum(map(len, values)) == len(keys) * len(values) else None
 
 
 def _check_links(span: Span, columns: _Columns, hashes: list[str]) -> None:
-    seqs, prevs = tuple(range(span.seq, span.seq + len(hashes))), (span.prev, *hashes[:-1])
+    seqs, prevs = list(range(span.seq, span.seq + len(hashes))), [span.prev, *hashes[:-1]]
     if columns.seqs == seqs and columns.prevs == prevs:
         return
     for index, seq in enumerate(seqs):
         if columns.seqs[index] != seq:
-            problem = f"it is missing, and event {columns.seqs[index]} stands there"
-            raise broken(span.label, seq, problem)
+            raise misplaced(span.label, seq, columns.seqs[index])
         if columns.prevs[index] != prevs[index]:
             # If the next link is broken too, this line changed; if not, the one before did.
             following = slice(index + 1, index + 2)
@@ -186,10 +257,10 @@ def _check_links(span: Span, columns: _Columns, hashes: list[str]) -> None:
 
 
 def _check_framing(
-    span: Span, columns: _Columns, lines: list[bytes]
+    span: Span, columns: _Columns, leaves: list[bytes]
 ) -> tuple[list[tuple[int, int]], list[int], list[str]]:
     """The bounds of each case, the place of each event outside one, and the cited digests."""
-    _, kinds, cases, bodies, _ = columns
+    kinds, cases, bodies, *_ = columns
     bounds: list[tuple[int, int]] = []
     outside: list[int] = []
     cites: list[str] = []
@@ -222,7 +293,7 @@ def _check_framing(
                     cites.append(bodies[index]["run"])
         if type(bodies[end].get("not_run", "")) is not str:
             raise refuse(end, "the case is not closed properly")
-        if sum(map(len, lines[start : end + 1])) > events.MAX_CASE_BYTES:
+        if sum(map(len, leaves[start : end + 1])) - (end + 1 - start) > events.MAX_CASE_BYTES:
             raise refuse(end, "the case is larger than the format allows")
         bounds.append((start, end))
         start = end + 1

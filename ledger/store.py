@@ -1,15 +1,19 @@
-"""Rows in and out. The stored bytes are the truth; every other column is checked against them."""
+"""Rows in and out. The stored bytes are the truth; every other column is checked against them.
+
+A run's row holds a zero byte, a block's marks, and its bare lines in zlib. A journal's row holds
+its whole line in zlib, so that it can be checked alone. So did every row of the first schema.
+"""
 
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, insert, select
+from sqlalchemy import Connection, bindparam, insert, select
 
-from ace.ledger.chain import Block, Chain
-from ace.ledger.spans import broken, last_hash
+from ace.ledger.chain import GENESIS, MARK_BYTES, Block, Chain
+from ace.ledger.spans import NOT_AS_STORED, Piece, broken, last_hash, misplaced
 from ace.ledger.tables import JOURNAL, blocks, reports
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError, Tampered
@@ -17,9 +21,14 @@ from ace.schemas.events import MAX_CASE_BYTES
 
 Reader = Callable[[Callable[[Connection], Any]], Any]
 """Runs one query in a transaction: a new one, or one that the caller holds."""
+Row = Sequence[Any]
+"""The columns of `blocks`, in order."""
 
+_BARE = b"\0"
+"""No zlib stream begins so."""
 _PAGE_ROWS = 256
 _TINY_BYTES = 500
+_SMALL_BYTES = 16 << 10
 _MAX_REPORT_BYTES = 2 << 30
 _OF_STREAM = blocks.c.stream == bindparam("stream")
 _INSERT = insert(blocks)
@@ -33,7 +42,7 @@ _PAGE = (
     select(blocks)
     .where(_OF_STREAM, blocks.c.seq > bindparam("after"))
     .order_by(blocks.c.seq)
-    .limit(_PAGE_ROWS)
+    .limit(bindparam("rows"))
 )
 
 
@@ -63,7 +72,12 @@ def holds(connection: Connection, stream: str, block: Block) -> bool:
 
 def insert_blocks(connection: Connection, stream: str, new: Sequence[Block]) -> None:
     if new:
-        connection.execute(_INSERT, [row_of(stream, block) for block in new])
+        connection.execute(_INSERT, [_row(stream, block, packed(block)) for block in new])
+
+
+def insert_entry(connection: Connection, block: Block, kind: str, about: str | None) -> None:
+    row = _row(JOURNAL, block, _deflate(block.data))
+    connection.execute(_INSERT, row | {"kind": kind, "about": about})
 
 
 class Direct:
@@ -80,54 +94,72 @@ class Direct:
         self._connection = connection
         self.close = connection.close
 
-    def append_after(self, stream: str, head: str, block: Block) -> bool:
-        """Commit a block if the stream still ends in `head`. If not, or on any error, False."""
-        values = (stream, block.seq, block.events, block.head, _deflate(block.data), head, stream)
+    def append(self, stream: str, block: Block) -> bool:
+        """Commit a block if it follows the stream's last. If not, or on any error, False."""
+        values = (stream, block.seq, block.events, block.head, packed(block), block.prev, stream)
         try:
             return self._connection.execute(self._AFTER, values).rowcount == 1
         except sqlite3.Error:
             return False
 
 
-def row_of(stream: str, block: Block) -> dict[str, object]:
-    return {**block._asdict(), "stream": stream, "data": _deflate(block.data)}
+def _row(stream: str, block: Block, data: bytes) -> dict[str, object]:
+    seq, events, _, head, *_ = block
+    return {"stream": stream, "seq": seq, "events": events, "head": head, "data": data}
+
+
+def packed(block: Block) -> bytes:
+    return _BARE + block.marks + _deflate(block.bare)
 
 
 def _deflate(data: bytes) -> bytes:
-    if len(data) > _TINY_BYTES:
+    if len(data) > _SMALL_BYTES:
         return zlib.compress(data, 1)
-    # Setting up a full-sized compressor costs more than a single fact's whole commit may.
-    deflater = zlib.compressobj(0, wbits=9, memLevel=1)
+    # Setting up a full-sized compressor costs more than compressing a case does.
+    level, window, memory = (1, 12, 4) if len(data) > _TINY_BYTES else (0, 9, 1)
+    deflater = zlib.compressobj(level, wbits=window, memLevel=memory)
     return deflater.compress(data) + deflater.flush()
 
 
-def rows(read: Reader, stream: str, start: int = 0) -> Iterator[Row[Any]]:
+def rows(read: Reader, stream: str, start: int = 0) -> Iterator[Row]:
     """A page at a time, so that no transaction stays open while a slow reader works."""
 
-    def page(after: int, connection: Connection) -> Sequence[Row[Any]]:
-        return connection.execute(_PAGE, {"stream": stream, "after": after}).all()
+    def page(after: int, size: int, connection: Connection) -> Sequence[Row]:
+        return connection.execute(_PAGE, {"stream": stream, "after": after, "rows": size}).all()
 
-    after = start - 1 if start else -(2**63)
-    while found := read(partial(page, after)):
+    after, size = start - 1 if start else -(2**63), _PAGE_ROWS * (16 if stream == JOURNAL else 1)
+    while found := read(partial(page, after, size)):
         yield from found
-        if len(found) < _PAGE_ROWS:
+        if len(found) < size:
             return
-        after = found[-1].seq
+        after = found[-1][1]
 
 
-def unpack(label: str, found: Iterator[Row[Any]], seq: int = 0) -> Iterator[bytes]:
-    """The lines in each row."""
-    for row in found:
-        data = _inflate(row.data, MAX_CASE_BYTES)
-        if not data:
-            raise broken(label, seq, "the block that begins here is damaged")
-        # The reader sees the lines first, because it can name the very event that changed.
-        yield data
-        count = data.count(b"\n")
-        plain = row.stream == JOURNAL or (row.kind, row.about) == (None, None)
-        if (row.seq, row.events, row.head) != (seq, count, last_hash(data)) or not plain:
-            raise broken(label, seq + count - 1, "the block that ends here is not as it was stored")
-        seq += count
+def unpack(label: str, found: Iterable[Row]) -> Iterator[Piece]:
+    """What each row of a run holds."""
+    seq, prev = 0, GENESIS
+    for _, first, events, head, kind, about, data in found:
+        is_bare = isinstance(data, bytes) and data.startswith(_BARE)
+        if is_bare and type(events) is int and events > 0 and type(head) is str:
+            end = len(_BARE) + MARK_BYTES * events
+            bare, count, as_stored = lines_in(label, seq, data[end:]), events, True
+            if first != seq:
+                raise misplaced(label, seq, first)
+            yield Block(seq, events, prev, head, bare, data[len(_BARE) : end])
+        else:
+            # The reader sees the lines first, because it can name the very event that changed.
+            yield (lines := lines_in(label, seq, data))
+            count = lines.count(b"\n")
+            as_stored = (first, events, head) == (seq, count, last_hash(lines))
+        if not as_stored or kind is not None or about is not None:
+            raise broken(label, seq + count - 1, NOT_AS_STORED)
+        seq, prev = seq + count, head
+
+
+def lines_in(label: str, seq: int, data: object) -> bytes:
+    if lines := _inflate(data, MAX_CASE_BYTES):
+        return lines
+    raise broken(label, seq, "the block that begins here is damaged")
 
 
 def _inflate(data: object, limit: int) -> bytes | None:

@@ -1,8 +1,8 @@
 """The tables as the newest migration leaves them."""
 
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, MetaData, String, Table
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, String, Table
 
-REVISIONS = ("0001",)
+REVISIONS = ("0001", "0002")
 """Every Alembic revision, oldest first, so that opening a ledger need not load Alembic."""
 
 JOURNAL = "journal"
@@ -29,4 +29,12 @@ reports = Table(
     Column("stream", String(64), primary_key=True),
     Column("sha256", String(64), primary_key=True),
     Column("data", LargeBinary, nullable=False),
+)
+
+journal_index = Table(
+    "journal_index",
+    metadata,
+    Column("seq", BigInteger, primary_key=True, autoincrement=False),
+    Column("word", String(64), nullable=False),
+    Index("journal_index_word", "word", "seq"),
 )

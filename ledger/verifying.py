@@ -96,6 +96,7 @@ def verify_ledger(ledger: Ledger, spread: Spread = map) -> Verification:
                     raise
                 found.problems.append(str(error))
                 found.damaged.append(run.id)
+        ledger.check_index()
     found.problems = list(dict.fromkeys(found.problems))
     return found
 
@@ -216,8 +217,9 @@ def _verify_journal(archive: Archive, kept: KeptJournal) -> Journal:
     path, signed = events_path(JOURNAL_FOLDER), kept.record
     label, tree, digest = archive.label(path), Tree(), hashlib.sha256()
     for span in spans_of(label, kept.lines()):
-        tree.graft(check(span).frame.subtrees)
-        digest.update(span.data)
+        checked = check(span)
+        tree.graft(checked.frame.subtrees)
+        digest.update(checked.data)
         if tree.size > signed.events:
             raise broken(label, signed.events, "it was added after signing")
     if tree.size < signed.events:
@@ -229,8 +231,7 @@ def _verify_journal(archive: Archive, kept: KeptJournal) -> Journal:
     journal = Journal()
     for span in spans_of(label, kept.lines()):
         for event in check(span).events():
-            if not journal.apply(event, label):
-                raise broken(label, event.seq, "the entry does not fit the ledger")
+            journal.apply(event, label)
     if not journal.ledger_id or journal_record(journal) != signed:
         raise broken(label, 0, "it is the journal of another ledger")
     return journal

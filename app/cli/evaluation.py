@@ -24,11 +24,11 @@ from ace.app.files.reader import read_json
 from ace.app.files.writer import write_file
 from ace.app.runs.bundles import EVENTS, check_target, judge_into
 from ace.app.runs.record import bring_forward, check_name, record, record_file
-from ace.app.runs.sources import LATEST, Found, stored_of
+from ace.app.runs.sources import Found, stored_of
 from ace.app.tracks.registry import check_version, track
 from ace.app.tracks.track import Adapter, Faults, Inputs, Live, Recording
 from ace.app.workers.executor import Executor, open_executor
-from ace.ledger.journal import Run
+from ace.ledger.journal import LATEST, Run
 from ace.ledger.ledger import Ledger
 from ace.replay.baseline import standing
 from ace.replay.evaluator import Judged
@@ -84,7 +84,7 @@ class Evaluation:
         self, digest: str, printer: Printer | None = None, table: Table | None = None
     ) -> int:
         """Report from the ledger on the run that was just recorded, and name it."""
-        run = self.ledger.journal().runs[digest]
+        run = self.ledger.sealed(digest)
         if not self.baseline:
             bring_forward(self.ledger, digest, self.name)
             return self.report(self.ledger, run, printer, table)
@@ -97,7 +97,7 @@ class Evaluation:
 
     def _name(self, digest: str, *, failed: bool) -> None:
         """A run never takes the name of a baseline that it failed against."""
-        sut, theirs = self.ledger.journal().runs[digest].opened.sut, self.baseline_run
+        sut, theirs = self.ledger.sealed(digest).opened.sut, self.baseline_run
         taken = {self.baseline_source, *(theirs.names if theirs else ())}
         if failed and (name := self.name or (sut and str(sut))) in taken:
             log.warning("the name %s stays with the baseline, which this run failed against", name)

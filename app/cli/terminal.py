@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import repeat, zip_longest
 
 from ace.app.files.writer import write_stream
 from ace.schemas.canonical import Json, canonical_line
@@ -20,6 +21,8 @@ _STYLES = {
     "regression": "bold red",
     "improvement": "green",
 }
+
+_MOST_FITTED_ROWS = 500
 
 Cell = str | Sequence[str]
 """Text, or several lines of it."""
@@ -62,7 +65,33 @@ def say(*lines: str, stderr: bool = False) -> None:
 def print_table(
     header: Sequence[str], rows: Iterable[Sequence[Cell]], *, stderr: bool = False
 ) -> None:
-    """Fitted to a terminal and coloured there; anywhere else, never wrapped."""
+    """Fitted to a terminal and coloured there, unless it is long. Anywhere else, never wrapped."""
+    rows = list(rows)
+    if (sys.stderr if stderr else sys.stdout).isatty() and len(rows) <= _MOST_FITTED_ROWS:
+        _print_fitted(header, rows, stderr)
+    else:
+        print_text(_padded([header, *rows] if header else rows), stderr=stderr)
+
+
+def _padded(rows: Iterable[Sequence[Cell]]) -> str:
+    from rich.cells import cell_len
+
+    lines: list[Sequence[str]] = []
+    for row in rows:
+        cells = [[cell] if isinstance(cell, str) else cell for cell in row]
+        lines += zip_longest(*cells, fillvalue="")
+    columns: list[Iterable[str]] = []
+    for column in zip_longest(*lines, fillvalue=""):
+        if (whole := "".join(column)).isascii() and whole.isprintable():
+            columns.append(map(str.ljust, column, repeat(max(map(len, column)))))
+        else:
+            shown = list(map(printable, column))
+            width = max(map(cell_len, shown))
+            columns.append([text + " " * (width - cell_len(text)) for text in shown])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _print_fitted(header: Sequence[str], rows: Iterable[Sequence[Cell]], stderr: bool) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -72,9 +101,7 @@ def print_table(
         style = _STYLES.get(cell, "") if isinstance(cell, str) else ""
         return Text("\n".join(map(printable, lines)), style)
 
-    on_terminal = (sys.stderr if stderr else sys.stdout).isatty()
-    plain = {"color_system": None} if os.environ.get("NO_COLOR") or not on_terminal else {}
-    console = Console(stderr=stderr, width=None if on_terminal else 10_000, **plain)  # type: ignore[arg-type]
+    console = Console(stderr=stderr, color_system=None if os.environ.get("NO_COLOR") else "auto")
     columns = (Column(Text(title), overflow="fold") for title in header)
     table = Table(*columns, box=None, pad_edge=False, show_header=bool(header))
     for row in rows:

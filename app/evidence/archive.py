@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -88,6 +89,10 @@ def _gather(
 ) -> tuple[list[Kept], KeptJournal | None]:
     kept: list[Kept] = []
     journal = None
+    # What is signed rests on the whole journal, not on its index. If that is damaged, only a run
+    # of the ledger is refused.
+    with suppress(AceError):
+        ledger.journal()
     for source in runs:
         sources.require_one_meaning(ledger, source)
         path = Path(source if os.path.lexists(source) else str(source).partition(sources.WITHIN)[0])

@@ -3,10 +3,10 @@
 import logging
 from contextlib import suppress
 
-from ace.app.runs.sources import LATEST, find_run
+from ace.app.runs.sources import find_run
 from ace.app.tracks.registry import track
 from ace.ledger.forgetting import forget_run, scrub
-from ace.ledger.journal import Erased, Run
+from ace.ledger.journal import LATEST, Erased, Run
 from ace.ledger.ledger import Ledger
 from ace.schemas.errors import AceError
 
@@ -17,6 +17,12 @@ def forget(ledger: Ledger, run: str, reason: str) -> Erased:
     """Erase a run and its reports. Repeating a call that failed finishes it, and erases no more."""
     if not reason.strip() or not reason.isprintable():
         raise AceError("the reason is empty or not one line", "say in --reason why the run goes")
+    try:
+        find_run(ledger, run)
+    except AceError:
+        if not ledger.about(run).forgotten:
+            raise
+    # The index was enough to refuse a mistyped name. What is erased rests on the whole journal.
     journal = ledger.journal()
     if unfinished := list(journal.unfinished):
         scrub(ledger)

@@ -33,7 +33,6 @@ class Difference:
 
 def first_difference(ledger: Ledger, first: str, second: str) -> Difference:
     """Of two sealed runs with different digests. Neither can be the other's prefix."""
-    runs = ledger.journal().runs
-    one, other = (ledger.stored(runs[digest]).events() for digest in (first, second))
+    one, other = (ledger.stored(ledger.sealed(digest)).events() for digest in (first, second))
     pairs = zip(one, other, strict=False)
     return Difference((first, second), next(it for it in pairs if it[0].hash != it[1].hash))

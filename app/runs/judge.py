@@ -19,7 +19,7 @@ from ace.schemas.errors import AceError
 from ace.schemas.events import Case, RunOpened
 from ace.schemas.guarantees import About
 
-_Judgements = tuple[Frame, list[Any], dict[str, About], bytes]
+_Judgements = tuple[Frame, list[Any], dict[str, About], bytes, bytes]
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,6 @@ class Copy:
 
     log: IO[bytes]
     spool: IO[bytes]
-
-    def passing(self, spans: Iterator[Span]) -> Iterator[Span]:
-        for span in spans:
-            self.log.write(span.data)
-            yield span
 
     def excerpts(self) -> Iterator[Any]:
         return chain.from_iterable(unspool(self.spool))
@@ -64,7 +59,6 @@ def judge(
 ) -> Judged[Any]:
     """Evaluate a sealed run. With `keep`, the report is stored beside it where that can be."""
     evaluator = evaluator_for(run, version, executor, keep=keep)
-    spans = copy.passing(run.spans()) if copy else run.spans()
     executor = INLINE if evaluator.is_gate else executor
     if executor is INLINE:
         work = partial(_judge_span, evaluator, bool(copy))
@@ -74,11 +68,13 @@ def judge(
     walk = Walk(run)
     results: list[Any] = []
     abouts: dict[str, About] = {}
-    for frame, judged, said, excerpts in tracked(spreading(executor)(work, spans), "Judging"):
+    judgements = tracked(spreading(executor)(work, run.spans()), "Judging")
+    for frame, judged, said, lines, excerpts in judgements:
         walk.take(frame)
         results += judged
         abouts |= said
         if copy:
+            copy.log.write(lines)
             copy.spool.write(excerpts)
     walk.finish()
     if walk.opened != evaluator.run:
@@ -108,7 +104,7 @@ def _judge_span(evaluator: Evaluator[Any], excerpting: bool, span: Span) -> _Jud
     for case in cases:
         results.append(evaluator.judge(case))
         abouts[case.id] = evaluator.about(case, results[-1])
-    return checked.frame, results, abouts, excerpts
+    return checked.frame, results, abouts, checked.data if excerpting else b"", excerpts
 
 
 def _judge_elsewhere(opened: str, version: str, excerpting: bool, span: Span) -> _Judgements:

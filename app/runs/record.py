@@ -8,13 +8,14 @@ from ace.adapters.driver import drive
 from ace.adapters.process import require_posix
 from ace.app.files.reader import InputFile
 from ace.app.runs.history import PREFIX
-from ace.app.runs.sources import LATEST, find_run
+from ace.app.runs.sources import find_run
 from ace.app.tracks.installed import track_names
 from ace.app.tracks.registry import track, tracks
 from ace.app.tracks.track import Adapter, Inputs, Live, Recording
 from ace.app.workers.progress import tracked
 from ace.ledger.appending import LiveRun, import_run
 from ace.ledger.engines import ReadOnly
+from ace.ledger.journal import LATEST
 from ace.ledger.ledger import Ledger
 from ace.schemas.errors import AceError
 
@@ -77,5 +78,5 @@ def check_name(name: str | None) -> None:
 @_or_no_record()
 def bring_forward(ledger: Ledger, digest: str, name: str | None) -> None:
     """Make a run `latest` and name it: by default `sut@version`, if it ran under a lock."""
-    sut = ledger.journal().runs[digest].opened.sut
+    sut = ledger.sealed(digest).opened.sut
     ledger.bring_forward(digest, name or (str(sut) if sut else None))

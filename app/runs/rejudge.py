@@ -16,6 +16,7 @@ from ace.app.workers.executor import INLINE, Executor, spreading
 from ace.app.workers.progress import tracked
 from ace.ledger.kept import Kept
 from ace.ledger.runs import StoredRun
+from ace.ledger.spans import Piece, size_of
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
 from ace.schemas.guarantees import Guarantee
@@ -44,7 +45,7 @@ class _Parcel:
     index: int
     label: str
     digest: str | None
-    blocks: list[bytes]
+    blocks: list[Piece]
     evaluator: str | None
 
 
@@ -74,7 +75,7 @@ def _parcel(index: int, question: Question) -> _Parcel | None:
         if evaluator_for(run, question.evaluator).is_gate:
             return None
         for block in run.blocks():
-            if (size := size + len(block)) > PARCEL_BYTES:
+            if (size := size + size_of(block)) > PARCEL_BYTES:
                 return None
             blocks.append(block)
     except AceError:
@@ -83,7 +84,7 @@ def _parcel(index: int, question: Question) -> _Parcel | None:
 
 
 def _judge_parcel(parcel: _Parcel) -> tuple[int, Answer | AceError]:
-    def blocks() -> Iterator[bytes]:
+    def blocks() -> Iterator[Piece]:
         return iter(parcel.blocks)
 
     def cited(digest: str) -> NoReturn:

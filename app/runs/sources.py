@@ -20,7 +20,7 @@ from ace.app.tracks.registry import read_report
 from ace.ledger.archive_files import is_archive
 from ace.ledger.archives import MAX_REPORT_BYTES, Archive
 from ace.ledger.attestation import ReportRecord, RunRecord
-from ace.ledger.journal import Run
+from ace.ledger.journal import LATEST, Run
 from ace.ledger.kept import Kept, from_ledger
 from ace.ledger.keys import Keys
 from ace.ledger.ledger import Ledger
@@ -29,11 +29,11 @@ from ace.ledger.verifying import require_intact
 from ace.schemas import ijson
 from ace.schemas.canonical import sha256
 from ace.schemas.errors import AceError
+from ace.schemas.events import RECORDING
 from ace.schemas.text import plural
 
 log = logging.getLogger(__name__)
 
-LATEST = "latest"
 WITHIN = "::"
 
 Found = Run | Path | Kept
@@ -116,7 +116,7 @@ def require_one_meaning(ledger: Ledger, source: str | Path) -> None:
     meanings: dict[str, str | None] = {}
     # What cannot be read here is refused later, by the command that needs it.
     with suppress(AceError):
-        journal = ledger.journal()
+        journal = ledger.about(text)
         ids = {key: run.id for key, run in (journal.streams | journal.runs).items()}
         if run := journal.latest if text == LATEST else journal.names.get(text):
             meanings[_spelling(run.id, text)] = run.id
@@ -241,7 +241,7 @@ def find_run(ledger: Ledger, text: str) -> Run:
 
 
 def _known_run(ledger: Ledger, text: str) -> Run | None:
-    journal = ledger.journal()
+    journal = ledger.about(text, contract=RECORDING)
     ids = journal.streams | journal.runs
     if text == LATEST:
         return journal.latest
@@ -269,7 +269,8 @@ def _unknown(ledger: Ledger, text: str) -> AceError:
     if os.path.lexists(text):
         remedy = "name a run, or give observations to `ace replay --observations`"
         return AceError(f"{text}: is neither an archive nor a bundle", remedy)
-    journal = ledger.journal()
+    similar = difflib.get_close_matches(text, set(ledger.recent_names()))
+    journal = ledger.about(text, text[:3], LATEST, *similar)
     if erased := journal.erased(text):
         return ledger.lacks(erased.run)
     known = [*history.pins(), *journal.names, *(key[: max(len(text), 8)] for key in journal.runs)]

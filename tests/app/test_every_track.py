@@ -18,6 +18,7 @@ from ace.app.pages.run import run_page
 from ace.app.runs.judge import judge
 from ace.app.tracks.registry import read_report
 from ace.ledger.chain import RunWriter
+from ace.ledger.runs import Walk
 from ace.replay.baseline import Standing
 from ace.replay.junit import junit
 from ace.schemas.events import Case, CaseRecord, Entry
@@ -147,7 +148,7 @@ def rewritten(run, change, cases=None):
 def test_a_case_without_evidence_never_passes_and_fails_a_baseline(run, tmp_path):
     emptied = run.printed["cases"][2]["id"]
     stored = rewritten(run, lambda case, entries: [] if case.id == emptied else entries)
-    (tmp_path / "events.jsonl").write_bytes(b"".join(stored.blocks()))
+    (tmp_path / "events.jsonl").write_bytes(b"".join(Walk(stored).copied()))
     result = run.ace("replay", tmp_path, "--baseline", run.bundle / "report.json", "--json")
     assert result.json["cases"][2]["verdict"] in ("UNASSESSABLE", "HARNESS_ERROR")
     assert all(it["state"] != "held" for it in result.json["guarantees"] if emptied in it["cases"])

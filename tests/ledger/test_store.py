@@ -12,6 +12,7 @@ import ace.ledger.migrations
 from ace.ledger import database
 from ace.ledger.appending import LiveRun, import_run
 from ace.ledger.ledger import Ledger
+from ace.ledger.runs import Walk
 from ace.ledger.tables import REVISIONS
 from ace.ledger.verifying import verify_ledger
 from ace.schemas.errors import AceError
@@ -53,7 +54,8 @@ def test_a_run_comes_back_as_the_bytes_that_went_in(ledger):
     items = [CaseRecord("x'); DROP TABLE blocks;--\0", body, [Entry("effect", body)])]
     blocks, digest = written(items)
     assert import_run(ledger, OPENED, items, None) == digest
-    assert list(stored(ledger, digest).blocks()) == [block.data for block in blocks]
+    assert list(stored(ledger, digest).blocks()) == blocks
+    assert b"".join(Walk(stored(ledger, digest)).copied()) == b"".join(it.data for it in blocks)
     assert verify_ledger(ledger).runs == [digest]
 
 
@@ -238,8 +240,9 @@ def test_an_older_schema_upgrades_itself_only_where_nobody_else_depends_on_it(
     monkeypatch.setattr(database, "REVISIONS", (*REVISIONS, "next"))
     with Ledger(location) as newer:
         if "://" in location:
+            assert verify_ledger(newer).runs == [digest]
             with pytest.raises(AceError, match="ace migrate"):
-                add_run(newer)
+                add_run(newer, salt="more")
             assert newer.database.migrate() == REVISIONS[-1]
         assert verify_ledger(newer).runs == [digest]
     with connected(location) as sql:

@@ -35,5 +35,10 @@ def edit_block(sql, stream, seq, change):
     """Replace a stored block's lines with `change(lines)`."""
     key = {"stream": stream, "seq": seq}
     data = sql("SELECT data FROM blocks WHERE stream = :stream AND seq = :seq", **key).scalar_one()
-    edited = zlib.compress(b"".join(change(zlib.decompress(data).splitlines(keepends=True))))
+    start = 0
+    if data.startswith(b"\0"):
+        query = "SELECT events FROM blocks WHERE stream = :stream AND seq = :seq"
+        start = 1 + 2 * sql(query, **key).scalar_one()
+    lines = zlib.decompress(data[start:]).splitlines(keepends=True)
+    edited = data[:start] + zlib.compress(b"".join(change(lines)))
     sql("UPDATE blocks SET data = :data WHERE stream = :stream AND seq = :seq", data=edited, **key)

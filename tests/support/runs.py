@@ -27,7 +27,7 @@ def written(items, live=False):
 
 def rehashed(events):
     """A valid chain over any (case, kind, body), as a forger would make it."""
-    return Chain().link(draft(case, Entry(kind, body)) for case, kind, body in events)[0].data
+    return Chain().link([draft(case, Entry(kind, body)) for case, kind, body in events])[0].data
 
 
 def in_memory(data, digest=None):

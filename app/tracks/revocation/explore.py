@@ -200,5 +200,5 @@ def _try_batch(
     ledger: Ledger, subject: Subject, evaluator: str, cases: list[JsonObject]
 ) -> tuple[str, Account]:
     digest = record_cases(ledger, subject, cases)
-    run = ledger.stored(ledger.journal().runs[digest])
+    run = ledger.stored(ledger.sealed(digest))
     return digest, account_of(judge(run, evaluator, keep=False))
