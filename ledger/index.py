@@ -52,7 +52,7 @@ _LAST = _HAS.where(bindparam("before") > _SEQ).order_by(_SEQ.desc()).limit(1)
 _NEXT = _HAS.where(bindparam("after") < _SEQ).order_by(_SEQ).limit(1)
 
 
-def _beginning(seq: ColumnElement[int], key: ColumnElement[str]) -> Select[tuple[int]]:
+def _beginning(seq: ColumnElement[int], key: ColumnElement[str]) -> Select[int]:
     return select(seq).where(key >= bindparam("start"), key < bindparam("end"))
 
 
@@ -154,9 +154,9 @@ class Search:
             if not re.fullmatch("[0-9a-f]+", note.stream):
                 raise Useless
             self._follow(note.stream)
-            if note.kind == Sealed.kind:
+            if isinstance(note, Sealed):
                 self._follow(note.digest)
-            elif note.kind == Named.kind:
+            elif isinstance(note, Named):
                 word = _word(Named.kind, note.name)
                 self._renamings |= self._read(self._seqs(_NEXT, word=word, after=seq))
 

@@ -85,7 +85,8 @@ def test_the_first_screen_has_the_limits_and_a_failure_that_stands_out(tab, page
     assert 0 < len(broken) < len(tab.texts(".guarantees li")) / 2
     assert any("A sale or a new price is heeded" in row for row in broken)
     assert tab.in_view("document.querySelector('.guarantees')")
-    assert [it.split(" ✖")[0] for it in tab.texts("#families [data-status]")] == ["stale inventory"]
+    failing = [it.split(" ✖")[0] for it in tab.texts("#families [data-status]")]
+    assert failing == ["stale inventory", "recommendation integrity"]
 
 
 def test_known_misses_are_marked_and_can_be_searched_for(tab, pages):

@@ -122,7 +122,7 @@ def test_colour_and_progress_show_on_a_terminal_only(ace):
     )
     seen = on_a_terminal(ace, "replay", "latest", code=eager)
     assert "Judging" in seen
-    assert "\x1b[1;31mVIOLATION" in seen
+    assert "\x1b[1;31mbroken" in seen
 
 
 def test_escapes_and_markup_in_a_case_id_stay_text_on_a_terminal(ace):
@@ -213,7 +213,7 @@ def test_a_slip_costs_no_evidence_and_a_cut_off_log_gives_nothing(ace, ledger):
 def test_cases_that_one_failure_ended_are_not_all_listed(ace):
     done = ace("revocation", "run-adapter", "--adapter-command", "false", "--no-record")
     assert done.out.count("not_run") == 3
-    assert "more cases; --json lists them all" in done.out
+    assert "38 more cases; `ace show --all` lists them" in done.out
 
 
 def test_an_option_without_its_value_points_to_its_own_commands_help(ace):
