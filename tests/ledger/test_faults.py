@@ -229,7 +229,7 @@ def test_a_password_never_shows(ace, postgres):
     host = f"127.0.0.1:{postgres.port}"
     assert ace("replay", *write_recording(ace.cwd), "--ledger", location).code == 0
     with api.open_ledger(location) as ledger:
-        assert PASSWORD.encode() not in b"".join(ledger.journal_blocks())
+        assert PASSWORD.encode() not in b"".join(ledger.journal_lines())
     for url in (
         location,
         location.replace(PASSWORD, f"{PASSWORD}-wrong"),

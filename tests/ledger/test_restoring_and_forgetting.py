@@ -217,6 +217,7 @@ def test_a_checkpoint_shows_a_rollback_and_a_rewrite(target, location, tmp_path)
     assert "is not signed" in api.verify(target, keys=[STRANGER.verifier], since=kept).problems[0]
     with unguarded(location) as sql:
         sql("DELETE FROM blocks WHERE stream = 'journal' AND seq >= :size", size=size)
+        sql("DELETE FROM journal_index WHERE seq >= :size", size=size)
         for table in ("blocks", "reports"):
             sql(f"DELETE FROM {table} WHERE stream IN (:a, :b)", a=inconvenient, b=later)
     with Ledger(location) as forged:
