@@ -16,9 +16,10 @@ if TYPE_CHECKING:
     from ace.app.compare.replay import replay
     from ace.app.evidence.archive import archive, restore
     from ace.app.evidence.audit import Audit, audit
+    from ace.app.evidence.cosign import cosign
     from ace.app.evidence.forget import forget
     from ace.app.evidence.verify import checkpoint, verify
-    from ace.app.files.keys import keygen, read_keys, read_signer
+    from ace.app.files.keys import keygen, read_certificates, read_keys, read_signer
     from ace.app.files.ledgers import open_ledger, throwaway_ledger
     from ace.app.runs.contents import RunInfo, export_observations, iter_events, list_runs
     from ace.app.runs.intake import import_observations, record_adapter, record_gate
@@ -55,6 +56,7 @@ __all__ = [
     "audit",
     "check",
     "checkpoint",
+    "cosign",
     "diff",
     "diff_judges",
     "export_observations",
@@ -64,6 +66,7 @@ __all__ = [
     "keygen",
     "list_runs",
     "open_ledger",
+    "read_certificates",
     "read_keys",
     "read_signer",
     "record_adapter",
@@ -81,9 +84,10 @@ _HOMES = {
     "app.compare.replay": "replay",
     "app.evidence.archive": "archive restore",
     "app.evidence.audit": "Audit audit",
+    "app.evidence.cosign": "cosign",
     "app.evidence.forget": "forget",
     "app.evidence.verify": "checkpoint verify",
-    "app.files.keys": "keygen read_keys read_signer",
+    "app.files.keys": "keygen read_certificates read_keys read_signer",
     "app.files.ledgers": "open_ledger throwaway_ledger",
     "app.runs.contents": "RunInfo export_observations iter_events list_runs",
     "app.runs.intake": "import_observations record_adapter record_gate",

@@ -41,8 +41,9 @@ class Archive:
         if not any(file in (ATTESTATION, README) for file in self.files.names):
             raise AceError(f"{self.name}: is not an archive", "name what `ace archive` wrote")
         where = self.label(ATTESTATION)
-        envelope = b"".join(self._pieces(ATTESTATION, MAX_ATTESTATION_BYTES))
-        payload, self.signer = open_envelope(envelope, keys, where)
+        self.envelope = b"".join(self._pieces(ATTESTATION, MAX_ATTESTATION_BYTES))
+        payload, self.signatures = open_envelope(self.envelope, keys, where)
+        self.signer = self.signatures[0].key if self.signatures else None
         statement = attestation.read_statement(payload, where)
         self.subjects = {subject.name: subject.digest.sha256 for subject in statement.subject}
         self.records = {record.digest: record for record in statement.predicate.runs}
@@ -50,6 +51,11 @@ class Archive:
 
     def label(self, path: str) -> str:
         return f"{self.name}: {path}"
+
+    @property
+    def checkpoint_keys(self) -> Keys:
+        """Only the author signs the checkpoints. A cosigner vouches for them by their digests."""
+        return self.keys if self.signatures and self.signatures[0].place == 0 else ()
 
     @property
     def main_runs(self) -> list[RunRecord]:

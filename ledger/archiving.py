@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,10 +11,11 @@ from pathlib import Path
 
 from ace.ledger import attestation
 from ace.ledger.archive_files import ATTRIBUTES, NO_CONVERSION, Create, durable
+from ace.ledger.archives import Archive
 from ace.ledger.attestation import JOURNAL_FOLDER, RunRecord, checkpoint_path, events_path
 from ace.ledger.dsse import sign_envelope
 from ace.ledger.kept import Kept, KeptJournal
-from ace.ledger.keys import Signer
+from ace.ledger.keys import Signer, Stamp
 from ace.ledger.runs import Walk
 
 log = logging.getLogger(__name__)
@@ -54,6 +56,7 @@ def write_archive(
     *,
     zipped: bool,
     progress: Progress = iter,
+    stamp: Stamp | None = None,
 ) -> list[RunRecord]:
     """Write `runs`, and the runs that they cite, to a path that does not exist yet."""
     with _new_files(path, zipped=zipped) as create:
@@ -76,8 +79,18 @@ def write_archive(
             writer.put(checkpoint_path(JOURNAL_FOLDER), [journal.record.checkpoint.signed(signer)])
         records = _members_first(writer.records)
         statement = attestation.state(writer.files, records, journal.record if journal else None)
-        writer.put(attestation.ATTESTATION, [sign_envelope(statement, signer)])
+        writer.put(attestation.ATTESTATION, [sign_envelope(statement, signer, stamp)])
     return records
+
+
+def write_copy(path: Path, archive: Archive, envelope: bytes, *, zipped: bool) -> None:
+    """The files that were signed and no others, under another envelope of the same statement."""
+    with _new_files(path, zipped=zipped) as create:
+        for name in archive.subjects:
+            with create(name) as file:
+                file.writelines(archive.signed(name, sys.maxsize))
+        with create(attestation.ATTESTATION) as file:
+            file.write(envelope)
 
 
 @contextmanager

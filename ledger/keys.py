@@ -8,7 +8,7 @@ import hashlib
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ace.schemas.errors import AceError
 
@@ -72,6 +72,20 @@ class Verifier:
 Keys = Sequence[Verifier]
 """The keys that the user trusts. Any one of them suffices."""
 
+Stamp = Callable[[bytes], bytes]
+"""Gets an RFC 3161 token over a signature."""
+
+
+class Signature(NamedTuple):
+    """One that a trusted key made."""
+
+    key: Verifier
+    value: bytes
+    token: bytes | None
+    """What came with it as its timestamp, unchecked."""
+    place: int
+    """Among all the signatures, trusted or not. The author's is 0, and cosignatures follow."""
+
 
 def _nameless(public: bytes) -> Verifier:
     return Verifier(f"ed25519-{hashlib.sha256(public).hexdigest()[:16]}", public, named=False)
@@ -83,7 +97,7 @@ def parse_verifiers(text: str, where: str) -> list[Verifier]:
         remedy = "name its .pub file, or what `openssl pkey -pubout` or `ssh-keygen -y` makes of it"
         raise AceError(f"{where}: is a private key", remedy)
     found = []
-    text = _unescaped(text)
+    text = unescaped(text)
     for match in _PUBLIC_ENTRY.finditer(text):
         entry, line = match[0].strip(), text.count("\n", 0, match.start()) + 1
         if entry.split()[0] not in ("#", _NAME_LINE.strip()):
@@ -94,7 +108,7 @@ def parse_verifiers(text: str, where: str) -> list[Verifier]:
     return found
 
 
-def _unescaped(text: str) -> str:
+def unescaped(text: str) -> str:
     """A CI secret often holds a key on one line, with its line ends spelled out."""
     return text if "\n" in text.strip() else re.sub(r"(\\r)?\\n", "\n", text)
 
@@ -166,7 +180,7 @@ def parse_signer(text: str, where: str, passphrase: Callable[[], bytes]) -> Sign
     remedy = "name the .key file that `ace keygen` wrote, or an Ed25519 key of OpenSSL or OpenSSH"
     if "PRIVATE KEY-----" not in text:
         raise AceError(f"{where}: not a private key", remedy)
-    text = _unescaped(text).strip()
+    text = unescaped(text).strip()
     first = text.partition("\n")[0]
     name = first.removeprefix(_NAME_LINE).strip() if first.startswith(_NAME_LINE) else None
     if name is not None and not is_key_name(name):

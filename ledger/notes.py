@@ -1,13 +1,24 @@
 """C2SP signed notes, and the checkpoints that they carry (c2sp.org/signed-note, tlog-checkpoint).
 
 A note is refused if the signature of a trusted key fails, or if it has none of a trusted key.
-Well-formed signatures of other keys are ignored.
+Well-formed signatures of other keys are ignored. A timestamp is written as one of those, so that
+any reader of notes passes over it.
 """
 
+import hashlib
 import re
 from dataclasses import dataclass
 
-from ace.ledger.keys import Keys, Signer, Verifier, from_base64, is_key_name, to_base64
+from ace.ledger.keys import (
+    Keys,
+    Signature,
+    Signer,
+    Stamp,
+    Verifier,
+    from_base64,
+    is_key_name,
+    to_base64,
+)
 from ace.schemas.errors import AceError, Tampered
 
 MAX_NOTE_BYTES = 64 << 10
@@ -17,29 +28,64 @@ JOURNAL_ORIGIN = "ace/journal/"
 RUN_ORIGIN = "ace/run/"
 
 _DASH = "\N{EM DASH} "
+_TOKEN = "rfc3161"
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f]")
 _SIZE = re.compile("0|[1-9][0-9]{0,19}")
 
 
-def sign_note(text: str, signer: Signer) -> bytes:
-    signature = signer.verifier.id + signer.key.sign(text.encode())
-    return f"{text}\n{_DASH}{signer.name} {to_base64(signature)}\n".encode()
+def sign_note(text: str, signer: Signer, stamp: Stamp | None = None) -> bytes:
+    return f"{text}\n{_lines(text, signer, stamp)}".encode()
 
 
-def open_note(note: bytes, keys: Keys, where: str) -> tuple[str, Verifier | None]:
-    """The note's text, and the key that signed it. Without `keys`, only its form is checked."""
-    text, signatures = _split(note, where)
-    signers = []
-    for name, signature in signatures:
+def cosign_note(note: bytes, signer: Signer, stamp: Stamp | None, where: str) -> bytes:
+    text, lines = _split(note, where)
+    if any(signer.verifier.verifies(data[4:], text.encode()) for _, data in lines):
+        raise signed_already(where)
+    note += _lines(text, signer, stamp).encode()
+    if len(note) > MAX_NOTE_BYTES or len(lines) + 1 + bool(stamp) > MAX_SIGNATURES:
+        raise no_room(where)
+    return note
+
+
+def _lines(text: str, signer: Signer, stamp: Stamp | None) -> str:
+    signature = signer.key.sign(text.encode())
+    lines = [(signer.name, signer.verifier.id + signature)]
+    if stamp:
+        lines.append((_TOKEN, _token_id(signature) + stamp(signature)))
+    return "".join(f"{_DASH}{name} {to_base64(data)}\n" for name, data in lines)
+
+
+def _token_id(signature: bytes) -> bytes:
+    return hashlib.sha256(signature).digest()[:4]
+
+
+def open_note(note: bytes, keys: Keys, where: str) -> tuple[str, list[Signature]]:
+    """The note's text, and a signature for each key that signed it, under however many names.
+
+    Without `keys`, only its form is checked.
+    """
+    text, lines = _split(note, where)
+    tokens = {data[:4]: data[4:] for name, data in lines if name == _TOKEN}
+    found: dict[bytes, Signature] = {}
+    for place, (name, data) in enumerate(lines):
         for key in keys:
             known = key if key.named else Verifier(name, key.public)
-            if (known.name, known.id) == (name, signature[:4]):
-                if not key.verifies(signature[4:], text.encode()):
+            if (known.name, known.id) == (name, data[:4]):
+                if not key.verifies(value := data[4:], text.encode()):
                     raise Tampered(f"{where}: is not what {key} signed", "get a true copy")
-                signers.append(key)
-    if keys and not signers:
+                token = tokens.get(_token_id(value))
+                found.setdefault(key.public, Signature(key, value, token, place))
+    if keys and not found:
         raise unsigned(where, keys)
-    return text, signers[0] if signers else None
+    return text, list(found.values())
+
+
+def signed_already(where: str) -> AceError:
+    return AceError(f"{where}: is signed by this key already", "a key counts once: use another")
+
+
+def no_room(where: str) -> AceError:
+    return AceError(f"{where}: has no room for another signature", "cosign a copy that has fewer")
 
 
 def unsigned(where: str, keys: Keys) -> Tampered:
@@ -75,15 +121,15 @@ class Checkpoint:
     size: int
     root: bytes
 
-    def signed(self, signer: Signer) -> bytes:
-        return sign_note(f"{self.origin}\n{self.size}\n{to_base64(self.root)}\n", signer)
+    def signed(self, signer: Signer, stamp: Stamp | None = None) -> bytes:
+        return sign_note(f"{self.origin}\n{self.size}\n{to_base64(self.root)}\n", signer, stamp)
 
 
-def open_checkpoint(note: bytes, keys: Keys, where: str) -> tuple[Checkpoint, Verifier | None]:
-    text, signer = open_note(note, keys, where)
+def open_checkpoint(note: bytes, keys: Keys, where: str) -> tuple[Checkpoint, list[Signature]]:
+    text, signatures = open_note(note, keys, where)
     lines = text[:-1].split("\n")
     if len(lines) >= 3 and all(lines) and _SIZE.fullmatch(lines[1]):
         root = from_base64(lines[2]) or b""
         if len(root) == 32:
-            return Checkpoint(lines[0], int(lines[1]), root), signer
+            return Checkpoint(lines[0], int(lines[1]), root), signatures
     raise AceError(f"{where}: not a checkpoint", "give what `ace checkpoint` printed")

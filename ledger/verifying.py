@@ -30,6 +30,27 @@ from ace.schemas.errors import AceError, Tampered
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Signed:
+    """The signature of a trusted key."""
+
+    signer: str
+    timestamped: bool
+    """Whether a token came with it. Only `time` says that the token holds."""
+    time: str | None = None
+    """In UTC. A trusted authority says that the signature existed by then."""
+    authority: str | None = None
+
+    def told(self, *, dated: bool) -> str:
+        """`dated` is whether timestamps were checked."""
+        if self.time:
+            return f"{self.signer}, no later than {self.time} according to {self.authority}"
+        if self.timestamped:
+            state = "does not hold" if dated else "only --timestamp-cert checks"
+            return f"{self.signer}, with a timestamp that {state}"
+        return f"{self.signer}, with no timestamp" if dated else self.signer
+
+
 @dataclass
 class Verification:
     name: str
@@ -51,6 +72,8 @@ class Verification:
     """What a file manager added to an archive. It is never read."""
     signer: str | None = None
     """The trusted key that signed the archive, or else the checkpoint."""
+    signatures: list[Signed] = field(default_factory=list)
+    """Those of all the trusted keys that did, each key once."""
     journal: Journal | None = None
     """If there is one, and it is intact."""
 
@@ -200,7 +223,7 @@ def _verify_checkpoint(archive: Archive, folder: str, expected: Checkpoint) -> N
     path = checkpoint_path(folder)
     note = b"".join(archive.signed(path, MAX_NOTE_BYTES))
     try:
-        checkpoint, _ = open_checkpoint(note, archive.keys, archive.label(path))
+        checkpoint, _ = open_checkpoint(note, archive.checkpoint_keys, archive.label(path))
     except AceError as error:
         raise Tampered(error.problem, TRUE_COPY) from None
     if checkpoint != expected:

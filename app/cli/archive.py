@@ -4,7 +4,7 @@ import click
 
 from ace.app import api
 from ace.app.cli import options
-from ace.app.cli.key_options import ask_passphrase, signer_option, trust_option
+from ace.app.cli.key_options import ask_passphrase, signer_option, timestamp_option, trust_option
 from ace.app.cli.terminal import print_json, say
 from ace.ledger.keys import Keys
 from ace.schemas.text import plural
@@ -22,10 +22,17 @@ from ace.schemas.text import plural
     "--out", type=options.FILE, metavar="PATH", required=True, help="A new .zip, or a new folder."
 )
 @trust_option("--old-key", "The public key that an archive among the sources must be signed by.")
+@timestamp_option
 @options.json_option
 @options.ledger_option
 def archive(
-    sources: tuple[str, ...], everything: bool, key: Path, out: Path, keys: Keys, as_json: bool
+    sources: tuple[str, ...],
+    everything: bool,
+    key: Path,
+    out: Path,
+    keys: Keys,
+    timestamp: str | None,
+    as_json: bool,
 ) -> None:
     """Write runs, their reports and the runs that they cite to a signed archive.
 
@@ -35,10 +42,12 @@ def archive(
         raise click.UsageError("Give either SOURCE or --all.")
     signer = api.read_signer(key, ask_passphrase)
     with api.open_ledger(options.ledger_location()) as ledger:
-        runs = api.archive(ledger, sources or None, signer, out, keys=keys)
+        runs = api.archive(ledger, sources or None, signer, out, keys=keys, timestamp=timestamp)
     if as_json:
         digests = [run.digest for run in runs]
-        print_json({"archive": str(out), "signer": str(signer.verifier), "runs": digests})
+        told = {"archive": str(out), "signer": str(signer.verifier), "runs": digests}
+        print_json(told | {"timestamped": bool(timestamp)})
     else:
         reports = plural(sum(len(run.reports) for run in runs), "report")
-        say(f"Wrote {out}: {plural(len(runs), 'run')} and {reports}, signed by {signer.verifier}.")
+        signed = f"signed by {signer.verifier}{' and timestamped' * bool(timestamp)}"
+        say(f"Wrote {out}: {plural(len(runs), 'run')} and {reports}, {signed}.")

@@ -6,19 +6,20 @@ import click
 
 from ace.app import api
 from ace.app.cli import options
-from ace.app.cli.key_options import trust_option
+from ace.app.cli.key_options import demand_options, trust_option
 from ace.app.cli.outcome_output import guarantees_json
 from ace.app.cli.terminal import print_json, print_table, say
 from ace.app.cli.verify import print_problems, verification_json
 from ace.app.evidence.audit import Audit, AuditedRun
 from ace.app.files.writer import write_file
 from ace.ledger.keys import Keys
+from ace.ledger.timestamps import Certificates
 from ace.schemas.canonical import JsonObject
 from ace.schemas.text import plural
 
 _EXITS = {
     0: "the evidence is intact. That says nothing of whether what was tested passed.",
-    1: "evidence was tampered with, or a stored report did not come out again.",
+    1: "evidence was tampered with or is not signed as demanded, or a report was not reproduced.",
     2: "nothing was found wrong, but not everything could be audited.",
 }
 
@@ -28,6 +29,7 @@ _EXITS = {
 )
 @click.argument("archives", nargs=-1, metavar="[ARCHIVE]...")
 @trust_option()
+@demand_options
 @click.option("--history", is_flag=True, help="Audit the pins that ship with ace.")
 @options.json_option
 @options.html_option
@@ -37,6 +39,8 @@ _EXITS = {
 def audit(
     archives: tuple[str, ...],
     keys: Keys,
+    signers: int,
+    certificates: Certificates,
     history: bool,
     as_json: bool,
     html: Path | None,
@@ -49,7 +53,16 @@ def audit(
     is not reproduced; 2 when that could not be told.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        found = api.audit(ledger, archives, keys, history=history, jobs=jobs, scheduler=scheduler)
+        found = api.audit(
+            ledger,
+            archives,
+            keys,
+            history=history,
+            signers=signers,
+            timestamp_certs=certificates,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
         if html:
             from ace.app.pages.audit import audit_page  # Jinja is slow to import.
 
@@ -135,7 +148,7 @@ def _print(found: Audit) -> None:
     print_problems(found.problems)
     for notice in found.notices:
         say(f"{notice}.")
-    for signer in dict.fromkeys(source.signer for source in found.sources if source.signer):
+    for signer in found.signed_by:
         say(f"Signed by {signer}.")
     reports = [one.status == "reproduced" for run in found.runs for one in run.reports]
     stored = plural(sum(len(run.kept.record.reports) for run in found.runs), "report")

@@ -1,4 +1,4 @@
-"""`--key`: the public keys to trust, or the private key to sign with."""
+"""The options that say whom to trust, and how to sign."""
 
 import sys
 from collections.abc import Callable
@@ -8,7 +8,7 @@ import click
 
 from ace.app.cli import options
 from ace.app.cli.options import F
-from ace.app.files.keys import PASSPHRASE_VARIABLE, read_keys
+from ace.app.files.keys import PASSPHRASE_VARIABLE, read_certificates, read_keys
 from ace.ledger.keys import Keys
 
 
@@ -31,6 +31,32 @@ signer_option = click.option(
     metavar="KEY",
     required=True,
     help=f"The private key. A passphrase comes from ${PASSPHRASE_VARIABLE}, or is asked for.",
+)
+
+
+timestamp_option = click.option(
+    "--timestamp",
+    metavar="URL",
+    help="Have this RFC 3161 authority date the signature. It is sent only a digest.",
+)
+
+demand_options = options.stacked(
+    click.option(
+        "--signers",
+        type=click.IntRange(min=1),
+        default=1,
+        metavar="N",
+        help="Demand signatures by N different keys among --key.",
+    ),
+    click.option(
+        "--timestamp-cert",
+        "certificates",
+        type=options.FILE,
+        metavar="FILE",
+        multiple=True,
+        callback=lambda ctx, _, paths: () if ctx.resilient_parsing else read_certificates(*paths),
+        help="Demand a timestamp that this root certificate vouches for; may be repeated.",
+    ),
 )
 
 

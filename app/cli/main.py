@@ -39,6 +39,7 @@ SECTIONS = {
         "audit": "Verify, replay, and compare with the stored reports.",
         "keygen": "Make a signing key.",
         "archive": "Write runs to a signed archive.",
+        "cosign": "Audit an archive, and add your signature.",
         "restore": "Merge a signed archive into the ledger.",
         "checkpoint": "Print a signed checkpoint of the journal.",
         "forget": "Erase a run and its reports.",

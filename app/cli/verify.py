@@ -5,10 +5,11 @@ import click
 
 from ace.app import api
 from ace.app.cli import options
-from ace.app.cli.key_options import trust_option
+from ace.app.cli.key_options import demand_options, trust_option
 from ace.app.cli.outcome_output import MOST_ROWS
 from ace.app.cli.terminal import print_json, say
 from ace.ledger.keys import Keys
+from ace.ledger.timestamps import Certificates
 from ace.schemas.canonical import JsonObject
 from ace.schemas.text import plural
 
@@ -21,6 +22,7 @@ from ace.schemas.text import plural
 )
 @click.argument("archive", required=False)
 @trust_option()
+@demand_options
 @click.option(
     "--since",
     type=options.FILE,
@@ -41,6 +43,8 @@ from ace.schemas.text import plural
 def verify(
     archive: str | None,
     keys: Keys,
+    signers: int,
+    certificates: Certificates,
     since: Path | None,
     expect: tuple[str, ...],
     jobs: int | None,
@@ -51,7 +55,16 @@ def verify(
     Exit 0 when it is intact, 1 when it was tampered with, 2 when that could not be told.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
-        found = api.verify(ledger, archive, keys, since=since, expect=expect, jobs=jobs)
+        found = api.verify(
+            ledger,
+            archive,
+            keys,
+            since=since,
+            expect=expect,
+            signers=signers,
+            timestamp_certs=certificates,
+            jobs=jobs,
+        )
     code = 0 if found.intact else 1
     if as_json:
         print_json(verification_json(found) | {"exit_code": code})
@@ -60,8 +73,9 @@ def verify(
         say(f"Intact: {found.name} holds {runs}, {events} and {plural(found.reports, 'report')}.")
         if since:
             say(f"Its journal has only grown since {since}.")
-        if found.signer:
-            say(f"{'Signed' if archive else 'The checkpoint is signed'} by {found.signer}.")
+        for signed in found.signatures:
+            by = signed.told(dated=bool(certificates))
+            say(f"{'Signed' if archive else 'The checkpoint is signed'} by {by}.")
         for stream in found.interrupted:
             say(f"Run {stream[:12]} is interrupted, and intact as far as it goes.")
         for stream in found.recordings:
@@ -80,7 +94,8 @@ def verification_json(found: api.Verification) -> JsonObject:
     members = ("name", "intact", "signer", "runs", "interrupted", "events", "reports", "problems")
     forgotten = [asdict(erased) for erased in found.forgotten]
     more = {"forgotten": forgotten, "ignored": found.ignored, "recordings": found.recordings}
-    return {member: getattr(found, member) for member in members} | more
+    signatures = {"signatures": [asdict(signed) for signed in found.signatures]}
+    return {member: getattr(found, member) for member in members} | more | signatures
 
 
 def print_problems(problems: list[str]) -> None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ace.app.evidence.authority import stamp_from
 from ace.app.files.writer import staged
 from ace.app.runs import sources
 from ace.app.runs.judge import judge
@@ -33,14 +34,16 @@ def archive(
     out: str | Path,
     *,
     keys: Keys = (),
+    timestamp: str | None = None,
 ) -> list[RunRecord]:
     """Sign some runs, or with None the whole ledger. A path that ends in `.zip` is a zip.
 
     An archive among `runs` stands for all that it holds, and is verified against `keys` first.
     Each report is made again from its run's events, and is signed only if it comes out the same.
+    `timestamp` is the URL of an RFC 3161 authority, which is sent the signature's SHA-256.
     """
-    target = Path(out)
-    _check_target(target)
+    target, stamp = Path(out), stamp_from(timestamp)
+    check_target(target)
     kept, journal = whole_ledger(ledger) if runs is None else _gather(ledger, runs, keys)
     with staged(target) as stage:
         return write_archive(
@@ -48,8 +51,9 @@ def archive(
             list(map(_reproducing, kept)),
             journal,
             signer,
-            zipped=target.suffix.lower() == ".zip",
+            zipped=is_zip(target),
             progress=lambda spans: tracked(spans, "Archiving"),
+            stamp=stamp,
         )
 
 
@@ -76,11 +80,15 @@ def _reproducing(run: Kept) -> Kept:
     return replace(run, report=report, cited=lambda digest: _reproducing(run.cited(digest)))
 
 
-def _check_target(target: Path) -> None:
+def is_zip(target: Path) -> bool:
+    return target.suffix.lower() == ".zip"
+
+
+def check_target(target: Path) -> None:
     if str(target) == "-":
         raise AceError("an archive cannot go to standard output", "give --out a path")
     empty_folder = os.path.isdir(target) and not any(target.iterdir())  # noqa: PTH112
-    if os.path.lexists(target) and not (empty_folder and target.suffix.lower() != ".zip"):
+    if os.path.lexists(target) and not (empty_folder and not is_zip(target)):
         raise AceError(f"{target}: already exists", "give --out a new path, or remove that one")
 
 
@@ -102,6 +110,8 @@ def _gather(
         if is_archive(Path(source)):
             old = Archive(Path(source), keys)
             sources.vouch_for(old)
+            if len(old.signatures) > 1 or any(one.token for one in old.signatures):
+                log.warning("%s: keep it: timestamps and cosignatures stay behind", old.name)
             kept += map(old.kept, old.records)
             journal = old.journal if len(runs) == 1 else None
         elif isinstance(found := sources.locate(ledger, source, keys), Run) and not (

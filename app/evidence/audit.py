@@ -12,17 +12,21 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from ace.app.evidence.demands import ANY, Demands
+from ace.app.evidence.verify import verify_opened
 from ace.app.runs import history
 from ace.app.runs.judge import judge
 from ace.app.runs.rejudge import Answer, Question, rejudge, stored_answer
 from ace.app.runs.sources import require_one_meaning, trusted_archive
 from ace.app.tracks.registry import track
 from ace.app.workers.executor import INLINE, Executor, open_executor, spreading
+from ace.ledger.archives import Archive
 from ace.ledger.attestation import ReportRecord, RunRecord
 from ace.ledger.kept import Kept, from_ledger
 from ace.ledger.keys import Keys
 from ace.ledger.ledger import Ledger
-from ace.ledger.verifying import Verification, verify_archive, verify_ledger
+from ace.ledger.timestamps import Certificates
+from ace.ledger.verifying import Verification, verify_ledger
 from ace.replay.diff import compare
 from ace.replay.evaluator import Judged
 from ace.schemas.errors import AceError, Tampered
@@ -140,6 +144,18 @@ class Audit:
     runs: list[AuditedRun] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)
     """What could not be audited, and is no row."""
+    dated: bool = False
+    """Whether timestamps were checked."""
+
+    @property
+    def signed_by(self) -> list[str]:
+        """A time belongs to one archive, so among several each line names its own."""
+        told = []
+        for source in self.sources:
+            for signed in source.signatures:
+                apart = len(self.sources) > 1 and (self.dated or signed.timestamped)
+                told.append(signed.told(dated=self.dated) + f" ({source.name})" * apart)
+        return list(dict.fromkeys(told))
 
     @property
     def problems(self) -> list[str]:
@@ -182,24 +198,29 @@ def audit(
     keys: Keys = (),
     *,
     history: bool = False,
+    signers: int = 1,
+    timestamp_certs: Certificates = (),
     jobs: int = 1,
     scheduler: str | None = None,
 ) -> Audit:
     """Verify, replay and compare with the stored reports.
 
-    It audits the archives that are named, or the shipped `history`, or else the ledger.
+    It audits the archives that are named, or the shipped `history`, or else the ledger. Each
+    archive is held to `signers` and `timestamp_certs`, as by `verify`.
     """
+    demands = Demands(signers, timestamp_certs)
     if archives and history:
         raise AceError("archives and the history are audited apart", "give one or the other")
-    if keys and not (archives or history):
-        raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
+    if (keys or demands) and not (archives or history):
+        remedy = "name an archive, or leave out --key, --signers and --timestamp-cert"
+        raise AceError("a ledger has no signature to check", remedy)
     for source in archives:
         require_one_meaning(ledger, source)
     with open_executor(jobs, scheduler) as executor:
         if history:
-            return audit_history(keys, executor)
+            return audit_history(keys, executor, demands)
         if archives:
-            return audit_archives(archives, keys, executor)
+            return audit_archives(archives, keys, executor, demands)
         return audit_ledger(ledger, executor)
 
 
@@ -220,15 +241,17 @@ def audit_ledger(ledger: Ledger, executor: Executor = INLINE) -> Audit:
     return _replay_all(audit, held, executor)
 
 
-def audit_archives(paths: Sequence[str | Path], keys: Keys, executor: Executor = INLINE) -> Audit:
-    audit, held = Audit(), []
+def audit_archives(
+    paths: Sequence[str | Path], keys: Keys, executor: Executor = INLINE, demands: Demands = ANY
+) -> Audit:
+    audit, held = Audit(dated=bool(demands.certificates)), []
     # Beside an archive of the user's, their keys are not meant for a shipped pin.
     mixed = any(map(os.path.lexists, paths))
     for path in paths:
         try:
             shipped = history.shipped_keys() if mixed and not os.path.lexists(path) else ()
             archive = trusted_archive(path, [*keys, *shipped])
-            found = verify_archive(archive)
+            found = verify_opened(archive, demands)
             held += [(found, archive.kept(digest)) for digest in archive.records]
         except Tampered as error:
             found = Verification(str(path), problems=[str(error)])
@@ -241,8 +264,15 @@ def audit_archives(paths: Sequence[str | Path], keys: Keys, executor: Executor =
     return _replay_all(audit, held, executor)
 
 
-def audit_history(keys: Keys = (), executor: Executor = INLINE) -> Audit:
-    return audit_archives([history.PREFIX + pin for pin in history.pins()], keys, executor)
+def audit_opened(archive: Archive, executor: Executor = INLINE) -> Audit:
+    found = verify_opened(archive)
+    held = [(found, archive.kept(digest)) for digest in archive.records]
+    return _replay_all(Audit([found]), held, executor)
+
+
+def audit_history(keys: Keys = (), executor: Executor = INLINE, demands: Demands = ANY) -> Audit:
+    pins = [history.PREFIX + pin for pin in history.pins()]
+    return audit_archives(pins, keys, executor, demands)
 
 
 def _replay_all(

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-from ace.app.files.reader import read_text
+from ace.app.files.reader import read_der_or_text, read_text
 from ace.ledger.keys import Signer, Verifier, new_signer, parse_signer, parse_verifiers
+from ace.ledger.timestamps import Certificates, parse_certificates
 from ace.schemas.errors import AceError
 
 PASSPHRASE_VARIABLE = "ACE_KEY_PASSPHRASE"
@@ -65,6 +66,22 @@ def read_keys(*paths: str | Path) -> list[Verifier]:
     """The public keys in some files."""
     found = (parse_verifiers(read_text(path, limit=_KEY_FILE_BYTES), str(path)) for path in paths)
     return list(dict.fromkeys(key for keys in found for key in keys))
+
+
+def read_certificates(*paths: str | Path) -> Certificates:
+    """The certificates in some files, to check timestamps against. One must be a root."""
+    found = [
+        certificate
+        for path in paths
+        for certificate in parse_certificates(
+            read_der_or_text(path, limit=_KEY_FILE_BYTES), str(path)
+        )
+    ]
+    if paths and not any(one.subject == one.issuer for one in found):
+        issuers = {one.issuer for one in found} - {one.subject for one in found}
+        remedy = f"add that of {' and '.join(sorted(name.rfc4514_string() for name in issuers))}"
+        raise AceError(f"{paths[-1]}: holds no root certificate", remedy)
+    return found
 
 
 def read_signer(path: str | Path, ask: Passphrase | None = None) -> Signer:

@@ -95,6 +95,15 @@ def read_text(path: Path | str, *, limit: int | None = None, name: str | None = 
         return _unix(_read(path, limit, name)[0])
 
 
+def read_der_or_text(path: Path | str, *, limit: int) -> bytes | str:
+    """Certificates come either way. DER opens with a long sequence, as no valid text does."""
+    name = _name(path)
+    with _refusing(name):
+        data = _unpacked(path, limit, name)[0]
+        is_der = data[:2] in (b"\x30\x80", b"\x30\x81", b"\x30\x82")
+        return data if is_der else _unix(_decode(data, name))
+
+
 def read_patch(path: Path) -> str:
     """A diff of a CRLF file keeps its carriage returns. One that was itself saved so loses them."""
     with _refusing(str(path)):
@@ -155,6 +164,11 @@ def _refusing(name: str) -> Iterator[None]:
 
 
 def _read(path: Path | str, limit: int | None, name: str) -> tuple[str, str]:
+    data, raw_sha256 = _unpacked(path, limit, name)
+    return _decode(data, name), raw_sha256
+
+
+def _unpacked(path: Path | str, limit: int | None, name: str) -> tuple[bytes, str]:
     with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
         data = _bounded(stream, limit, name)
     raw_sha256 = sha256(data)
@@ -163,7 +177,7 @@ def _read(path: Path | str, limit: int | None, name: str) -> tuple[str, str]:
         if len(data) > max(_SMALL_BYTES, _MOST_INFLATION * packed):
             problem = f"{name}: unpacks to over {_MOST_INFLATION} times its size, as a bomb does"
             raise AceError(problem, "if you trust it, unpack it first")
-    return _decode(data, name), raw_sha256
+    return data, raw_sha256
 
 
 def _bounded(stream: IO[bytes] | gzip.GzipFile, limit: int | None, name: str) -> bytes:

@@ -54,8 +54,8 @@ def test_published_notes_open_with_each_key_and_are_signed_the_same(vector):
         note = case["note"].encode()
         for vkey in case["vkeys"]:
             [key] = parse_verifiers(vkey, "key")
-            text, signer = open_note(note, [key], "note")
-            assert (signer.line, note.startswith(text.encode())) == (vkey, True)
+            text, [signature] = open_note(note, [key], "note")
+            assert (signature.key.line, note.startswith(text.encode())) == (vkey, True)
             with pytest.raises(Tampered):
                 open_note(b"X" + note[1:], [key], "note")
             if "test_seed_hex" in case:
@@ -112,7 +112,8 @@ def test_a_malformed_note_or_a_failing_trusted_line_is_refused(note):
 def test_a_note_may_hold_blank_lines_and_many_other_signatures():
     text = "one\n\ntwo\n"
     note = sign_note(text, STRANGER) + line_of(STRANGER, "x\n") * 20 + line_of(SIGNER, text)
-    assert open_note(note, KEYS, "note") == (text, SIGNER.verifier)
+    opened, [signature] = open_note(note, KEYS, "note")
+    assert (opened, signature.key) == (text, SIGNER.verifier)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +148,8 @@ def test_an_envelope_may_be_url_safe_and_hold_unknown_members_and_failing_signat
     envelope["payload"] = base64.urlsafe_b64encode(PAYLOAD.body).decode()
     envelope["signatures"].insert(0, {"keyid": "someone", "sig": "AAAA"})
     data = json.dumps(envelope | {"later": 1}, indent=2).encode()
-    assert open_envelope(data, [STRANGER.verifier, *KEYS], "e") == (PAYLOAD, SIGNER.verifier)
+    payload, [signature] = open_envelope(data, [STRANGER.verifier, *KEYS], "e")
+    assert (payload, signature.key) == (PAYLOAD, SIGNER.verifier)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+"""RFC 3161 tokens over a signature. A token here is the authority's whole TimeStampResp.
+
+Nothing in this module reaches a network or reads a clock: a certificate is judged at the token's
+own time. The libraries are slow to import, so they are imported late.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC
+from typing import TYPE_CHECKING, NamedTuple
+
+from ace.ledger.keys import unescaped
+from ace.schemas.errors import AceError, Tampered
+
+if TYPE_CHECKING:
+    from cryptography.x509 import Certificate
+    from rfc3161_client import TimeStampResponse
+
+Certificates = Sequence["Certificate"]
+"""The roots that the user trusts for time, with any certificates between them and an authority."""
+
+AUTHORITY = "the timestamp authority"
+
+
+class Stamped(NamedTuple):
+    time: str
+    """In UTC, to the second."""
+    authority: str
+    """The subject of the certificate that signed the token."""
+
+
+def parse_certificates(content: bytes | str, where: str) -> list["Certificate"]:
+    """DER or PEM, of one certificate, of several, or of a PKCS #7 bundle."""
+    from cryptography import x509
+    from cryptography.exceptions import UnsupportedAlgorithm
+    from cryptography.hazmat.primitives.serialization import pkcs7
+
+    try:
+        if isinstance(content, bytes):
+            try:
+                return [x509.load_der_x509_certificate(content)]
+            except ValueError:
+                return pkcs7.load_der_pkcs7_certificates(content)
+        pem = re.sub(r"\s*[\r\n]\s*", "\n", unescaped(content)).encode()
+        if b"BEGIN PKCS7" in pem:
+            return pkcs7.load_pem_pkcs7_certificates(pem)
+        return x509.load_pem_x509_certificates(pem)
+    except (ValueError, x509.InvalidVersion, UnsupportedAlgorithm):
+        remedy = "name the timestamp authority's root certificate, in PEM or DER"
+        raise AceError(f"{where}: holds no certificate, or a damaged one", remedy) from None
+
+
+def obtain(signature: bytes, exchange: Callable[[bytes], bytes]) -> bytes:
+    """A token over `signature`. `exchange` is given only its SHA-256 and a nonce."""
+    import rfc3161_client as tsp
+
+    request = tsp.TimestampRequestBuilder(signature, tsp.HashAlgorithm.SHA256).build()
+    token, remedy = exchange(request.as_bytes()), "check --timestamp, or use another authority"
+    try:
+        response = _decoded(token)
+        if response.status != tsp.PKIStatus.GRANTED:
+            why = " ".join(response.status_string)[:200] or tsp.PKIStatus(response.status).name
+            raise AceError(f"{AUTHORITY}: did not grant the request ({why})", remedy)
+        info, certificates = response.tst_info, response.signed_data.certificates
+        answered = (info.nonce, info.message_imprint.message)
+    except ValueError:
+        raise AceError(f"{AUTHORITY}: its answer is no RFC 3161 token", remedy) from None
+    if answered != (request.nonce, request.message_imprint.message):
+        raise AceError(f"{AUTHORITY}: its token answers another request", remedy)
+    if not certificates:
+        raise AceError(f"{AUTHORITY}: its token lacks the certificate that was asked for", remedy)
+    return token
+
+
+def check(token: bytes, signature: bytes, trusted: Certificates, where: str) -> Stamped:
+    import rfc3161_client as tsp
+    from cryptography import x509
+
+    try:
+        response = _decoded(token)
+        tsp.VerifierBuilder(roots=list(trusted)).build().verify_message(response, signature)
+        [signer] = response.signed_data.signer_infos
+        authority = next(
+            one.subject.rfc4514_string()
+            for one in map(x509.load_der_x509_certificate, response.signed_data.certificates)
+            if (one.issuer, one.serial_number) == (signer.issuer, signer.serial_number)
+        )
+    except (ValueError, x509.InvalidVersion):
+        raise Tampered(f"{where} is no RFC 3161 token", "get a true copy") from None
+    except tsp.VerificationError as error:
+        remedy = "either it was changed, or --timestamp-cert lacks its authority's root"
+        raise Tampered(f"{where} does not hold ({_reason(str(error))})", remedy) from None
+    return Stamped(f"{response.tst_info.gen_time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}", authority)
+
+
+def _decoded(token: bytes) -> "TimeStampResponse":
+    """OpenSSL lists its certificates leaf first, and rfc3161-client reads them only in DER's order.
+
+    That order is not signed. The token is stored as it came.
+    """
+    from asn1crypto.tsp import TimeStampResp  # type: ignore[import-untyped]
+    from rfc3161_client import decode_timestamp_response
+
+    with suppress(ValueError, TypeError, LookupError):
+        content = TimeStampResp.load(token)["time_stamp_token"]["content"]
+        listed = [certificate.dump() for certificate in content["certificates"]]
+        token = token.replace(b"".join(listed), b"".join(sorted(listed)))
+    return decode_timestamp_response(token)
+
+
+def _reason(message: str) -> str:
+    """The library passes on OpenSSL's whole stack of errors."""
+    if message == "Mismatch between messages":
+        return "it is over another signature"
+    if why := message.partition("Verify error: ")[2].partition('"')[0]:
+        return f"its authority is not trusted: {why}"
+    return "its authority did not sign it" if "ErrorStack" in message else message[:200].rstrip(".")
