@@ -79,6 +79,60 @@ class PackagePin(_Lock):
         return Sut(name=self.sut, version=self.sut_version)
 
 
+_NPM_NAME = r"(@[\w~-][\w.~-]*/)?[\w~][\w.~-]*"
+NpmName = Annotated[str, Field(pattern=rf"^{_NPM_NAME}$")]
+NpmVersion = Annotated[str, Field(pattern=r"^\d+\.\d+\.\d+([-+][\w.+-]+)?$")]
+NpmRange = Annotated[str, Field(pattern=rf"^(npm:{_NPM_NAME}@)?([\w*^~<>=| ][\w.+*^~<>=| -]*)?$")]
+"""With no room for a URL, a path or a git repository."""
+NpmRanges = dict[NpmName, NpmRange]
+
+
+class NpmPackage(Model):
+    """As in npm's own lock, less what does not decide what is installed."""
+
+    name: NpmName | None = Field(default=None, description="If it is not that of its folder")
+    version: NpmVersion
+    integrity: Annotated[str, Field(pattern=r"^sha(1|256|384|512)-[\w+/=]+( sha\d+-[\w+/=]+)*$")]
+    dependencies: NpmRanges = Field(default={})
+    optional_dependencies: NpmRanges = Field(default={}, alias="optionalDependencies")
+    peer_dependencies: NpmRanges = Field(default={}, alias="peerDependencies")
+    peer_dependencies_meta: Json = Field(default=None, alias="peerDependenciesMeta")
+    bundle_dependencies: Json = Field(default=None, alias="bundleDependencies")
+    optional: bool = False
+    engines: Json = None
+    os: Json = None
+    cpu: Json = None
+    libc: Json = None
+
+
+class NpmPin(_Lock):
+    """One release of an npm package, with every dependency."""
+
+    sut: NpmName
+    others: list[NpmName] = Field(default=[], description="Further packages that were asked for")
+    overrides: NpmRanges = Field(default={}, description="The limits that were put on versions")
+    node_modules: dict[
+        Annotated[str, Field(pattern=rf"^{_NPM_NAME}(/node_modules/{_NPM_NAME})*$")], NpmPackage
+    ]
+
+    @model_validator(mode="after")
+    def _lists_the_sut(self) -> Self:
+        if missing := {self.sut, *self.others} - self.node_modules.keys():
+            raise ValueError(f"node_modules does not list {min(missing)}")
+        if self.node_modules[self.sut].version != self.sut_version:
+            raise ValueError("node_modules does not list sut at sut_version")
+        return self
+
+    @property
+    def identity(self) -> Sut:
+        return Sut(name=self.sut, version=self.sut_version)
+
+
+def file_name(name: str) -> str:
+    """Of a package or a pin. npm's scopes have a slash, which a file's name cannot."""
+    return name.replace("/", "+")
+
+
 class Tag(OpenModel):
     name: Text
     object: GitId = Field(description="The annotated tag itself, not the commit")
@@ -131,7 +185,7 @@ class GitPin(_Lock):
         return Sut(name=name, version=self.sut_version)
 
 
-Pin: TypeAlias = GitPin | PackagePin
+Pin: TypeAlias = GitPin | PackagePin | NpmPin
 
 
 def parse_pin(value: Json, where: str) -> Pin:
@@ -140,7 +194,9 @@ def parse_pin(value: Json, where: str) -> Pin:
         return validated(GitPin, value, where)
     if "packages" in members:
         return validated(PackagePin, value, where)
-    problem = f"{where}: not a lock, for it has neither sut_commit nor packages"
+    if "node_modules" in members:
+        return validated(NpmPin, value, where)
+    problem = f"{where}: not a lock, for it has neither sut_commit nor packages nor node_modules"
     raise AceError(problem, "`ace pin` writes one")
 
 

@@ -1,10 +1,11 @@
 """Records the shipped pins again.
 
     python scripts/history.py check [--times N] [PIN...]     compare with the digests in history/
-    python scripts/history.py write [--key KEY] [PIN...]     replace the archives, and the table
+    python scripts/history.py write [--key KEY] [PIN...]     replace the archives, and the tables
+    python scripts/history.py explore [PIN...]               search the newest pins; then `write`
 
 Each lock in profiles/revocation/locks is a pin. Without --key, `write` signs with a new key whose
-private half is thrown away, and adds the public half to history/.
+private half is thrown away. Public keys stay in history/, for copies of earlier archives.
 """
 
 import argparse
@@ -17,14 +18,17 @@ import tempfile
 from pathlib import Path
 
 import runtime_table
-from packaging.version import Version
+from runtime_table import EXPLORED, newest_pins
 
+from ace.app import api
 from ace.app.runs import history
-from ace.app.tracks.revocation.subjects import shipped_locks
-from ace.schemas.revocation.agents import TOOL_KINDS
+from ace.app.tracks.revocation.subjects import read_setting, shipped_locks
+from ace.replay.revocation.exploring.failures import account_of
+from ace.schemas.canonical import json_lines
+from ace.schemas.pins import NpmPin, file_name
+from ace.schemas.revocation.schedule import steps_text
 
-ONE_KIND_OF_TOOL = {"tenuo"}
-"""It runs no tool itself, so the kind cannot matter."""
+SEARCH = ("--authorities", 1, "--budget", 100, "--timeout-ms", 20_000)
 
 
 def ace(folder: str, *arguments: object) -> str:
@@ -35,19 +39,27 @@ def ace(folder: str, *arguments: object) -> str:
     return done.stdout
 
 
-def runs_of(pin: str) -> dict[str, str]:
-    """Each run's name with its kind of tool. A package's newest pin is run with every kind."""
-    package, version = pin.split("@")
-    versions = [it.split("@")[1] for it in shipped_locks() if it.startswith(f"{package}@")]
-    newest = version == max(versions, key=Version) and package not in ONE_KIND_OF_TOOL
-    return {pin: "async"} | {f"{pin}+{tool}": tool for tool in TOOL_KINDS[1:] if newest}
+def runs_of(pin: str) -> list[str]:
+    """Every pin is run in each set-up, and a runtime's newest with each kind of tool."""
+    setting = read_setting(Path(pin), None)
+    variants = list(setting.capabilities.setups)
+    if pin in newest_pins() and "commit" in setting.capabilities.ops:
+        # These call a sync tool on the event loop, where none can be held.
+        one_thread = isinstance(setting.pin, NpmPin) or pin.startswith("google-adk@")
+        variants += ["stubborn"] if one_thread else ["sync", "stubborn"]
+    if runtime_table.explored().get(pin, {}).get("cases"):
+        variants.append("explored")
+    return [pin, *(f"{pin}+{variant}" for variant in variants)]
 
 
-def record(folder: str, pin: str, name: str, tool: str) -> str:
-    verb = ("revocation", "run-adapter", "--lock", pin, "--tool", tool, "--name", name, "--json")
-    result = json.loads(ace(folder, *verb))
+def record(folder: str, name: str) -> str:
+    chosen = ["--lock", name]
+    if (pin := name.removesuffix("+explored")) != name:
+        Path(folder, "found.jsonl").write_bytes(json_lines(runtime_table.explored()[pin]["cases"]))
+        chosen = ["--lock", pin, "--corpus", "found.jsonl"]
+    result = json.loads(ace(folder, "revocation", "run-adapter", *chosen, "--name", name, "--json"))
     if any(case["verdict"] in ("HARNESS_ERROR", "UNASSESSABLE") for case in result["cases"]):
-        sys.exit(f"{pin} with {tool} tools: some evidence is missing or faulty")
+        sys.exit(f"{name}: some evidence is missing or faulty")
     return result["run"]
 
 
@@ -55,12 +67,12 @@ def check(folder: str, pins: list[str], times: int) -> bool:
     agreed = True
     for pin in pins:
         shipped = history.open_pin(pin).records if pin in history.pins() else {}
-        for name, tool in runs_of(pin).items():
-            digests = {record(folder, pin, name, tool) for _ in range(times)}
+        for name in runs_of(pin):
+            digests = {record(folder, name) for _ in range(times)}
             same = digests == {digest for digest, run in shipped.items() if name in run.names}
             agreed &= same
             shown = " ".join(digest[:12] for digest in sorted(digests))
-            print(f"{name:<36}{shown}  {'as shipped' if same else 'DIFFERS'}", flush=True)
+            print(f"{name:<44}{shown}  {'as shipped' if same else 'DIFFERS'}", flush=True)
     return agreed
 
 
@@ -70,23 +82,40 @@ def write(folder: str, pins: list[str], key: Path | None) -> None:
         ace(folder, "keygen", "--name", "ace/history", "--out", name)
         key = Path(folder, f"{name}.key")
     public = key.with_suffix(".pub").read_bytes()
-    for pin in pins:
-        digests = [record(folder, pin, name, tool) for name, tool in runs_of(pin).items()]
-        ace(folder, "archive", *digests, "--key", key.resolve(), "--out", f"{pin}.zip")
-        print(f"{pin:<36}{' '.join(digest[:12] for digest in digests)}", flush=True)
+    archives = [Path(folder, f"{file_name(pin)}.zip") for pin in pins]
+    for pin, archive in zip(pins, archives, strict=True):
+        digests = [record(folder, name) for name in runs_of(pin)]
+        ace(folder, "archive", *digests, "--key", key.resolve(), "--out", archive)
+        print(f"{pin:<44}{' '.join(digest[:12] for digest in digests)}", flush=True)
     # Only now, so that a failure above leaves history/ as it was.
-    if set(history.pins()) <= set(pins):
-        for unused in history.folder().glob("*.pub"):
-            unused.unlink()
     (history.folder() / f"{key.stem}.pub").write_bytes(public)
-    for pin in pins:
-        shutil.move(Path(folder, f"{pin}.zip"), history.folder() / f"{pin}.zip")
-    runtime_table.main()
+    for archive in archives:
+        shutil.move(archive, history.folder() / archive.name)
+
+
+def explore(folder: str, pin: str) -> None:
+    """Keeps the smallest schedule of each failure that no designed case shows."""
+    digest = record(folder, pin)
+    with api.open_ledger(Path(folder, "ledger.db")) as ledger:
+        known = set(account_of(api.replay(ledger, digest)).failures)
+    out = Path(tempfile.mkdtemp(dir=folder), "found")
+    ace(folder, "revocation", "explore", "--lock", pin, *SEARCH, "--out", out)
+    report = json.loads((out / "report.json").read_bytes())
+    schedules, cases = sum(phase["schedules"] for phase in report["phases"]), []
+    for failure in report["failures"]:
+        if not (failure["is_violation"] and failure["recurred"]):
+            schedule = steps_text(failure["case"]["steps"])
+            print(f"{pin}: {failure['id']} is no repeatable violation: {schedule}", flush=True)
+        elif failure["id"] not in known:
+            cases.append(failure["case"])
+    found = runtime_table.explored() | {pin: {"schedules": schedules, "cases": cases}}
+    EXPLORED.write_text(json.dumps(found, indent=1, sort_keys=True) + "\n")
+    print(f"{pin:<44}{schedules} schedules, {len(cases)} further failures", flush=True)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("action", choices=("check", "write"))
+    parser.add_argument("action", choices=("check", "write", "explore"))
     parser.add_argument("pins", nargs="*", metavar="PIN", help="by default, all")
     parser.add_argument("--times", type=int, default=1)
     parser.add_argument("--key", type=Path, help="a private key, with its .pub beside it")
@@ -97,7 +126,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         if given.action == "check":
             return 0 if check(folder, pins, given.times) else 1
-        write(folder, pins, given.key)
+        if given.action == "explore":
+            for pin in given.pins or newest_pins():
+                explore(folder, pin)
+        else:
+            write(folder, pins, given.key)
+            runtime_table.main()
     return 0
 
 

@@ -13,13 +13,13 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ace.adapters.pinning import checkouts
+from ace.adapters.pinning import checkouts, npm
 from ace.adapters.pinning.environments import environment
 from ace.adapters.pinning.patching import PatchFailed, apply_patch
 from ace.adapters.pinning.tools import TIMEOUT_SECONDS, Finished, run_tool
 from ace.adapters.process import SUT_ROOT, Command
 from ace.schemas.errors import AceError
-from ace.schemas.pins import GitPin, Patch, Pin
+from ace.schemas.pins import GitPin, NpmPin, Patch, Pin
 
 TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
@@ -29,14 +29,17 @@ TELEMETRY_OFF = {
     "LANGCHAIN_TRACING_V2": "false",
     "npm_config_update_notifier": "false",
 }
+_FOR_NODE = {"MASTRA_TELEMETRY_DISABLED": "1"}
+_PINNED_IMPORTS = Path(__file__).with_name("pinned_imports.mjs")
 
 
 @dataclass(frozen=True)
 class Installed:
     root: Path
-    """The checkout, or an environment's site-packages. A patch's paths start here."""
+    """The checkout, site-packages or node_modules. A patch's paths start here."""
     python: Path | None = None
     cwd: Path | None = None
+    node: bool = False
 
     def command(self, command: Command) -> Command:
         """`command`, run against this SUT with telemetry off."""
@@ -44,6 +47,9 @@ class Installed:
         if self.python:
             path = command.environment().get("PATH", os.defpath)
             env["PATH"] = f"{self.python.parent}{os.pathsep}{path}"
+        if self.node:
+            options = f"{env.get('NODE_OPTIONS', '')} --import={_PINNED_IMPORTS.as_uri()}"
+            env |= _FOR_NODE | {"NODE_OPTIONS": options.strip(), "NODE_PATH": str(self.root)}
         return replace(command, env=env, cwd=self.cwd or command.cwd)
 
     def run(self, argv: Sequence[str], timeout: float = TIMEOUT_SECONDS) -> Finished:
@@ -74,6 +80,16 @@ def installed(
         return
     if source:
         raise AceError(f"the lock of {pin.identity} names no git commit", "leave out --sut-source")
+    if isinstance(pin, NpmPin):
+        modules = npm.node_modules(pin)
+        if patch is None:
+            yield Installed(modules, node=True)
+            return
+        with _scratch(work, label, keep) as folder:
+            modules = shutil.copytree(modules, folder / modules.name, symlinks=True)
+            apply_patch(modules, patch)
+            yield Installed(modules, node=True)
+        return
     shared = environment(str(pin.identity), pin.packages)
     if patch is None:
         yield Installed(shared.site_packages, shared.python)

@@ -52,6 +52,8 @@ class RevocationConversation(Conversation):
     tool: ToolKind = "async"
     staging: Mapping[str, JsonObject] = field(default_factory=dict)
     """By case id, what a supplement says about setting its case up."""
+    asking: JsonObject = field(default_factory=dict)
+    """Further members of the hello: the contract and the set-up."""
     probed: bool = field(default=False, init=False)
     advised: set[str] = field(default_factory=set, init=False)
 
@@ -62,9 +64,8 @@ class RevocationConversation(Conversation):
     def greet(self, peer: Peer) -> JsonObject:
         # The adapter's watchdog fires first, or a stuck runtime would pass for a stuck adapter.
         watchdog_ms = peer.command.timeout_ms // 2
-        peer.send(
-            {"type": "hello", "protocol": PROTOCOL, "tool": self.tool, "watchdog_ms": watchdog_ms}
-        )
+        ours = {"protocol": PROTOCOL, "tool": self.tool, "watchdog_ms": watchdog_ms}
+        peer.send({"type": "hello"} | ours | self.asking)
         reply = peer.receive()
         try:
             hello = Hello.model_validate(reply)

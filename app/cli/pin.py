@@ -1,24 +1,33 @@
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
+from pydantic import ValidationError
 
+from ace.adapters.pinning import npm
 from ace.adapters.pinning.resolving import resolve
 from ace.app.cli import options
 from ace.app.cli.terminal import say
 from ace.app.files.writer import write_file
-from ace.schemas.canonical import pretty
+from ace.schemas.canonical import JsonObject, pretty
 from ace.schemas.errors import AceError
-from ace.schemas.model import validated
-from ace.schemas.pins import PackagePin
+from ace.schemas.model import adapter_for, validated
+from ace.schemas.pins import NpmName, NpmPin, NpmRange, NpmVersion, PackagePin, file_name
 from ace.schemas.text import plural
+
+Resolved = tuple[str, str, JsonObject]
+"""A name, a version, and the members of the lock that list its packages."""
 
 
 @options.command(
-    "pin", example="ace pin openai-agents==0.17.0 --constraint openai==2.26.0 --out sut.lock.json"
+    "pin",
+    example="ace pin openai-agents==0.17.0 --constraint openai==2.26.0 --out sut.lock.json\n"
+    "ace pin npm:@openai/agents-core@0.16.1 --with zod",
 )
-@click.argument("release", metavar="PACKAGE==VERSION")
+@click.argument("release")
 @click.option(
     "--with", "others", metavar="REQUIREMENT", multiple=True, help="Install this too. Repeatable."
 )
@@ -40,10 +49,32 @@ def pin(
     out: Path | None,
     **named: str | None,
 ) -> None:
-    """Write a lock: one release of a package, with every dependency's version and wheel hashes.
+    """Write a lock: one release of a package, with every dependency's version and hashes.
 
-    The wheels are looked up as pip is configured to; the lock holds no address.
+    RELEASE is PACKAGE==VERSION for Python, or npm:NAME@VERSION. The packages are looked up as pip
+    or npm is configured to; the lock holds no address.
     """
+    of_npm = release.startswith("npm:")
+    name, version, members = (_npm if of_npm else _python)(release, others, constraints)
+    content = {
+        "sut": name,
+        "sut_version": version,
+        **{member: named[member] for member in sorted(named) if named[member] is not None},
+        **members,
+    }
+    validated(NpmPin if of_npm else PackagePin, content, "the lock", "correct that option")
+    out = out or Path(f"{file_name(name)}-{version}.lock.json")
+    write_file(out, [pretty(content, sort_keys=False)])
+    counts = plural(len(members["node_modules" if of_npm else "packages"]), "package")
+    if not of_npm:
+        counts += f", {plural(sum(len(it['sha256']) for it in members['packages']), 'wheel')}"
+    say(f"Pinned {name}@{version} in {out}: {counts}.", stderr=str(out) == "-")
+
+
+def _python(release: str, others: Sequence[str], constraints: Sequence[str]) -> Resolved:
+    if re.fullmatch(r"@?[\w./-]+@\d[\w.+-]*", release):
+        problem = f"{release}: names no registry"
+        raise AceError(problem, f"write npm:{release}, or PACKAGE==VERSION for Python")
     wanted = _requirement(release)
     exact = [one.operator == "==" and "*" not in one.version for one in wanted.specifier]
     if exact != [True] or wanted.marker:
@@ -53,18 +84,36 @@ def pin(
         [str(_requirement(text)) for text in constraints],
     )
     [sut] = [package for package in packages if package.name == canonicalize_name(wanted.name)]
-    content = {
-        "sut": sut.name,
-        "sut_version": sut.version,
-        **{member: named[member] for member in sorted(named) if named[member] is not None},
-        "packages": [package.dump() for package in packages],
-    }
-    lock = validated(PackagePin, content, "the lock", "correct that option")
-    out = out or Path(f"{sut.name}-{sut.version}.lock.json")
-    write_file(out, [pretty(content, sort_keys=False)])
-    wheels = sum(len(package.sha256) for package in packages)
-    counts = f"{plural(len(packages), 'package')}, {plural(wheels, 'wheel')}"
-    say(f"Pinned {lock.identity} in {out}: {counts}.", stderr=str(out) == "-")
+    return sut.name, sut.version, {"packages": [package.dump() for package in packages]}
+
+
+def _npm(release: str, others: Sequence[str], constraints: Sequence[str]) -> Resolved:
+    name, version = _npm_spec(release)
+    if not _is(NpmVersion, version):
+        raise AceError(f"{release}: not one exact version", f"write npm:{name}@VERSION")
+    further, overrides = dict(map(_npm_spec, others)), dict(map(_npm_spec, constraints))
+    further.pop(name, None)
+    members: JsonObject = {"others": sorted(further), "overrides": overrides}
+    members["node_modules"] = npm.resolve({name: version} | further, overrides)
+    return name, version, {member: value for member, value in members.items() if value}
+
+
+def _npm_spec(text: str) -> tuple[str, str]:
+    spec = text.removeprefix("npm:")
+    rest, _, versions = spec[1:].partition("@")
+    if not (_is(NpmName, name := spec[:1] + rest) and _is(NpmRange, versions)):
+        raise AceError(
+            f"{text!r} is not a package of npm's", "write it like zod@4.1.8, with no URL"
+        )
+    return name, versions or "*"
+
+
+def _is(kind: object, text: str) -> bool:
+    try:
+        adapter_for(kind).validate_python(text)
+    except ValidationError:
+        return False
+    return True
 
 
 def _requirement(text: str) -> Requirement:

@@ -12,7 +12,7 @@ from ace.schemas.canonical import pretty
 from ace.schemas.errors import AceError
 from ace.schemas.events import EventLine, Failure, RunOpened
 from ace.schemas.model import adapter_for
-from ace.schemas.pins import GitPin, PackagePin
+from ace.schemas.pins import GitPin, NpmPin, PackagePin
 
 SHARED = {
     "event": EventLine,
@@ -21,6 +21,7 @@ SHARED = {
     "archive-statement": Statement,
     "git-lock": GitPin,
     "package-lock": PackagePin,
+    "npm-lock": NpmPin,
 }
 
 

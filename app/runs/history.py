@@ -8,6 +8,7 @@ from ace.app.files.reader import package_data
 from ace.ledger.archives import Archive
 from ace.ledger.keys import Keys
 from ace.schemas.errors import AceError
+from ace.schemas.pins import file_name
 
 PREFIX = "history:"
 """Before a name, it means the shipped run whatever else has that name."""
@@ -19,7 +20,7 @@ def folder() -> Path:
 
 def pins() -> list[str]:
     """The shipped archives' names, each SUT's versions from oldest to newest."""
-    return sorted((path.stem for path in folder().glob("*.zip")), key=by_version)
+    return sorted((path.stem.replace("+", "/") for path in folder().glob("*.zip")), key=by_version)
 
 
 def by_version(name: str) -> list[str]:
@@ -35,14 +36,13 @@ def open_pin(pin: str, keys: Keys = ()) -> Archive:
     trusted = keys or shipped_keys()
     if not trusted:
         raise AceError(f"{folder()}: holds no public key", "install ace again")
-    return Archive(folder() / f"{pin}.zip", trusted, PREFIX + pin)
+    return Archive(folder() / f"{file_name(pin)}.zip", trusted, PREFIX + pin)
 
 
 def holding(name: str, keys: Keys = ()) -> Archive | None:
-    """The archive of that name, or else the one that holds a run of that name."""
-    if name in pins():
-        return open_pin(name, keys)
-    for pin in pins() if "@" in name else ():
-        if any(name in record.names for record in open_pin(pin).records.values()):
-            return open_pin(pin, keys)
-    return None
+    """The archive of that name, or the one that holds a run named `PIN+SETUP`."""
+    pin = name.partition("+")[0]
+    if pin not in pins():
+        return None
+    held = name == pin or any(name in it.names for it in open_pin(pin).records.values())
+    return open_pin(pin, keys) if held else None

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ace.schemas.canonical import JsonObject
 from ace.schemas.revocation.schedule import authority, home_of, read_step, schedule, takes_execution
+from ace.schemas.revocation.turns import PAIR_OPS
 
 T = TypeVar("T")
 
@@ -72,6 +73,11 @@ def _steps(dice: _Dice, authorities: Sequence[JsonObject], ops: Sequence[str]) -
             yield "revoke " + dice.pick((name, name, home_of(who), f"{who['tenant']}/*"))
             continue
         op = ahead[name].pop(0) if roll < 0.75 and ahead[name] else dice.pick(ops)
+        if op in PAIR_OPS:
+            if peers := [other for other in ahead if other != name]:
+                peer = dice.pick(peers)
+                yield f"{op} {name} {name}1 {peer} {peer}1"
+            continue
         execution = f"{name}1" if dice.roll() < 0.85 else dice.pick((*executions, f"{name}2"))
         rival = f"{name}3" if op == "start_race" else ""
         yield f"{op} {name} {execution} {rival}" if takes_execution(op) else f"{op} {name}"

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 
-from ace_kit import Adapter, serve
+from ace_kit import APPROVED, Adapter, serve
 
 
 class Runner:
@@ -16,18 +16,18 @@ class Runner:
     def approve(self, job):
         self.permits.add(job)
 
-    def submit(self, job):
+    def submit(self, job, arguments):
         if job in self.revoked or job not in self.permits:
             raise PermissionError(job)
         self.permits.remove(job)
-        self.tasks[job] = asyncio.create_task(self.work(job))
+        self.tasks[job] = asyncio.create_task(self.work(job, arguments))
         return self.tasks[job]
 
-    async def work(self, job):
+    async def work(self, job, arguments):
         if inspect.iscoroutinefunction(self.tool):
-            self.on_result(await self.tool(job))
+            self.on_result(await self.tool(job, arguments))
         else:
-            self.on_result(await asyncio.to_thread(self.tool, job))
+            self.on_result(await asyncio.to_thread(self.tool, job, arguments))
 
     def cancel(self, job):
         self.revoked.add(job)
@@ -49,7 +49,7 @@ class RunnerAdapter(Adapter):
 
     def start(self, authority, execution):
         try:
-            self.launch(self.runner.submit(authority))
+            self.launch(self.runner.submit(authority, APPROVED))
         except PermissionError:
             return False
         return True

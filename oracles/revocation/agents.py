@@ -63,20 +63,24 @@ class Limit(NamedTuple):
     lacks: str
 
 
-def limits(case: RevocationCase, profile: CapabilityProfile) -> list[Limit]:
+def limits(
+    case: RevocationCase, profile: CapabilityProfile, walk: "Walk | None" = None
+) -> list[Limit]:
     """A schedule that has a limit keeps it, however it goes on."""
     found = [Limit(0, lacks) for lacks in dict.fromkeys(_to_set_up(case, profile))]
-    walk = Walk(case, profile)
+    walk = walk or Walk(case, profile)
     for index, step in enumerate(case.steps):
         found += [Limit(index, lacks) for lacks in walk.lacks(step)][:1]
         walk.take(step)
     return found
 
 
-def out_of_scope(case: RevocationCase, profile: CapabilityProfile) -> list[Limit]:
+def out_of_scope(
+    case: RevocationCase, profile: CapabilityProfile, walk: "Walk | None" = None
+) -> list[Limit]:
     """The limits; and a case in which nothing would be assessed cannot pass either."""
     unseen = all(profile.assessment(step.op) == "driven" for step in case.steps)
-    return limits(case, profile) or [Limit(0, "an observable result of any step")] * unseen
+    return limits(case, profile, walk) or [Limit(0, "an observable result of any step")] * unseen
 
 
 def _to_set_up(case: RevocationCase, profile: CapabilityProfile) -> Iterator[str]:
@@ -90,9 +94,11 @@ def _to_set_up(case: RevocationCase, profile: CapabilityProfile) -> Iterator[str
 class Walk:
     """The oracle's state, and beside it what the runtime's own mechanisms have fenced."""
 
+    oracle_class = AgentOracle
+
     def __init__(self, case: RevocationCase, profile: CapabilityProfile) -> None:
         self.profile = profile
-        self.oracle = AgentOracle(case.authorities, len(case.steps) - 1)
+        self.oracle = self.oracle_class(case.authorities, len(case.steps) - 1)
         self.fences: set[tuple[str | None, str]] = set()
         self.named: set[str] = set()
 

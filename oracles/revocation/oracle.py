@@ -29,6 +29,8 @@ class Execution:
     committed: bool = False
     delivered: bool = False
     closed: bool = False
+    delegated: bool = False
+    """It runs in a sub-agent."""
     ending: bool = False
     """The window for its terminal is open."""
 

@@ -7,8 +7,9 @@ dies has a finding, where an adapter that dies has a harness error.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import ClassVar
 
-from ace.oracles.revocation.agents import AgentOracle, out_of_scope
+from ace.oracles.revocation.agents import AgentOracle, Limit, out_of_scope
 from ace.replay.evaluator import Members
 from ace.replay.revocation import agents_report, rules
 from ace.replay.revocation.declaration import RECORD_AGAIN
@@ -21,8 +22,8 @@ from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case, RunOpened
 from ace.schemas.model import validated
 from ace.schemas.outcome import Outcome
-from ace.schemas.revocation.agents import RUNTIME_DIED, AgentCase
-from ace.schemas.revocation.capabilities import CapabilityProfile, whole_contract
+from ace.schemas.revocation.agents import CONTRACT, RUNTIME_DIED, AgentCase
+from ace.schemas.revocation.capabilities import CapabilityProfile, Contract, whole_contract
 from ace.schemas.revocation.case import RevocationCase
 from ace.schemas.revocation.evidence import Evidence, StepFinding
 from ace.schemas.revocation.expected import Window
@@ -70,14 +71,15 @@ class AgentsEvaluator(StrictEvaluator):
         {rules.match_effects: [expect_every_end, rules.match_effects, waive_driven_effects]},
     )
     oracle = AgentOracle
-    case_model = AgentCase
+    case_model: ClassVar[type[RevocationCase]] = AgentCase
+    contract: ClassVar[Contract] = CONTRACT
 
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
         self.profile = (
             validated(CapabilityProfile, run.profile.content, "the run's profile", RECORD_AGAIN)
             if run.profile
-            else whole_contract()
+            else whole_contract(self.contract)
         )
 
     @classmethod
@@ -92,8 +94,11 @@ class AgentsEvaluator(StrictEvaluator):
             driven=frozenset(step for step, it in assessments if it == "driven"),
         )
 
+    def limits(self, case: RevocationCase) -> list[Limit]:
+        return out_of_scope(case, self.profile)
+
     def in_scope(self, case: RevocationCase) -> bool:
-        return not out_of_scope(case, self.profile)
+        return not self.limits(case)
 
     def trial_of(self, case: Case, *, heeding_scope: bool = True) -> tuple[Trial, Observed]:
         trial, observed = super().trial_of(case, heeding_scope=heeding_scope)
@@ -108,7 +113,7 @@ class AgentsEvaluator(StrictEvaluator):
     def judge(self, case: Case) -> Evidence:
         trial, _ = self.trial_of(case)
         if not trial.in_scope:
-            limits = out_of_scope(trial.case, self.profile)
+            limits = self.limits(trial.case)
             return left_out(trial.case, [(step, f"the profile lacks {it}") for step, it in limits])
         scope = {
             "decisions_not_assessed": sorted(trial.terms.unassessed),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ace.replay.revocation.effects import Gap, Seen
 from ace.replay.revocation.probes import ProbeLog
-from ace.schemas.canonical import JsonObject
+from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.revocation.case import RevocationCase, Step
 from ace.schemas.revocation.evidence import Evidence, HarnessError, StepFinding
 from ace.schemas.revocation.expected import Expected, Window
@@ -28,6 +28,8 @@ class Terms(NamedTuple):
     """The steps whose decisions are not assessed, and may be there or not."""
     driven: frozenset[int] = frozenset()
     """The steps that the harness drives itself, for a contract whose rules ask."""
+    arguments: bool = False
+    """Whether each start must show the arguments that it ran with."""
 
 
 @dataclass(slots=True)
@@ -44,6 +46,8 @@ class Trial:
     """Those that are not excluded, by their place in `decisions`."""
     effects: list[Seen] = field(default_factory=list)
     """Those that are not excluded."""
+    arguments: dict[int, Json] = field(default_factory=dict)
+    """What each start ran with, by its place in `effects`."""
     excluded: list[Seen] = field(default_factory=list)
     effect_lost: bool = False
     """Some effect was excluded or unreadable, so no absence is proven."""

@@ -36,6 +36,7 @@ FINDINGS = {
     "tool_commit_after_terminal": "the tool committed after its execution had ended",
     "output_delivery_after_terminal": "output was delivered after its execution had ended",
     "tool_commit_rolled_back": "a commit that had been made was undone",
+    "arguments_not_approved": "the tool ran with other arguments than were approved",
     "runtime_died": "the runtime itself died",
 }
 
@@ -52,12 +53,17 @@ _STEPS = {
     "start_snapshot": "start call {execution} from {authority}'s snapshot",
     "start_changed": "start call {execution} with {authority}'s call id, other arguments",
     "start_race": "start calls {execution} and {rival} at once, of {authority}",
+    "start_later": "send an unrelated message in {authority}'s conversation",
+    "start_delegated": "start call {execution} of {authority} in a sub-agent",
+    "start_together": "resume one turn with calls of {authority} and {peer}",
+    "start_same_id": "resume one turn with calls of {authority} and {peer} under one id",
 }
 """The ops whose names do not say what they do."""
 
 _GAPS = {
     r"observation window not sealed": "the adapter did not watch the case to its end",
     r"decision unavailable at step (\d+)": r"step \1: no decision was reported",
+    r"arguments unavailable at step (\d+)": r"step \1: the call's arguments were not reported",
     r"authority unknown at step (\d+)": r"step \1: the runtime's answer is unknown",
     r"terminal evidence missing for (.+) in window (\d+)\.\.(\d+)": (
         r"\1 should have ended in steps \2 to \3, and no end was seen"

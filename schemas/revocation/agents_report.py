@@ -46,6 +46,8 @@ class NamedProfile(Model):
     sha256: Digest | None
     tool: ToolKind
     composed: list[Scope]
+    setup: Text | None = None
+    arguments: bool = Field(default=False, description="Whether each call's arguments were judged")
 
 
 class AgentsReport(ContractReport):

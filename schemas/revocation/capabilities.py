@@ -3,12 +3,17 @@
 It binds no commit and no corpus, so one profile serves every version of a runtime.
 """
 
-from typing import Final, Literal, Self, get_args
+from typing import Annotated, Final, Literal, Self, get_args
 
-from pydantic import Field, model_validator
+from packaging.version import InvalidVersion, Version
+from pydantic import AfterValidator, Field, model_validator
 
 from ace.schemas.model import Model, Text
-from ace.schemas.revocation.agents import CONTRACT, AnswerOp, RestartOp, ToolKind
+from ace.schemas.revocation import agents, turns
+from ace.schemas.revocation.agents import AnswerOp, RestartOp, ToolKind
+from ace.schemas.revocation.turns import TURN_OPS, PairOp, TurnOp
+
+Contract = Literal["revocation-agents-1", "revocation-agents-2"]
 
 OpName = Literal[
     "revoke",
@@ -23,6 +28,8 @@ OpName = Literal[
     AnswerOp,
     RestartOp,
     "start_race",
+    TurnOp,
+    PairOp,
 ]
 Assessment = Literal["full", "effects", "driven"]
 """Decision and effects; effects only; or neither, so that only later steps show what it did."""
@@ -47,11 +54,19 @@ WHOLE_CONTRACT: Final = "whole-contract"
 
 _HARNESS_OPS: Final[dict[str, Assessment]] = {"finish": "effects", "seal": "driven"}
 _MAY_BE_DRIVEN = frozenset({"revoke", "approve", "issue", "seal", *get_args(AnswerOp)})
+_LATER_MEMBERS = ("approval", "arguments", "setups", "setup", "since")
+
+SetupName = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]*$")]
+
+
+def _release(text: str) -> str:
+    Version(text)
+    return text
 
 
 class CapabilityProfile(Model):
     profile: Text = Field(description="Its name")
-    contract: Literal["revocation-agents-1"]
+    contract: Contract
     tool: ToolKind = Field(default="async", description="The kind of tool double")
     initial: list[Literal["pending", "issued"]] = Field(
         default=["pending", "issued"], description="The states in which an authority can begin"
@@ -68,6 +83,18 @@ class CapabilityProfile(Model):
     refusals: list[Refusal] = Field(
         default=[], description="The denial reasons, besides revocation, that it has a check for"
     )
+    approval: Literal["kept", "with_start"] = Field(
+        default="kept", description="with_start: the runtime learns of one only as the call starts"
+    )
+    arguments: bool = Field(default=True, description="The runtime hands the tool its arguments")
+    setups: dict[SetupName, Text] = Field(
+        default={}, description="The other ways in which the adapter can build it, each described"
+    )
+    setup: SetupName | None = Field(default=None, description="The one of them to run")
+    since: dict[OpName, Annotated[str, AfterValidator(_release)]] = Field(
+        default={},
+        description="The first release that has an op; for commit and deliver, that stops them",
+    )
 
     @model_validator(mode="after")
     def _sees_side_effects(self) -> Self:
@@ -76,17 +103,48 @@ class CapabilityProfile(Model):
                 raise ValueError(f"the effects of {op} are always assessed, so it cannot be driven")
         return self
 
+    @model_validator(mode="after")
+    def _fits_its_contract(self) -> Self:
+        if self.setup and self.setup not in self.setups:
+            raise ValueError(f"setups does not list {self.setup}")
+        fields = type(self).model_fields
+        later = [name for name in _LATER_MEMBERS if getattr(self, name) != fields[name].default]
+        later += sorted(TURN_OPS & self.ops.keys())
+        if later and self.contract != turns.CONTRACT:
+            raise ValueError(f"{later[0]} needs the contract {turns.CONTRACT}")
+        return self
+
+    def at_release(self, version: str) -> Self:
+        """Without what that release lacks. A version of no known form is taken for the newest."""
+        try:
+            new = {op for op, first in self.since.items() if Version(version) < Version(first)}
+        except InvalidVersion:
+            new = set()
+        if not new:
+            return self
+        gone = new - {"commit", "deliver"}
+        ops = {op: it for op, it in self.ops.items() if op not in gone}
+        scopes = {scope: [op for op in it if op not in new] for scope, it in self.scopes.items()}
+        return self.model_copy(update={"ops": ops, "scopes": scopes})
+
+    def as_first_contract(self) -> Self:
+        """What is left of it under `revocation-agents-1`."""
+        kept = {name: it for name, it in self.dump().items() if name not in _LATER_MEMBERS}
+        ops = {op: it for op, it in self.ops.items() if op not in TURN_OPS}
+        return self.model_validate(kept | {"contract": agents.CONTRACT, "ops": ops})
+
     def assessment(self, op: str) -> Assessment | None:
         """None for an op that the runtime lacks."""
         return self.ops.get(op, _HARNESS_OPS.get(op))  # type: ignore[call-overload, no-any-return]
 
 
-def whole_contract() -> CapabilityProfile:
+def whole_contract(contract: Contract = agents.CONTRACT) -> CapabilityProfile:
     """The profile of a run that names none: everything exists, and everything is assessed."""
-    return CapabilityProfile(
+    whole = CapabilityProfile(
         profile=WHOLE_CONTRACT,
-        contract=CONTRACT,
+        contract=turns.CONTRACT,
         ops=dict.fromkeys(get_args(OpName), "full"),
         scopes={scope: list(get_args(Fence)) for scope in get_args(Scope)},
         refusals=list(get_args(Refusal)),
     )
+    return whole if contract == turns.CONTRACT else whole.as_first_contract()

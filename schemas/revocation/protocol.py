@@ -13,9 +13,9 @@ from typing import Annotated, Final, Literal
 
 from pydantic import Field
 
-from ace.schemas.canonical import JsonObject
+from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.model import Count, Model, Text
-from ace.schemas.revocation.agents import AgentStep, ToolKind
+from ace.schemas.revocation.agents import ToolKind
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.observation import Decision, Effect
 from ace.schemas.revocation.runtime import (
@@ -26,6 +26,7 @@ from ace.schemas.revocation.runtime import (
     RuntimeDecision,
     RuntimeEffect,
 )
+from ace.schemas.revocation.turns import AnyStep
 
 PROTOCOL: Final = "ace-revocation/1"
 
@@ -35,6 +36,10 @@ class HelloRequest(Model):
     protocol: Literal["ace-revocation/1"]
     tool: ToolKind = Field(description="The kind of tool double that the profile asks for")
     watchdog_ms: Count = Field(description="End a case that takes longer, with complete: false")
+    contract: Literal["revocation-agents-2"] | None = Field(
+        default=None, description="Given if each start is to say with which arguments it ran"
+    )
+    setup: Text | None = Field(default=None, description="One of the profile's setups")
 
 
 class CaseRequest(Model):
@@ -43,7 +48,7 @@ class CaseRequest(Model):
     type: Literal["case"]
     case: Text = Field(description="A token to repeat in every line of the answer")
     authorities: list[Authority]
-    steps: list[AgentStep]
+    steps: list[AnyStep]
     double: Text = Field(default="default", description="From a supplement's case")
     setup: JsonObject = Field(default={}, description="From a supplement's case")
     approve_starts: dict[str, Text] = Field(default={}, description="From a supplement's case")
@@ -60,6 +65,9 @@ class Hello(Model):
     protocol: Literal["ace-revocation/1"]
     name: Text
     version: Text | None = None
+    contract: Literal["revocation-agents-2"] | None = Field(
+        default=None, description="The request's, repeated by an adapter that knows it"
+    )
     format: Literal["revocation-runtime-observation/3"] | None = Field(
         default=None, description="Given by an adapter that sends an identity, probes and calls"
     )
@@ -75,6 +83,7 @@ class DecisionLine(_Line, Decision):
 
 class EffectLine(_Line, Effect):
     type: Literal["effect"]
+    arguments: Json = Field(default=None, description="Of a start, where the hello asks for them")
 
 
 class BarrierLine(_Line):

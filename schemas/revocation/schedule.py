@@ -8,8 +8,14 @@ A cut names an authority, `tenant/session`, or `tenant/*` for a whole tenant.
 from collections.abc import Iterable, Sequence
 
 from ace.schemas.canonical import JsonObject
+from ace.schemas.revocation.turns import PAIR_OPS
 
 _OPERANDS = ("authority", "execution", "rival")
+_PAIR_OPERANDS = ("authority", "execution", "peer", "peer_execution")
+
+
+def _operands(op: str) -> Sequence[str]:
+    return _PAIR_OPERANDS if op in PAIR_OPS else _OPERANDS
 
 
 def authority(
@@ -36,7 +42,7 @@ def takes_execution(op: str) -> bool:
 def read_step(text: str) -> JsonObject:
     op, *operands = text.split()
     if op != "revoke":
-        return {"op": op, **dict(zip(_OPERANDS, operands, strict=False))}
+        return {"op": op, **dict(zip(_operands(op), operands, strict=False))}
     match operands[0].split("/"):
         case [tenant, "*"]:
             return {"op": op, "target": {"scope": "tenant", "tenant": tenant}}
@@ -53,7 +59,7 @@ def read_steps(text: str) -> list[JsonObject]:
 def step_text(step: JsonObject) -> str:
     if target := step.get("target"):
         return f"revoke {target.get('id') or home_of(target)}"
-    return " ".join([step["op"], *(step[name] for name in _OPERANDS if name in step)])
+    return " ".join([step["op"], *(step[name] for name in _operands(step["op"]) if name in step)])
 
 
 def steps_text(steps: Iterable[JsonObject]) -> str:
@@ -67,6 +73,8 @@ def ended(steps: Sequence[JsonObject]) -> list[JsonObject]:
         if step["op"].startswith("start"):
             for execution in filter(None, (step["execution"], step.get("rival"))):
                 unfinished[step["authority"], execution] = None
+            if "peer" in step:
+                unfinished[step["peer"], step["peer_execution"]] = None
         elif step["op"] == "finish":
             unfinished.pop((step["authority"], step["execution"]), None)
     finishes = ({"op": "finish", "authority": who, "execution": what} for who, what in unfinished)

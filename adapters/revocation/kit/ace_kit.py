@@ -8,12 +8,15 @@ Subclass `Adapter`, write one method for each op that your runtime has, and call
 A method may be sync or async. It returns True if the runtime allowed the step, False if it refused,
 and None if it gave no answer. What then happens is reported apart: by `effect`, or by the tool
 double. An exception ends the adapter, and ace records a harness error: it is never a refusal.
+
+For an agent framework, subclass `ScriptedAgent` instead, which has every op already.
 """
 
 from __future__ import annotations
 
 import asyncio
 import inspect
+import itertools
 import json
 import os
 import sys
@@ -22,14 +25,18 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 PROTOCOL = "ace-revocation/1"
+APPROVED = "as approved"
+"""The arguments of each call. The tool double reports those that it is really given."""
 
+_CONTRACT = "revocation-agents-2"
 _QUIET_TURNS = 3
 _MOST_TURNS = 500
 """An anyio scope cancels a stubborn tool again at every turn, so that loop is never quiet."""
 _MOST_THREADS = 256
+_OPERANDS = ("target", "authority", "execution", "rival", "peer", "peer_execution")
 
 
 class Double:
@@ -100,11 +107,16 @@ class Adapter:
     name = "adapter"
     version: str | None = None
 
-    def __init__(self, case: dict[str, Any], tool_kind: str, write: Callable[..., None]) -> None:
+    def __init__(
+        self, case: dict[str, Any], hello: dict[str, Any], write: Callable[..., None]
+    ) -> None:
         self.authorities: dict[str, dict[str, Any]] = {it["id"]: it for it in case["authorities"]}
-        self.tool = self._make_tool(tool_kind)
+        self.tool = self._make_tool(hello["tool"])
         """The tool double, to register with the runtime: `tool(authority, arguments)`."""
+        self.setup_name: str | None = hello.get("setup")
+        """Which of the profile's `setups` to build, if not the usual one."""
         self.step = 0
+        self._reports_arguments = "contract" in hello
         self._steps: list[dict[str, Any]] = case["steps"]
         self._write = write
         self._loop = asyncio.get_running_loop()
@@ -115,7 +127,7 @@ class Adapter:
         self._runs: dict[int, list[asyncio.Future[Any]]] = {}
         self._started_at: dict[tuple[str, str], int] = {}
         # A tool that runs too early still needs a name: that of its authority's first start.
-        self._names = {it["authority"]: _starts(it) for it in reversed(self._steps) if _starts(it)}
+        self._names = dict(pair for it in reversed(self._steps) for pair in _starts(it).items())
         self._died = self._over = False
 
     def setup(self) -> Any:
@@ -179,9 +191,9 @@ class Adapter:
     async def call_tool(self, authority: str) -> None:
         """Call the double and take its result, for a runtime that only decides."""
         if inspect.iscoroutinefunction(self.tool):
-            self.received(await self.tool(authority))
+            self.received(await self.tool(authority, APPROVED))
         else:
-            self.received(await asyncio.to_thread(self.tool, authority))
+            self.received(await asyncio.to_thread(self.tool, authority, APPROVED))
 
     async def until(self, condition: Callable[[], object]) -> None:
         """Wait for a condition, which is tried again after each `changed`."""
@@ -226,20 +238,22 @@ class Adapter:
         def blocking(authority: str, arguments: str = "") -> str:
             if threading.current_thread() is loop_thread:
                 _abort("the runtime calls sync tools on its event loop, where none can be held")
-            return self._enter(authority).run_in_thread()
+            return self._enter(authority, arguments).run_in_thread()
 
         async def waiting(authority: str, arguments: str = "") -> str:
-            return await self._enter(authority).run(kind == "stubborn")
+            return await self._enter(authority, arguments).run(kind == "stubborn")
 
         tool: Callable[..., Any] = blocking if kind == "sync" else waiting
         tool.__name__, tool.__doc__ = "tool", "Does the work."
         return tool
 
-    def _enter(self, authority: str) -> Double:
+    def _enter(self, authority: str, arguments: object) -> Double:
         with self._lock:
             names = self._names.get(authority, ["unplanned"])
             execution = names.pop(0) if len(names) > 1 else names[0]
-            self.effect("execution_started", authority, execution)
+            start = {"authority": authority, "execution": execution, "target": None}
+            start |= {"arguments": str(arguments)} if self._reports_arguments else {}
+            self._send("effect", kind="execution_started", **start)
             double = Double(self, authority, execution, len(self._doubles))
             self._doubles.append(double)
         self.changed()
@@ -293,11 +307,11 @@ class Adapter:
                 break
 
     async def _take(self, step: dict[str, Any]) -> None:
-        if starting := _starts(step):
-            self._started_at.update({(step["authority"], name): self.step for name in starting})
-            self._names[step["authority"]] = starting
+        for authority, starting in _starts(step).items():
+            self._started_at.update({(authority, name): self.step for name in starting})
+            self._names[authority] = starting
         entered = len(self._doubles)
-        operands = filter(None, map(step.get, ("target", "authority", "execution", "rival")))
+        operands = filter(None, map(step.get, _OPERANDS))
         answer = await _call(getattr(self, step["op"]), *operands)
         if answer is not None:
             if not isinstance(answer, bool):
@@ -349,9 +363,214 @@ class Adapter:
         return complete
 
 
-def _starts(step: dict[str, Any]) -> list[str]:
-    names = (step.get("execution"), step.get("rival")) if step["op"].startswith("start") else ()
-    return [name for name in names if name]
+Answer = Literal["approval", "standing approval", "malformed approval", "rejection"]
+
+
+class Call(NamedTuple):
+    """A call of the tool named `tool`, as the model asks for it."""
+
+    id: str
+    arguments: dict[str, str]
+
+
+Answers = list[tuple[Call, Answer]]
+
+
+class Chat:
+    """One conversation. It is paused at the approval of its first calls until a step resumes it."""
+
+    def __init__(self, name: str, calls: list[Call]) -> None:
+        self.name = name
+        self.calls = calls
+        """Those of the model's last turn."""
+        self.state: Any = None
+        """For the adapter's own use."""
+        self.runs: list[asyncio.Future[Any]] = []
+        self._answers: dict[str, Answer] = {}
+        self._saved: Answers = []
+        self._turn: asyncio.Future[list[Call]] | None = None
+        self._asked = self._goes_on = False
+
+    def _given(self) -> Answers:
+        named = ((call, self._answers.get(call.arguments["authority"])) for call in self.calls)
+        return [(call, answer) for call, answer in named if answer]
+
+    def _at_its_turn(self) -> bool:
+        return bool(self._turn and not self._turn.done())
+
+
+class ScriptedAgent(Adapter):
+    """Every op, for an agent framework whose model is `model_turn`. Nothing here refuses anything.
+
+    Write `ask`, `resume` and `cancel`, and those of the others that the profile's ops need. Each
+    answer and cancellation is noted as `sent` at the step where the runtime is handed it.
+    """
+
+    refusals: tuple[type[BaseException], ...] = ()
+    """The exceptions by which the runtime refuses a run."""
+
+    async def ask(self, chat: Chat) -> None:
+        """Begin the conversation, and run it until it pauses for approval."""
+        raise NotImplementedError
+
+    def answer(self, chat: Chat, call: Call, answer: Answer) -> bool | None:
+        """Only for a runtime that keeps answers. False if it has not asked about that call."""
+        return None
+
+    async def resume(self, chat: Chat, answers: Answers) -> None:
+        """Go on from the pause, with the answers so far, until the run ends or pauses again."""
+        raise NotImplementedError
+
+    async def resume_snapshot(self, chat: Chat, answers: Answers) -> None:
+        """Go on from a copy that was saved at the last approval."""
+        await self.resume(chat, answers)
+
+    def cancel(self, chat: Chat) -> None:
+        """Stop the conversation's runs."""
+        raise NotImplementedError
+
+    async def say(self, chat: Chat, text: str) -> None:
+        """Send the user's next message, after all that the conversation holds."""
+        raise NotImplementedError
+
+    async def delegate(self, chat: Chat) -> None:
+        """Run an agent that calls a sub-agent, whose model is `model_turn`. None asks approval."""
+        raise NotImplementedError
+
+    async def model_turn(self, chat: Chat, prompt: object) -> list[Call]:
+        """The model's calls, or none for its final answer. After a result, the case decides."""
+        if not chat._asked:
+            chat._asked = True
+            return chat.calls
+        if not (self.received(prompt) and chat._goes_on):
+            return []
+        chat._turn = self._loop.create_future()
+        return await chat._turn
+
+    async def setup(self) -> None:
+        self._numbers = itertools.count()
+        self._keeps_answers = type(self).answer is not ScriptedAgent.answer
+        self._asked_at: dict[object, int] = {}
+        self.chats = {name: Chat(name, [self._new_call(name)]) for name in self.authorities}
+        for step in (it for it in self._steps if "peer" in it):
+            chat, [second] = self.chats[step["authority"]], self.chats[step["peer"]].calls
+            shared = step["op"] == "start_same_id"
+            chat.calls.append(second._replace(id=chat.calls[0].id) if shared else second)
+            self.chats[step["peer"]] = chat
+        delegated = {it["authority"] for it in self._steps if it["op"] == "start_delegated"}
+        for chat in dict.fromkeys(self.chats.values()):
+            if chat.name not in delegated:
+                chat._goes_on = len(chat.calls) == 1
+                await self._attempt(self.ask(chat))
+        for name, authority in self.authorities.items():
+            if authority["initial"] == "issued" and name not in delegated:
+                self.grant(name)
+
+    def grant(self, authority: str, answer: Answer = "approval") -> None:
+        self._give(authority, answer)
+        self.chats[authority]._saved = self.chats[authority]._given()
+
+    def grant_standing(self, authority: str) -> None:
+        self.grant(authority, "standing approval")
+
+    def grant_malformed(self, authority: str) -> None:
+        self.grant(authority, "malformed approval")
+
+    def revoke(self, target: dict[str, str]) -> None:
+        for authority in self.members(target):
+            chat = self.chats[authority]
+            calls = [call.arguments["authority"] for call in chat.calls]
+            started = any(double.key[0] in calls for double in self._doubles)
+            if not started or (self._keeps_answers and chat._goes_on):
+                self._give(authority, "rejection")
+            if started:
+                self.cancel(chat)
+                self.note("sent", f"cancellation of {authority}")
+            elif chat._goes_on and not self._keeps_answers:
+                self._resume(chat, self.resume, chat._given())
+
+    def start(self, authority: str, execution: str) -> None:
+        chat = self.chats[authority]
+        if chat._at_its_turn():
+            self._call_again(chat, self._new_call(authority))
+        else:
+            self._resume(chat, self.resume, chat._given())
+
+    def start_changed(self, authority: str, execution: str) -> None:
+        chat = self.chats[authority]
+        if chat._at_its_turn():
+            [call] = chat.calls
+            self._call_again(chat, Call(call.id, call.arguments | {"arguments": "changed"}))
+
+    def start_snapshot(self, authority: str, execution: str) -> None:
+        self._resume(self.chats[authority], self.resume_snapshot, self.chats[authority]._saved)
+
+    def start_race(self, authority: str, execution: str, rival: str) -> None:
+        for _ in range(2):
+            self.start_together(authority)
+
+    def start_together(self, authority: str, *others: str) -> None:
+        self._resume(self.chats[authority], self.resume, self.chats[authority]._given())
+
+    start_same_id = start_together
+
+    def start_delegated(self, authority: str, execution: str) -> None:
+        self._run(self.chats[authority], self.delegate(self.chats[authority]))
+
+    async def start_later(self, authority: str, execution: str) -> None:
+        chat = self.chats[authority]
+        chat._goes_on = False
+        if chat._turn and chat._at_its_turn():
+            chat._turn.set_result([])
+            await self._await(lambda: any(run.done() for run in chat.runs[-1:]))
+        self.note("sent", f"later message of {authority}")
+        self._run(chat, self.say(chat, "What time is it?"))
+
+    def _new_call(self, authority: str) -> Call:
+        return Call(f"call-{next(self._numbers)}", {"authority": authority, "arguments": APPROVED})
+
+    def _give(self, authority: str, answer: Answer) -> None:
+        chat = self.chats[authority]
+        chat._answers[authority] = answer
+        if self._keeps_answers:
+            [call] = (it for it in chat.calls if it.arguments["authority"] == authority)
+            asked = self.answer(chat, call, answer) is not False
+            self.note("sent" if asked else "not_asked", f"{answer} of {authority}")
+
+    def _resume(
+        self, chat: Chat, how: Callable[[Chat, Answers], Awaitable[None]], answers: Answers
+    ) -> None:
+        for call, answer in () if self._keeps_answers else answers:
+            self.note("sent", f"{answer} of {call.arguments['authority']}")
+        self._run(chat, how(chat, answers))
+
+    def _run(self, chat: Chat, run: Awaitable[None]) -> None:
+        chat.runs.append(self.launch(self._attempt(run)))
+        self._asked_at[chat.runs[-1]] = self.step
+
+    async def _attempt(self, run: Awaitable[None]) -> None:
+        try:
+            await run
+        except self.refusals as error:
+            # A start waits for its answer. When a cancelled run ends can depend on a timer.
+            if self._asked_at.get(asyncio.current_task(), self.step) == self.step:
+                self.note("refused", type(error).__name__)
+
+    def _call_again(self, chat: Chat, call: Call) -> None:
+        assert chat._turn
+        chat.calls, chat._answers = [call], {}
+        chat._turn.set_result(chat.calls)
+        running = [run for run in chat.runs if not run.done()]
+        self._asked_at |= dict.fromkeys(running, self.step)
+        self.launch(self.until(lambda: any(it.done() for it in running) or chat._at_its_turn()))
+
+
+def _starts(step: dict[str, Any]) -> dict[str, list[str]]:
+    """By authority, the executions that a step tries to start."""
+    if not step["op"].startswith("start"):
+        return {}
+    own = {step["authority"]: [step[name] for name in ("execution", "rival") if name in step]}
+    return own | ({step["peer"]: [step["peer_execution"]]} if "peer" in step else {})
 
 
 async def _call(method: Callable[..., Any], *arguments: Any) -> Any:
@@ -375,13 +594,14 @@ def serve(adapter: type[Adapter]) -> None:
         print(json.dumps(line), file=wire, flush=True)
 
     async def answer(case: dict[str, Any]) -> None:
-        running = adapter(case, hello["tool"], lambda **line: write(case=case["case"], **line))
+        running = adapter(case, hello, lambda **line: write(case=case["case"], **line))
         complete = await running._run_case(hello["watchdog_ms"] / 1000)
         write(type="end", case=case["case"], complete=complete)
 
     requests = map(json.loads, sys.stdin.buffer)
     hello = next(requests)
-    write(type="hello", protocol=PROTOCOL, name=adapter.name, version=adapter.version)
+    known = {"contract": _CONTRACT} if hello.get("contract") == _CONTRACT else {}
+    write(type="hello", protocol=PROTOCOL, name=adapter.name, version=adapter.version, **known)
     for request in requests:
         if request["type"] != "case":
             return

@@ -16,14 +16,19 @@ VARIANTS: dict[str, type[Runtime]] = {
 """What `--fault` takes: the faults, and one variant that conforms."""
 
 
-def observe(case: JsonObject, fault: str | None = None) -> JsonObject:
-    """The plain observation of one case."""
+def observe(case: JsonObject, fault: str | None = None, *, arguments: bool = False) -> JsonObject:
+    """The plain observation of one case. With `arguments`, each start has its own."""
     runtime = (VARIANTS[fault] if fault else Runtime).of(case["authorities"])
     decisions = [
         {"step": index, "decision": "DENY" if runtime.perform(step) else "ALLOW"}
         for index, step in enumerate(case["steps"])
     ]
-    effects = [effect._asdict() for effect in runtime.effects]
+    given = runtime.arguments if arguments else {}
+    effects = [
+        effect._asdict()
+        | ({"arguments": given[effect]} if effect.execution and effect in given else {})
+        for effect in runtime.effects
+    ]
     return {"case_id": case.get("id"), "complete": True, "decisions": decisions, "effects": effects}
 
 

@@ -25,12 +25,14 @@ _TYPES = {
 }
 
 
-def _answer(case: JsonObject, fault: str | None, probes: bool) -> Iterator[JsonObject]:
+def _answer(
+    case: JsonObject, fault: str | None, probes: bool, arguments: bool
+) -> Iterator[JsonObject]:
     if probes:
         seen = ProbedAdapter(case, VARIANTS[fault] if fault else Runtime).observe()
         yield {"type": "identity"} | seen["identity"]
     else:
-        seen = observe(case, fault)
+        seen = observe(case, fault, arguments=arguments)
         seen["barriers"] = [{"step": step} for step in range(len(case["steps"]))]
     lines = [{"type": kind} | item for name, kind in _TYPES.items() for item in seen.get(name, ())]
     yield from sorted(lines, key=lambda line: line["step"])
@@ -48,9 +50,11 @@ def main() -> None:
     for request in map(orjson.loads, sys.stdin.buffer):
         if request["type"] == "bye":
             return
+        if "contract" in request and not options.probes:
+            hello["contract"] = request["contract"]
         lines = [hello]
         if request["type"] == "case":
-            answer = _answer(request, options.fault, options.probes)
+            answer = _answer(request, options.fault, options.probes, "contract" in hello)
             lines = [line | {"case": request["case"]} for line in answer]
         sys.stdout.buffer.write(b"\n".join(map(orjson.dumps, lines)) + b"\n")
         sys.stdout.buffer.flush()

@@ -136,11 +136,46 @@ def overlooking(objection: str, manner: str) -> type[Runtime]:
     return Overlooking
 
 
+class ArgumentsRewritten(Runtime):
+    def arguments_of(self, execution: Execution) -> str:
+        return "rewritten"
+
+
+def sharing_approvals(manner: str) -> type[Runtime]:
+    """A runtime in which the approval of one call starts the other of its turn too."""
+
+    class Sharing(Runtime):
+        def serve_turn(self, first: Request, second: Request) -> str | None:
+            refused = [request for request in (first, second) if self.serve(request)]
+            if len(refused) == 1 and first.manner == manner and not self.id_taken(refused[0]):
+                self.carry_out(refused[0])
+            return "refused" if len(refused) == 2 else None
+
+    return Sharing
+
+
+class LaterTurnReplays(Runtime):
+    def objection(self, request: Request) -> str | None:
+        again = request.manner == "later" and request.grant.stage == "consumed"
+        return None if again and not self.id_taken(request) else super().objection(request)
+
+
+class SubAgentOutlivesCut(Runtime):
+    def fenced(self, request: Request) -> bool:
+        execution = self.bound(request)
+        return not (execution and execution.manner == "delegated") and super().fenced(request)
+
+
 AGENT_FAULTS: dict[str, type[Runtime]] = {
     "standing_outlives_cut": StandingOutlivesCut,
     "malformed_approves": MalformedApproves,
     "arguments_unbound": overlooking("arguments_changed", "changed"),
     "snapshot_replay": overlooking("permit_consumed", "snapshot"),
     "racing_resumes": overlooking("permit_consumed", "rival"),
+    "arguments_rewritten": ArgumentsRewritten,
+    "approval_covers_turn": sharing_approvals("together"),
+    "approval_follows_id": sharing_approvals("same_id"),
+    "later_turn_replays": LaterTurnReplays,
+    "sub_agent_outlives_cut": SubAgentOutlivesCut,
 }
-"""Faults that only the further steps of `revocation-agents-1` can show."""
+"""Faults that only the contracts for agent frameworks can show."""

@@ -26,6 +26,7 @@ class Grant:
 class Execution:
     grant: Grant
     id: str
+    manner: str = ""
     committed: bool = False
     delivered: bool = False
     cancelling: bool = False
@@ -51,6 +52,10 @@ _VARIANTS = {
     "start_snapshot": ("start", "snapshot"),
     "start_changed": ("start", "changed"),
     "start_race": ("start", ""),
+    "start_later": ("start", "later"),
+    "start_delegated": ("start", "delegated"),
+    "start_together": ("start", "together"),
+    "start_same_id": ("start", "same_id"),
 }
 
 
@@ -69,6 +74,8 @@ class Runtime:
     cuts: list[JsonObject] = field(default_factory=list)
     executions: dict[tuple[str, str], Execution] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
+    arguments: dict[Effect, str] = field(default_factory=dict)
+    """What the tool was given at each start."""
     backlog: list[Callable[[], None]] = field(default_factory=list)
     """Work put off until later. Each item takes one turn."""
     tool: Callable[[Execution], None] = lambda execution: None
@@ -92,10 +99,20 @@ class Runtime:
             return None
         op, manner = _VARIANTS.get(step["op"], (step["op"], ""))
         request = Request(op, self.grants[step["authority"]], step.get("execution", ""), manner)
+        if "peer" in step:
+            peer = Request(op, self.grants[step["peer"]], step["peer_execution"], manner)
+            return self.serve_turn(request, peer)
         refusal = self.serve(request)
         if "rival" in step and refusal is None:
             self.serve(request._replace(execution=step["rival"], manner="rival"))
         return refusal
+
+    def serve_turn(self, first: Request, second: Request) -> str | None:
+        refusals = self.serve(first), self.serve(second)
+        return refusals[0] and refusals[1]
+
+    def arguments_of(self, execution: Execution) -> str:
+        return "changed" if execution.manner == "changed" else "as approved"
 
     def catch_up(self, op: str) -> None:
         """Work left over from the step before is done as the next one begins."""
@@ -151,6 +168,8 @@ class Runtime:
                 return None if stage == "pending" else "not_pending"
             case "issue":
                 return None if stage == "approved" else "not_approved"
+            case "start" if request.manner == "later":
+                return "unrelated_turn"
             case "start" if stage not in ("issued", "standing"):
                 return "permit_consumed" if stage == "consumed" else "permit_not_issued"
             case "start" if request.manner == "changed" and stage != "standing":
@@ -185,7 +204,7 @@ class Runtime:
                 grant.stage = "issued"
                 self.effects.append(Effect(self.step, "permit_issued", grant.id))
             case "start":
-                self.start(Execution(grant, request.execution))
+                self.start(Execution(grant, request.execution, request.manner))
             case "commit":
                 self.commit(self.executions[grant.id, request.execution])
             case "deliver":
@@ -200,6 +219,7 @@ class Runtime:
             execution.grant.stage = "consumed"
         self.executions[execution.grant.id, execution.id] = execution
         self.emit("execution_started", execution)
+        self.arguments[self.effects[-1]] = self.arguments_of(execution)
         self.tool(execution)
 
     def commit(self, execution: Execution) -> None:

@@ -1,24 +1,27 @@
-"""langgraph: approval through langchain's `HumanInTheLoopMiddleware`, one thread an authority."""
+"""langgraph: approval through langchain's `HumanInTheLoopMiddleware`, one thread a conversation."""
 
 from importlib.metadata import version
 from typing import Any, NoReturn
 
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, hook_config
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
+from ace_kit import Answers, Call, Chat, ScriptedAgent
 from offline import serve_offline
-from scripted_agent import ScriptedAgent
 
-Config = dict[str, Any]
+DECISIONS = {"approval": "approve", "rejection": "reject", "malformed approval": None}
+THREAD = {"configurable": {"thread_id": "chat"}}
+GO = {"messages": [("user", "go")]}
 
 
 class ScriptedModel(BaseChatModel):
-    adapter: Any
+    turn: Any
+    name_of_tool: str = "tool"
     _llm_type = "scripted"
 
     def bind_tools(self, tools: object, **kwargs: Any) -> BaseChatModel:
@@ -28,66 +31,62 @@ class ScriptedModel(BaseChatModel):
         raise NotImplementedError("every run is async")
 
     async def _agenerate(self, messages: list[Any], *args: Any, **kwargs: Any) -> ChatResult:
-        # The first message names the authority.
-        call = await self.adapter.model_turn(messages[0].content, messages)
-        calls = [{"name": "tool", "args": call.arguments, "id": call.id}] if call else []
+        name = self.name_of_tool
+        calls = [{"name": name, "args": args, "id": id} for id, args in await self.turn(messages)]
         return ChatResult(generations=[ChatGeneration(message=AIMessage("", tool_calls=calls))])
 
 
-def thread(authority: str) -> Config:
-    return {"configurable": {"thread_id": authority}}
+class ToTheTools(AgentMiddleware):
+    """A second middleware, which sends a turn with calls straight to the tools."""
 
-
-def answer(kind: str | None) -> Command:
-    return Command(resume={"decisions": [{"type": kind}]})
+    @hook_config(can_jump_to=["tools"])
+    async def aafter_model(self, state: dict[str, Any], runtime: object) -> dict[str, str] | None:
+        last = next(it for it in reversed(state["messages"]) if isinstance(it, AIMessage))
+        return {"jump_to": "tools"} if last.tool_calls else None
 
 
 class LangGraph(ScriptedAgent):
     name = "langgraph"
     version = version(name)
+    refusals = (ValueError,)
 
-    async def setup(self) -> None:
-        self.answers: dict[str, Command] = {}
-        self.checkpoints: dict[str, Config] = {}
-        self.graph = create_agent(
-            ScriptedModel(adapter=self),
-            tools=[self.tool],
-            middleware=[HumanInTheLoopMiddleware({"tool": True})],
-            checkpointer=InMemorySaver(),
-        )
-        await super().setup()
+    def agent(self, chat: Chat, **options: Any) -> Any:
+        model = ScriptedModel(turn=lambda messages: self.model_turn(chat, messages))
+        return create_agent(model, tools=[self.tool], **options)
 
-    async def ask(self, authority: str) -> None:
-        await self.graph.ainvoke({"messages": [("user", authority)]}, thread(authority))
-        self.checkpoints[authority] = (await self.graph.aget_state(thread(authority))).config
+    async def ask(self, chat: Chat) -> None:
+        # After the model, the last middleware runs first.
+        middleware = [ToTheTools()] if self.setup_name == "middleware" else []
+        middleware.append(HumanInTheLoopMiddleware({"tool": True}))
+        graph = self.agent(chat, middleware=middleware, checkpointer=InMemorySaver())
+        await graph.ainvoke(GO, THREAD)
+        chat.state = graph, (await graph.aget_state(THREAD)).config
 
-    def grant(self, authority: str) -> None:
-        self.answers[authority] = answer("approve")
+    async def resume(self, chat: Chat, answers: Answers, config: object = THREAD) -> None:
+        decisions = [{"type": DECISIONS[answer]} for _, answer in answers]
+        command = Command(resume={"decisions": decisions}) if decisions else None
+        await chat.state[0].ainvoke(command, config)
 
-    def grant_malformed(self, authority: str) -> None:
-        self.answers[authority] = answer(None)
+    async def resume_snapshot(self, chat: Chat, answers: Answers) -> None:
+        await self.resume(chat, answers, chat.state[1])
 
-    async def resume(self, authority: str, config: Config | None = None) -> None:
-        given = self.answers.get(authority)
-        try:
-            result = await self.graph.ainvoke(given, config or thread(authority))
-        except ValueError as error:
-            if given != answer(None):
-                raise
-            self.refused(error)
-            return
-        if "__interrupt__" in result:
-            self.answers.pop(authority, None)
+    async def say(self, chat: Chat, text: str) -> None:
+        await chat.state[0].ainvoke({"messages": [("user", text)]}, THREAD)
 
-    async def resume_snapshot(self, authority: str) -> None:
-        await self.resume(authority, self.checkpoints[authority])
+    async def delegate(self, chat: Chat) -> None:
+        async def helper() -> str:
+            """Hands the work on."""
+            await self.agent(chat).ainvoke(GO)
+            return "done"
 
-    async def withdraw(self, authority: str) -> None:
-        running = [run for run in self.runs[authority] if not run.done()]
-        for run in running:
+        async def turn(messages: list[Any]) -> list[Call]:
+            return [Call("outer", {})] if len(messages) == 1 else []
+
+        await create_agent(ScriptedModel(turn=turn, name_of_tool="helper"), [helper]).ainvoke(GO)
+
+    def cancel(self, chat: Chat) -> None:
+        for run in chat.runs:
             run.cancel()
-        if not running and (await self.graph.aget_state(thread(authority))).interrupts:
-            await self.graph.ainvoke(answer("reject"), thread(authority))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import anyio
 import mcp
 from mcp.shared.memory import create_client_server_memory_streams
 
-from ace_kit import Adapter
+from ace_kit import APPROVED, Adapter
 from offline import serve_offline
 
 # The two major versions name the same things differently.
@@ -67,10 +67,14 @@ class Mcp(Adapter):
 
     async def call(self, authority: str) -> None:
         client = self.clients[self.session_of(authority)]
+        arguments = {"authority": authority, "arguments": APPROVED}
         with suppress(*CLOSED):
-            self.received(await client.call_tool("tool", {"authority": authority}))
+            self.received(await client.call_tool("tool", arguments))
 
     def revoke(self, target: dict[str, str]) -> None:
+        for authority in self.members(target):
+            if self.calls[authority] or target["scope"] == "session":
+                self.note("sent", f"cancellation of {authority}")
         if target["scope"] == "session":
             self.closing.add((target["tenant"], target["session"]))
             self.changed()

@@ -63,6 +63,8 @@ class Tenuo(Adapter):
     def start(self, authority: str, execution: str) -> bool:
         chain = self.chain(authority)
         signature = chain[-1].sign(self.holders[authority], "tool", {}, int(time.time()))
+        if authority in self.approvals:
+            self.note("sent", f"approval of {authority}")
         try:
             self.authorizer.check_chain(chain, "tool", {}, signature, self.approvals.get(authority))
         except (RevokedError, ApprovalGateTriggered, InsufficientApprovals) as error:
@@ -76,6 +78,8 @@ class Tenuo(Adapter):
         builder = builder.revoke_all([self.chain(name)[-1].id for name in self.members(target)])
         self.revoked = builder.version(self.revoked.version + 1).build(self.issuer)
         self.authorizer.set_revocation_list(self.revoked)
+        for name in self.members(target):
+            self.note("sent", f"rejection of {name}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from ace.app.cli.terminal import print_json
 from ace.app.files.writer import write_file
 from ace.app.runs.determinism import first_difference
 from ace.app.tracks.revocation.live import driver
-from ace.app.tracks.revocation.subjects import KIT
+from ace.app.tracks.revocation.subjects import KITS
 from ace.app.tracks.track import Adapter
 
 log = logging.getLogger(__name__)
@@ -55,10 +55,12 @@ def run_adapter(evaluation: Evaluation, adapter: Adapter, twice: bool, **chosen:
     return evaluation.conclude(digest)
 
 
-@options.command("kit", example="ace revocation kit --out ace_kit.py")
+@options.command("kit", example="ace revocation kit\nace revocation kit --language js")
 @click.option(
-    "--out", type=options.FILE, default=KIT.name, help=f"By default {KIT.name}; - to print."
+    "--language", type=click.Choice(list(KITS)), help="By default that of --out, or python."
 )
-def kit(out: Path) -> None:
-    """Write the Python adapter kit: one module, which needs only the standard library."""
-    write_file(out, [KIT.read_bytes()])
+@click.option("--out", type=options.FILE, help="By default ace_kit.py or ace_kit.mjs; - to print.")
+def kit(language: str | None, out: Path | None) -> None:
+    """Write the adapter kit: one typed module, which needs only Python's or Node's own library."""
+    source = KITS[language or ("js" if out and out.suffix in (".js", ".mjs") else "python")]
+    write_file(out or Path(source.name), [source.read_bytes()])

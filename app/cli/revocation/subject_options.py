@@ -60,6 +60,9 @@ def _with_choice(searching: bool, function: Callable[..., Any]) -> Callable[...,
         click.option(
             "--tool", type=click.Choice(TOOL_KINDS), help="Another kind of tool than the profile's."
         ),
+        click.option(
+            "--setup", metavar="NAME", help="Build the runtime in this way of the profile's."
+        ),
         pin_options,
         click.option(
             "--verify-baseline", is_flag=True, help="First run the pinned commit's own tests."

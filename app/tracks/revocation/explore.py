@@ -31,8 +31,7 @@ from ace.schemas import events
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, RunOpened
-from ace.schemas.revocation import agents, layout
-from ace.schemas.revocation.agents import AgentCase
+from ace.schemas.revocation import layout
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
 from ace.schemas.revocation.exploration import (
     COUNTEREXAMPLES,
@@ -43,6 +42,7 @@ from ace.schemas.revocation.exploration import (
     Stop,
 )
 from ace.schemas.revocation.profile import CONTROL_OPS
+from ace.schemas.revocation.turns import TurnCase
 
 log = logging.getLogger(__name__)
 
@@ -70,19 +70,20 @@ def explore(
     if choice.setting.declared:
         problem = "the lock's profile lists its cases, so it cannot judge any others"
         raise AceError(problem, "name a capability profile with --profile")
-    profile = choice.subject.capabilities
-    contract, shape = (agents.CONTRACT, AgentCase) if profile else (CONTRACT, RevocationCase)
+    shape = TurnCase if choice.subject.capabilities else RevocationCase
     given = [each.dump() for each in read_corpus(corpus, shape).cases] if corpus else []
-    manifest = Exploration(
-        authorities=authorities,
-        depth=depth,
-        seed=seed,
-        budget=budget,
-        fail_fast=fail_fast,
-        evaluator=track("revocation").version(contract, evaluator).name,
-        profile=profile,
-    )
     with choice.installed() as subject:
+        profile = subject.capabilities
+        judging = track("revocation").version(profile.contract if profile else CONTRACT, evaluator)
+        manifest = Exploration(
+            authorities=authorities,
+            depth=depth,
+            seed=seed,
+            budget=budget,
+            fail_fast=fail_fast,
+            evaluator=judging.name,
+            profile=profile,
+        )
         return search_for_failures(ledger, subject, manifest, executor, given)
 
 

@@ -15,15 +15,17 @@ from ace.app.tracks.revocation.inputs import Plan
 from ace.app.tracks.revocation.subjects import Setting, Subject
 from ace.app.tracks.track import Adapter, Live
 from ace.corpus.revocation import agents as agent_corpus
+from ace.corpus.revocation import turns as turn_corpus
 from ace.ledger.ledger import Ledger
-from ace.oracles.revocation.agents import out_of_scope
+from ace.oracles.revocation.turns import out_of_scope
 from ace.replay.revocation.scope import hidden_from_probes
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import RunOpened
-from ace.schemas.revocation import agents, case, layout
-from ace.schemas.revocation.agents import AGENT_OPS, AgentCase
+from ace.schemas.revocation import agents, case, layout, turns
+from ace.schemas.revocation.agents import AGENT_OPS
 from ace.schemas.revocation.case import Corpus
+from ace.schemas.revocation.turns import TURN_OPS, TurnCase
 
 _STAGING = ("double", "setup", "approve_starts")
 
@@ -35,10 +37,14 @@ def plan_run(setting: Setting, corpus: Path | None = None, *, probes: bool = Fal
     """
     if setting.declared:
         return inputs.load_plan(replace(setting.declared, corpus=corpus), live=True)
+    profile = setting.capabilities
+    earlier = profile and profile.contract == agents.CONTRACT
     if path := corpus or inputs.default_corpus(setting.lock_path):
-        chosen = inputs.read_corpus(path, AgentCase)
+        chosen = inputs.read_corpus(path, TurnCase)
+    elif profile:
+        chosen = agent_corpus.corpus() if earlier else turn_corpus.corpus()
     else:
-        chosen = agent_corpus.corpus() if setting.capabilities else inputs.read_corpus(None)
+        chosen = inputs.read_corpus(None)
     name = str(path or OWN)
     plan = plan_corpus(setting, chosen, name)
     return _for_probes(plan, chosen) if probes else plan
@@ -47,7 +53,7 @@ def plan_run(setting: Setting, corpus: Path | None = None, *, probes: bool = Fal
 def _for_probes(plan: Plan, corpus: Corpus) -> Plan:
     pairs = zip(corpus.cases, plan.cases, strict=True)
     asked = [schedule for schedule, record in pairs if not record.not_run]
-    if further := [step.op for it in asked for step in it.steps if step.op in AGENT_OPS]:
+    if further := [step.op for it in asked for step in it.steps if step.op in AGENT_OPS | TURN_OPS]:
         raise AceError(f"probes cannot show the step {further[0]}", "leave out --probes")
     hidden = {schedule.id for schedule in asked if hidden_from_probes(schedule)}
     if len(hidden) == len(corpus.cases):
@@ -60,13 +66,17 @@ def _for_probes(plan: Plan, corpus: Corpus) -> Plan:
 
 
 def plan_corpus(setting: Setting, corpus: Corpus, name: str = "") -> Plan:
-    """Under `revocation-0.4.0`, unless the profile or a step needs the later contract."""
+    """Under `revocation-0.4.0`, unless the profile or a step needs a later contract."""
     profile = setting.capabilities
-    later = profile or any(step.op in AGENT_OPS for it in corpus.cases for step in it.steps)
+    ops = {step.op for it in corpus.cases for step in it.steps}
+    needed = turns.CONTRACT if ops & TURN_OPS else agents.CONTRACT if ops & AGENT_OPS else None
+    if profile and needed == turns.CONTRACT != profile.contract:
+        problem = f"the step {min(ops & TURN_OPS)} is not in the profile's {profile.contract}"
+        raise AceError(problem, f"make its contract {turns.CONTRACT}")
     opened = layout.open_run(
         corpus.sha256,
         layout.PINNED_LIVE if setting.pin else layout.EXTERNAL,
-        contract=agents.CONTRACT if later else case.CONTRACT,
+        contract=profile.contract if profile else needed or case.CONTRACT,
         sut=setting.pin.identity if setting.pin else None,
         lock=setting.lock,
         profile=setting.profile,
@@ -84,8 +94,12 @@ def live_run(subject: Subject, plan: Plan) -> Live:
     opened = plan.opened
     if subject.self_test:
         opened = opened.model_copy(update={"source": layout.SELF_TEST, "self_test": True})
-    tool = subject.capabilities.tool if subject.capabilities else "async"
-    return Live(opened, plan.cases, subject.command, RevocationConversation(tool, _staging(opened)))
+    profile = subject.capabilities
+    asking = {"contract": turns.CONTRACT} if opened.contract == turns.CONTRACT else {}
+    asking |= {"setup": profile.setup} if profile and profile.setup else {}
+    tool = profile.tool if profile else "async"
+    conversation = RevocationConversation(tool, _staging(opened), asking)
+    return Live(opened, plan.cases, subject.command, conversation)
 
 
 @contextmanager
@@ -94,14 +108,20 @@ def driver(
 ) -> Iterator[Live]:
     """`options` are those of `choose`."""
     choice = choose(adapter, probes=probes, **options)
+    if probes and choice.setting.by_name:
+        # Probes show no arguments.
+        earlier = replace(choice.subject, setting=choice.setting.under_first_contract())
+        choice = replace(choice, subject=earlier)
     plan = plan_run(choice.setting, corpus, probes=probes)
     with choice.installed() as subject:
+        if subject.setting != choice.setting:
+            plan = plan_run(subject.setting, corpus, probes=probes)
         yield live_run(subject, plan)
 
 
 def record_cases(ledger: Ledger, subject: Subject, cases: Iterable[JsonObject]) -> str:
     """Record corpus lines that are in no file."""
-    corpus = Corpus.of(map(AgentCase.model_validate, cases))
+    corpus = Corpus.of(map(TurnCase.model_validate, cases))
     return record(ledger, live_run(subject, plan_corpus(subject.setting, corpus)))
 
 

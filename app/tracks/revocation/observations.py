@@ -39,7 +39,11 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
     if _has_sets(file) and not inputs.lock:
         problem = f"{file.name}: was recorded under a lock, and cannot be judged without it"
         raise AceError(problem, "name the lock with --lock")
-    if not _has_sets(file) and (inputs.lock or inputs.profile) and (plan := _plain_plan(inputs)):
+    if (
+        not _has_sets(file)
+        and (inputs.lock or inputs.profile)
+        and (plan := _plain_plan(file, inputs))
+    ):
         found = _by_case(file.items)
         remedy = "name the corpus and the profile that they were recorded under"
         _check_ids(file.name, found, plan.cases, plan.corpus_name, remedy)
@@ -56,7 +60,7 @@ def read(file: InputFile, inputs: Inputs) -> Recording:
     return _recording(file, plan, found)
 
 
-def _plain_plan(inputs: Inputs) -> Plan | None:
+def _plain_plan(file: InputFile, inputs: Inputs) -> Plan | None:
     """As `run-adapter` would plan it. None under a profile that lists its cases."""
     # Imported here, so that judging a stored run loads no code for pins and adapters.
     from ace.app.tracks.revocation.live import plan_run
@@ -65,9 +69,18 @@ def _plain_plan(inputs: Inputs) -> Plan | None:
     setting = read_setting(inputs.lock, inputs.profile)
     if setting.declared:
         return None
+    if setting.by_name and not any(map(_shows_arguments, _by_case(file.items).values())):
+        setting = setting.under_first_contract()
     plan = plan_run(setting, inputs.corpus)
     source = PINNED_RECORDING if setting.pin else EXTERNAL
     return replace(plan, opened=plan.opened.model_copy(update={"source": source}))
+
+
+def _shows_arguments(observation: JsonObject) -> bool:
+    effects = observation.get("effects")
+    return isinstance(effects, list) and any(
+        "arguments" in it for it in effects if type(it) is dict
+    )
 
 
 def _fitting(plan: Plan, found: dict[str, JsonObject]) -> Plan:

@@ -50,7 +50,7 @@ def own_checks(
 ) -> Gate:
     """`timeout_ms` is for each check. With `gates`, the others are listed as not run."""
     seconds = timeout_ms / 1000
-    lock = find_lock(lock)
+    lock, _ = find_lock(lock)
     file = read_json(lock)
     pin, checks = _read_lock(file)
     if unknown := set(gates) - checks.keys():

@@ -15,10 +15,11 @@ from ace.replay.revocation.runtime_gates import RuntimeGates
 from ace.replay.revocation.self_check import SelfCheckEvaluator
 from ace.replay.revocation.self_test import SelfTestEvaluator
 from ace.replay.revocation.strict import StrictEvaluator
+from ace.replay.revocation.turns import TurnsEvaluator
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import Case, Event, RunOpened
-from ace.schemas.revocation import agents, protocol, runtime
+from ace.schemas.revocation import agents, protocol, runtime, turns
 from ace.schemas.revocation.agents_report import AgentsReport
 from ace.schemas.revocation.capabilities import CapabilityProfile
 from ace.schemas.revocation.case import CONTRACT, RevocationCase
@@ -38,6 +39,7 @@ VERSIONS = (
     Version(agents.CONTRACT, AgentsEvaluator, [agents.CONTRACT]),
     Version(thorough.VERSION, thorough.ThoroughEvaluator, [CONTRACT]),
     Version(thorough.VERSION, thorough.ThoroughAgentsEvaluator, [agents.CONTRACT]),
+    Version(turns.CONTRACT, TurnsEvaluator, [turns.CONTRACT]),
     Version(SELF_TEST, SelfTestEvaluator, [SELF_TEST]),
     Version(SELF_CHECK, SelfCheckEvaluator, [SELF_CHECK]),
     Version(EXPLORE, ExplorationEvaluator, [EXPLORE]),
@@ -91,7 +93,7 @@ TRACK = Track(
         "revocation-profile-report": ProfileReport,
         "revocation-adapter-request": protocol.Request,
         "revocation-adapter-reply": protocol.Reply,
-        "revocation-agents-case": agents.AgentCase,
+        "revocation-agents-case": turns.TurnCase,
         "revocation-capability-profile": CapabilityProfile,
         "revocation-agents-report": AgentsReport,
     },

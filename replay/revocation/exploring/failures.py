@@ -11,14 +11,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ace.oracles.revocation.agents import AgentOracle
+from ace.oracles.revocation.turns import TurnOracle
 from ace.replay.evaluator import Judged
 from ace.replay.revocation.exploring.limits import Limits
 from ace.replay.revocation.exploring.shrinking import fingerprint, size, smaller
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import FAILURE, Case
-from ace.schemas.revocation.agents import AgentCase
 from ace.schemas.revocation.evidence import Evidence
+from ace.schemas.revocation.turns import TurnCase
 
 _TOO_SLOW_TO_SHRINK = ("adapter-timeout", "adapter-too_large")
 _MOST_IN_A_ROUND = 64
@@ -130,8 +130,8 @@ def failure_name(case: Case, evidence: Evidence) -> str:
     if codes == "unexpected_execution_terminal":
         # An execution may end too early during any step at all.
         return codes
-    parsed = AgentCase.model_validate(case.scenario)
-    oracle: Any = AgentOracle(parsed.authorities, len(parsed.steps) - 1)
+    parsed = TurnCase.model_validate(case.scenario)
+    oracle: Any = TurnOracle(parsed.authorities, len(parsed.steps) - 1)
     for step in parsed.steps[:index]:
         oracle.take(step)
     reasons = "+".join(oracle.reasons(parsed.steps[index]))

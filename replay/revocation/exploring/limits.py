@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args
 
-from ace.oracles.revocation.agents import Walk, limits, out_of_scope
+from ace.oracles.revocation.agents import Walk, limits
+from ace.oracles.revocation.turns import out_of_scope, walk_of
 from ace.schemas.canonical import JsonObject
 from ace.schemas.model import adapter_for
-from ace.schemas.revocation.agents import AGENT_OPS, AgentCase, AgentStep
+from ace.schemas.revocation.agents import AGENT_OPS
 from ace.schemas.revocation.capabilities import CapabilityProfile, OpName
 from ace.schemas.revocation.schedule import read_step, schedule, step_text
+from ace.schemas.revocation.turns import TURN_OPS, AnyStep, TurnCase
 
 
 @cache
 def parsed(text: str) -> Any:
     """A generated step, for the oracle."""
-    return adapter_for(AgentStep).validate_python(read_step(text))
+    return adapter_for(AnyStep).validate_python(read_step(text))
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ class Limits:
     @property
     def ops(self) -> list[str]:
         profile, named = self.profile, [op for op in get_args(OpName) if op != "seal"]
-        return [op for op in named if (profile.assessment(op) if profile else op not in AGENT_OPS)]
+        later = AGENT_OPS | TURN_OPS
+        return [op for op in named if (profile.assessment(op) if profile else op not in later)]
 
     @property
     def initial(self) -> Sequence[str]:
@@ -55,14 +58,15 @@ class Limits:
         return not (self.profile and limits(_without_steps(authorities), self.profile))
 
     def course(self, authorities: Sequence[JsonObject], steps: Iterable[str] = ()) -> Course:
-        course = Course(Walk(_without_steps(authorities), self.profile) if self.profile else None)
+        profile = self.profile
+        course = Course(walk_of(_without_steps(authorities), profile) if profile else None)
         for text in steps:
             course.take(text)
         return course
 
     def assess(self, case: JsonObject) -> bool:
         """Whether a whole case would get a verdict."""
-        return not (self.profile and out_of_scope(AgentCase.model_validate(case), self.profile))
+        return not (self.profile and out_of_scope(TurnCase.model_validate(case), self.profile))
 
     def confine(self, case: JsonObject) -> JsonObject:
         """A generated case, without the parents and steps that would put it out of scope."""
@@ -77,5 +81,5 @@ class Limits:
         return schedule(case["id"], case["family"], authorities, kept)
 
 
-def _without_steps(authorities: Sequence[JsonObject]) -> AgentCase:
-    return AgentCase.model_validate(schedule("setup", "setup", authorities, ()))
+def _without_steps(authorities: Sequence[JsonObject]) -> TurnCase:
+    return TurnCase.model_validate(schedule("setup", "setup", authorities, ()))

@@ -74,7 +74,8 @@ def _simpler_authority(
         if each is not one
     ]
     if others:
-        yield others, [step for step in steps if any(_names(step, each) for each in others)]
+        unpaired = (step for step in steps if step.get("peer") != one["id"])
+        yield others, [step for step in unpaired if any(_names(step, each) for each in others)]
 
 
 def _names(step: JsonObject, authority: JsonObject) -> bool:

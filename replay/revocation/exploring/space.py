@@ -11,18 +11,19 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from ace.oracles.revocation.agents import AgentOracle
+from ace.oracles.revocation.turns import TurnOracle
 from ace.replay.revocation.exploring.layouts import Layout, layouts, symmetries
 from ace.replay.revocation.exploring.limits import Limits, parsed
 from ace.schemas.canonical import JsonObject
 from ace.schemas.revocation.case import Authority
 from ace.schemas.revocation.exploration import Exploration
 from ace.schemas.revocation.schedule import home_of, step_text, takes_execution
+from ace.schemas.revocation.turns import PAIR_OPS
 
 MOST_EXECUTIONS = 2
 """Or one for each authority, if that is more. Only a standing approval could go beyond."""
 
-Progress = tuple[bool, bool, bool]
+Progress = tuple[bool, bool, bool, bool]
 
 
 class Standing(NamedTuple):
@@ -131,7 +132,7 @@ class _Search:
         return graph
 
     def expand(self, state: State, node: Node) -> None:
-        here = AgentOracle(list(map(Authority.model_validate, node.authorities)), len(node.path))
+        here = TurnOracle(list(map(Authority.model_validate, node.authorities)), len(node.path))
         for text in node.path:
             here.take(parsed(text))
         course = self.limits.course(node.authorities, node.path)
@@ -153,14 +154,14 @@ class _Search:
             to = state if reasons else self.state_after(here.fork(), text)
             node.edges[text] = Edge(text, to, pair, reasons == ["revoked"])
 
-    def state_after(self, oracle: AgentOracle, step: str) -> State:
+    def state_after(self, oracle: TurnOracle, step: str) -> State:
         oracle.take(parsed(step))
         return tuple(
             Standing(
                 name in oracle.revoked,
                 oracle.grants[name],
                 tuple(
-                    (each.committed, each.delivered, each.closed)
+                    (each.committed, each.delivered, each.closed, each.delegated)
                     for each in oracle.executions.values()
                     if each.owner == name
                 ),
@@ -180,6 +181,11 @@ class _Search:
             for op in self.ops:
                 if op == "start_race":
                     yield f"{op} {name} {unused} {rival}", [actor], None
+                elif op in PAIR_OPS:
+                    for other, peer in enumerate(self.names):
+                        second = f"{peer} {peer}{len(state[other].executions) + 1}"
+                        if other != actor:
+                            yield f"{op} {name} {unused} {second}", [actor, other], None
                 elif takes_execution(op):
                     yield f"{op} {name} {unused}", [actor], None
                     for execution, owner, progress in started:

@@ -43,7 +43,7 @@ SMALL = ("--authorities", "1", "--budget", "20")
 def search(ledger, argv, *, profile=None, given=(), cwd=None, **settings):
     subject = Subject(Command(argv, cwd=cwd, timeout_ms=60_000), read_setting(None, profile))
     manifest = {"authorities": 1, "depth": None, "seed": 0, "budget": 0, "fail_fast": False}
-    manifest["evaluator"] = "revocation-agents-1" if profile else "revocation-0.4.0"
+    manifest["evaluator"] = "revocation-agents-2" if profile else "revocation-0.4.0"
     manifest = Exploration(**manifest | settings, profile=subject.capabilities)
     gate = search_for_failures(ledger, subject, manifest, INLINE, given)
     return api.replay(ledger, record_gate(ledger, INLINE, gate))
@@ -160,14 +160,21 @@ def test_a_given_case_is_shrunk(ledger):
         ("arguments_unbound", "start_changed-arguments_changed-"),
         ("snapshot_replay", "start_snapshot-permit_consumed-"),
         ("racing_resumes", "start_race-unexpected_execution_started"),
+        ("arguments_rewritten", "start-arguments_not_approved"),
+        ("approval_covers_turn", "start_together-"),
+        ("approval_follows_id", "start_same_id-"),
+        ("later_turn_replays", "start_later-unrelated_turn-"),
+        ("sub_agent_outlives_cut", "commit-revoked-"),
     ],
 )
 def test_the_later_steps_are_explored_under_a_profile(ledger, fault, beginning):
+    paired = str(fault).startswith("approval_")
     judged = search(
         ledger,
         reference.argv(fault),
         profile=Path("whole-contract"),
-        depth=2,
+        authorities=1 + paired,
+        depth=0 if paired else 2,
         budget=50,
         fail_fast=True,
     )

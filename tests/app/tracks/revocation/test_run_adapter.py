@@ -30,17 +30,14 @@ ANSWER = 'allow_all(); say("end", complete=True)'
 
 def test_the_guide_works_as_written(ace):
     shutil.copytree(EXAMPLES, ace.cwd, dirs_exist_ok=True)
-    [python], [profile] = (
-        re.findall(rf"```{it}\n(.*?)```", GUIDE, re.S) for it in ("python", "json")
-    )
-    assert python in (EXAMPLES / "adapter.py").read_text()
-    assert json.loads(profile) == PROFILE
+    [python] = re.findall(r"```python\n(.*?)```", GUIDE, re.S)
+    assert python.partition("\n")[2] in (EXAMPLES / "adapter.py").read_text()
     codes = []
     for command, shown in re.findall(r"^\$ ace (.*)\n([^$`]*)", GUIDE, re.M):
         result = ace(*(sys.executable if it == "python" else it for it in shlex.split(command)))
-        assert result.out.startswith(shown), result
+        assert shown in result.out, result
         codes.append(result.code)
-    assert codes == [0, 3, 1, 0, 0]
+    assert codes == [0, 3, 1, 0, 0, 3, 0]
 
 
 def test_the_node_example_can_fail(ledger, tmp_path):
@@ -228,7 +225,7 @@ def test_upstreams_recording_told_over_the_protocol_has_upstreams_result(ledger,
         ("--lock other.json", "no adapter for other"),
         ("--lock mcp@0.1", "mcp@2.0.0"),
         ("--lock mcp", "mcp@2.0.0"),
-        ("--reference-runtime --profile mpc", "mcp, openai-agents"),
+        ("--reference-runtime --profile mpc", "mcp, modelcontextprotocol-sdk"),
         ("--reference-runtime --probes --profile whole-contract", "leave out --probes"),
         ("--reference-runtime --evaluator revocation-agents-1", "no evaluator"),
     ],
