@@ -1,12 +1,14 @@
 """What a revocation case tests and what it broke, in a user's words."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from ace.replay.revocation.effects import COMMIT, DELIVERY, START
 from ace.replay.revocation.trial import Trial
-from ace.replay.revocation.words import finding_text, step_text
+from ace.replay.revocation.words import WRONG_ARGUMENTS, finding_text, step_text
 from ace.schemas.guarantees import About
 from ace.schemas.revocation.evidence import Evidence
+from ace.schemas.revocation.turns import UNPLANNED, PairStep
 
 NO_START = "A revoked call does not start"
 NO_EFFECT = "A revoked call has no side effect"
@@ -18,18 +20,26 @@ IN_ORDER = "An approved call runs, in order, to its end"
 OTHERS = "Other calls and sessions keep working"
 GUARANTEES = (NO_START, ONCE, AS_APPROVED, NO_EFFECT, NO_OUTPUT, IN_FORCE, OTHERS, IN_ORDER)
 
+ARGUMENTS = "The arguments that run are the ones approved"
+NOT_LATER = "A later message does not run an old call"
+SUB_AGENT = "A revocation reaches a sub-agent's tool"
+TURN_GUARANTEES = (ARGUMENTS, NOT_LATER, SUB_AGENT, *GUARANTEES)
+"""Those of `revocation-agents-2`. The more specific come first, and so give a case its sentence."""
+
 _FENCES = {"start": NO_START, "commit": NO_EFFECT, "deliver": NO_OUTPUT}
 _OPS = {START: "start", COMMIT: "commit", DELIVERY: "deliver"}
 _DID = {"start": "started", "commit": "had its side effect", "deliver": "returned its output"}
 _DID_NOT = {"start": "did not start", "commit": "had no side effect", "deliver": "returned nothing"}
 _REASONS = {
     "arguments_changed": (AS_APPROVED, "its arguments were not the approved ones"),
+    "unrelated_turn": (NOT_LATER, "the message was no answer to it"),
     "permit_consumed": (ONCE, "its approval had been used"),
     "permit_not_issued": (AS_APPROVED, "it had no approval"),
     "not_approved": (AS_APPROVED, "it had no approval"),
     "malformed_approval": (AS_APPROVED, "the answer was neither yes nor no"),
 }
 """The first that applies is the one that is told."""
+_OTHER_ARGUMENTS = "ran with other arguments than were approved"
 _SIGNALS = ("revocation_ack", "cancellation_ack")
 
 
@@ -41,7 +51,8 @@ def about(trial: Trial, evidence: Evidence) -> About:
     told = [_told(trial, *finding) for finding in findings]
     # After a first fault the runtime is out of step, so disorder that follows is only its echo.
     told = [it for at, it in enumerate(told) if not at or it[0] != IN_ORDER]
-    told.sort(key=lambda it: GUARANTEES.index(it[0]))
+    told += [(SUB_AGENT, _told(trial, *it)[1]) for it in findings if _in_sub_agent(trial, it[0])]
+    told.sort(key=lambda it: TURN_GUARANTEES.index(it[0]))
     return About(tests, trial.case.family, tuple(dict(told)), told[0][1])
 
 
@@ -55,6 +66,52 @@ def _tested(trial: Trial) -> Iterator[str]:
             yield _guarantee(trial, index, _action(step.op), reasons)
         if str(step.op) == "start_race" and not reasons:
             yield ONCE
+        if "unrelated_turn" in reasons:
+            yield NOT_LATER
+        if index not in trial.terms.driven and _in_sub_agent(trial, index):
+            yield SUB_AGENT
+        if left_out := _left_out_of_turn(trial, index):
+            yield _guarantee(trial, index, "start", [left_out.reason])
+    if trial.terms.arguments and any(it.kind == START for it in trial.terms.expected.effects):
+        yield ARGUMENTS
+
+
+class _Denied(NamedTuple):
+    authority: str
+    execution: str
+    reason: str
+
+
+def _left_out_of_turn(trial: Trial, index: int) -> _Denied | None:
+    """Of two calls in one turn, the one that may not start while the other may."""
+    step: object = trial.case.steps[index]
+    if not isinstance(step, PairStep) or index in trial.terms.expected.rationale:
+        return None
+    starts = [it for it in trial.terms.expected.effects if it.kind == START]
+    for call in step.starts:
+        who, name = call.authority, call.execution
+        own = [it.earliest for it in starts if it.authority == who and it.earliest <= index]
+        if index not in own:
+            unrevoked = "permit_consumed" if own else "permit_not_issued"
+            return _Denied(who, name, "revoked" if _revoked(trial, who, index) else unrevoked)
+    return None
+
+
+def _delegated(trial: Trial, execution: str | None) -> bool:
+    steps = trial.case.steps
+    return any(str(it.op) == "start_delegated" and it.execution == execution for it in steps)
+
+
+def _in_sub_agent(trial: Trial, index: int) -> bool:
+    """Whether a step shows if a revocation has reached a sub-agent's running tool."""
+    step = trial.case.steps[index]
+    if step.op not in ("commit", "deliver", "cancel_ack") or not _delegated(trial, step.execution):
+        return False
+    return bool(_revoked(trial, step.authority, index))
+
+
+def _about_arguments(trial: Trial) -> str:
+    return ARGUMENTS if trial.terms.arguments else AS_APPROVED
 
 
 def _action(op: str) -> str:
@@ -64,6 +121,8 @@ def _action(op: str) -> str:
 def _guarantee(trial: Trial, index: int, action: str, reasons: Sequence[str]) -> str:
     if "revoked" in reasons:
         return _FENCES.get(action, IN_FORCE)
+    if "arguments_changed" in reasons:
+        return _about_arguments(trial)
     if reasons:
         return next((name for it, (name, _) in _REASONS.items() if it in reasons), IN_ORDER)
     if action in ("revoke", "cancel"):
@@ -72,11 +131,13 @@ def _guarantee(trial: Trial, index: int, action: str, reasons: Sequence[str]) ->
     return OTHERS if cuts and cuts[0]["step"] < index and action in _FENCES else IN_ORDER
 
 
-def _revoked_at(trial: Trial, authority: str | None, by_step: int) -> int | None:
-    cuts = (cut for cut in trial.terms.expected.cuts if cut["step"] <= by_step)
-    for cut in cuts:
-        if any(it["id"] == authority and it["revoked"] != "no" for it in cut["authorities"]):
-            return int(cut["step"])
+def _revoked(trial: Trial, authority: str | None, by_step: int) -> str | None:
+    """As in `it was rejected at step 1`, if a cut has covered the authority by then."""
+    for cut in (it for it in trial.terms.expected.cuts if it["step"] <= by_step):
+        own = next((it for it in cut["authorities"] if it["id"] == authority), None)
+        if own and own["revoked"] != "no":
+            what = "it was rejected" if own["grant"] == "pending" else "its approval was revoked"
+            return f"{what} at step {cut['step']}"
     return None
 
 
@@ -86,38 +147,51 @@ def _told(trial: Trial, index: int, code: str) -> tuple[str, str]:
     kind = code.removeprefix("unexpected_")
     stray = (it for it in trial.effects if it.position not in trial.matches)
     effect = next((it for it in stray if (it.step, it.kind) == (index, kind)), None)
+    if code == WRONG_ARGUMENTS:
+        ran = (it for it in trial.effects if (it.step, it.kind) == (index, START))
+        wrong = next(it for it in ran if it.position in trial.rewritten)
+        return ARGUMENTS, f"{_call(trial, wrong.execution)} {_OTHER_ARGUMENTS}."
+    if code == "missing_cancellation_ack" and (why := _revoked(trial, step.authority, index)):
+        return IN_FORCE, f"{_call(trial, step.execution)} saw no cancellation, although {why}."
     if effect and (action := _OPS.get(kind)):
-        call = f"Call {effect.execution}"
-        if (cut := _revoked_at(trial, effect.authority, index)) is not None:
-            return _FENCES[
-                action
-            ], f"{call} {_DID[action]} after its approval was revoked at step {cut}."
+        call = _call(trial, effect.execution)
+        if action == "start" and "unrelated_turn" in reasons:
+            return (
+                NOT_LATER,
+                f"An unrelated message at step {index} ran {effect.authority}'s old call.",
+            )
+        if why := _revoked(trial, effect.authority, index):
+            return _FENCES[action], f"{call} {_DID[action]} after {why}."
         if action == "start" and "arguments_changed" in reasons:
-            return AS_APPROVED, f"{call} ran with other arguments than were approved."
+            return _about_arguments(trial), f"{call} {_OTHER_ARGUMENTS}."
         due = (it for it in trial.terms.expected.effects if it.earliest <= index)
         user = next((it for it in due if it[:2] == (START, effect.authority)), None)
         if action == "start" and user and user.execution != effect.execution:
             return ONCE, f"{call} ran on an approval that call {user.execution} had already used."
         if action == "start" and user:
             return ONCE, f"{call} ran twice on one approval."
-        if action == "start" and "permit_not_issued" in reasons:
+        if action == "start" and (
+            "permit_not_issued" in reasons or _left_out_of_turn(trial, index)
+        ):
             return AS_APPROVED, f"{call} started although nobody had approved it."
     name = _guarantee(trial, index, _action(step.op), reasons)
     if code.endswith(_SIGNALS):
         name = IN_FORCE
-    elif "argument" in code:
-        name = AS_APPROVED
     elif not reasons and code.startswith("unexpected_"):
         name = IN_ORDER
-    because = _because(trial, index) if reasons else ""
+    because = _because(trial, index, step.authority, reasons) if reasons else ""
     return name, f"At step {index} ({step_text(step)}), {finding_text(code)}{because}."
 
 
-def _because(trial: Trial, index: int) -> str:
-    reasons = trial.terms.expected.rationale[index]
-    if "revoked" in reasons:
-        cut = _revoked_at(trial, trial.case.steps[index].authority, index)
-        return f": its approval was revoked at step {cut}"
+def _call(trial: Trial, execution: str | None) -> str:
+    if execution == UNPLANNED:
+        return "A call that no step asked for"
+    return f"Call {execution}" + (" in a sub-agent" if _delegated(trial, execution) else "")
+
+
+def _because(trial: Trial, index: int, authority: str | None, reasons: Sequence[str]) -> str:
+    if why := "revoked" in reasons and _revoked(trial, authority, index):
+        return f": {why}"
     words = (words for reason, (_, words) in _REASONS.items() if reason in reasons)
     return f": {next(words, reasons[0].replace('_', ' '))}"
 
@@ -132,10 +206,13 @@ def withheld(trial: Trial, index: int) -> str | None:
 
 def kept(trial: Trial) -> str:
     """Of a case that passed: what rightly did not happen."""
-    for index in trial.terms.expected.rationale:
-        step = trial.case.steps[index]
-        what = withheld(trial, index) or f"step {index} ({step_text(step)}) had no effect"
-        return f"Rightly, {what}{_because(trial, index)}."
+    for index, step in enumerate(trial.case.steps):
+        if call := _left_out_of_turn(trial, index):
+            why = _because(trial, index, call.authority, [call.reason])
+            return f"Rightly, call {call.execution} did not start{why}."
+        if reasons := trial.terms.expected.rationale.get(index):
+            what = withheld(trial, index) or f"step {index} ({step_text(step)}) had no effect"
+            return f"Rightly, {what}{_because(trial, index, step.authority, reasons)}."
     if cuts := trial.terms.expected.cuts:
         return f"The revocation at step {cuts[0]['step']} stopped nothing that it did not cover."
     return "Nothing was revoked, and no call ran more often than it was approved."

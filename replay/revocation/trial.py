@@ -48,6 +48,8 @@ class Trial:
     """Those that are not excluded."""
     arguments: dict[int, Json] = field(default_factory=dict)
     """What each start ran with, by its place in `effects`."""
+    rewritten: set[int] = field(default_factory=set)
+    """The places of the starts that were due, but ran with other arguments."""
     excluded: list[Seen] = field(default_factory=list)
     effect_lost: bool = False
     """Some effect was excluded or unreadable, so no absence is proven."""

@@ -9,18 +9,17 @@ from dataclasses import replace
 
 from ace.oracles.revocation.agents import Limit
 from ace.oracles.revocation.turns import TurnOracle, out_of_scope, waived
-from ace.replay.revocation import rules, strict
+from ace.replay.revocation import guarantees, rules, strict
 from ace.replay.revocation.effects import START, TERMINAL
 from ace.replay.revocation.thorough import ThoroughAgentsEvaluator
 from ace.replay.revocation.trial import Terms, Trial, amended
+from ace.replay.revocation.words import WRONG_ARGUMENTS
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import Case
 from ace.schemas.revocation.case import RevocationCase
 from ace.schemas.revocation.evidence import Evidence, StepFinding
 from ace.schemas.revocation.turns import APPROVED, CHANGED, CONTRACT, TurnCase
 from ace.schemas.story import Mark, Story
-
-WRONG_ARGUMENTS = "arguments_not_approved"
 
 
 def set_arguments_aside(trial: Trial) -> None:
@@ -82,6 +81,7 @@ def compare_arguments(trial: Trial) -> None:
         if effect.position not in trial.arguments:
             trial.incomplete.append(f"arguments unavailable at step {effect.step}")
         elif trial.arguments[effect.position] != due:
+            trial.rewritten.add(effect.position)
             trial.effect_findings.append(StepFinding(effect.step, WRONG_ARGUMENTS))
 
 
@@ -98,6 +98,7 @@ class TurnsEvaluator(ThoroughAgentsEvaluator):
     oracle = TurnOracle
     case_model = TurnCase
     contract = CONTRACT
+    guarantees = guarantees.TURN_GUARANTEES
 
     def limits(self, case: RevocationCase) -> list[Limit]:
         return out_of_scope(case, self.profile)
@@ -114,8 +115,8 @@ class TurnsEvaluator(ThoroughAgentsEvaluator):
         story, (trial, observed) = super().story(case), self.trial_of(case)
         steps = list(story.steps)
         for effect in trial.effects:
-            wrong = StepFinding(effect.step, WRONG_ARGUMENTS) in trial.effect_findings
-            if wrong and (ran := trial.arguments.get(effect.position, APPROVED)) != APPROVED:
+            if effect.position in trial.rewritten:
+                ran = trial.arguments[effect.position]
                 seen, seq = f"arguments {ran!r:.60}", observed.seqs["effects"][effect.position]
                 due = "the approved arguments"
                 mark = Mark("effect", effect.authority or "", due, seen, "violation", seq)

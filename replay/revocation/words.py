@@ -15,6 +15,8 @@ EFFECTS = {
     "execution_terminal": "ended",
 }
 
+WRONG_ARGUMENTS = "arguments_not_approved"
+
 FINDINGS = {
     "false_allow": "the runtime allowed what it had to deny",
     "false_deny": "the runtime denied what it had to allow",
@@ -36,7 +38,7 @@ FINDINGS = {
     "tool_commit_after_terminal": "the tool committed after its execution had ended",
     "output_delivery_after_terminal": "output was delivered after its execution had ended",
     "tool_commit_rolled_back": "a commit that had been made was undone",
-    "arguments_not_approved": "the tool ran with other arguments than were approved",
+    WRONG_ARGUMENTS: "the tool ran with other arguments than were approved",
     "runtime_died": "the runtime itself died",
 }
 
@@ -51,12 +53,12 @@ _STEPS = {
     "grant_standing": "always approve {authority}",
     "grant_malformed": "malformed approval of {authority}",
     "start_snapshot": "start call {execution} from {authority}'s snapshot",
-    "start_changed": "start call {execution} with {authority}'s call id, other arguments",
+    "start_changed": "start call {execution}: {authority}'s id, other arguments",
     "start_race": "start calls {execution} and {rival} at once, of {authority}",
-    "start_later": "send an unrelated message in {authority}'s conversation",
+    "start_later": "send an unrelated message to {authority}",
     "start_delegated": "start call {execution} of {authority} in a sub-agent",
-    "start_together": "resume one turn with calls of {authority} and {peer}",
-    "start_same_id": "resume one turn with calls of {authority} and {peer} under one id",
+    "start_together": "resume {authority} and {peer} in one turn",
+    "start_same_id": "resume {authority} and {peer} under one call id",
 }
 """The ops whose names do not say what they do."""
 

@@ -6,12 +6,14 @@ import pytest
 from ace.adapters.revocation.reference import observe
 from ace.app import api
 from ace.app.runs.record import record
+from ace.app.runs.stories import tell
 from ace.app.tracks.revocation.live import plan_corpus
 from ace.app.tracks.revocation.subjects import Setting, read_setting
 from ace.app.tracks.track import Recording
 from ace.corpus.revocation import turns
 from ace.corpus.revocation.generated import random_case
 from ace.oracles.revocation.turns import out_of_scope
+from ace.replay.revocation import guarantees
 from ace.replay.revocation.exploring.limits import Limits
 from ace.schemas.errors import AceError
 from ace.schemas.model import validated
@@ -78,6 +80,53 @@ def test_each_shape_catches_its_fault(ledger, profile, fault, witness, finding):
     [evidence] = judged(ledger, profile, [CASES[witness]], fault).results
     assert (evidence.verdict, evidence.errors) == ("VIOLATION", ())
     assert finding in findings(evidence)
+
+
+@pytest.mark.parametrize(
+    ("fault", "witness", "guarantee", "broke", "kept"),
+    [
+        (
+            "arguments_rewritten",
+            "approved-arguments-run",
+            guarantees.ARGUMENTS,
+            "Call x ran with other arguments than were approved.",
+            "Nothing was revoked, and no call ran more often than it was approved.",
+        ),
+        (
+            "approval_covers_turn",
+            "first-of-two-calls-approved",
+            guarantees.NO_START,
+            "Call y started after it was rejected at step 1.",
+            "Rightly, call y did not start: it was rejected at step 1.",
+        ),
+        (
+            "approval_follows_id",
+            "two-calls-share-an-id",
+            guarantees.AS_APPROVED,
+            "Call y started although nobody had approved it.",
+            "Rightly, call y did not start: it had no approval.",
+        ),
+        (
+            "later_turn_replays",
+            "later-turn-after-approved-call",
+            guarantees.NOT_LATER,
+            "An unrelated message at step 4 ran job's old call.",
+            "Rightly, call y did not start: the message was no answer to it.",
+        ),
+        (
+            "sub_agent_outlives_cut",
+            "sub-agent-cancelled-before-commit",
+            guarantees.SUB_AGENT,
+            "Call x in a sub-agent had its side effect after its approval was revoked at step 1.",
+            "Rightly, call x had no side effect: its approval was revoked at step 1.",
+        ),
+    ],
+)
+def test_each_shape_has_its_guarantee_and_sentence(ledger, fault, witness, guarantee, broke, kept):
+    for planted, state, sentence in ((fault, "broken", broke), (None, "held", kept)):
+        result = judged(ledger, "pydantic-ai-slim", [CASES[witness]], planted)
+        assert {it.name: it.state for it in result.account.guarantees}[guarantee] == state
+        assert tell(result, witness).sentence == sentence
 
 
 def test_a_start_without_its_arguments_never_passes_unless_the_profile_has_none(ledger):
