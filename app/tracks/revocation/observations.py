@@ -3,6 +3,7 @@
 Whatever else is wrong with one is recorded as it is, and judged at replay.
 """
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,9 @@ from ace.schemas.events import FAILURE, CaseRecord, Entry
 from ace.schemas.model import validated
 from ace.schemas.revocation.layout import EXTERNAL, PINNED_RECORDING, SELF_TEST, entries_of
 from ace.schemas.revocation.marks import MEMBER, Marks
+from ace.schemas.revocation.turns import TURN_OPS
+
+log = logging.getLogger(__name__)
 
 Items = Sequence[tuple[str, Json]]
 """Observations, each with its place in the file."""
@@ -69,9 +73,11 @@ def _plain_plan(file: InputFile, inputs: Inputs) -> Plan | None:
     setting = read_setting(inputs.lock, inputs.profile)
     if setting.declared:
         return None
-    if setting.by_name and not any(map(_shows_arguments, _by_case(file.items).values())):
-        setting = setting.under_first_contract()
-    plan = plan_run(setting, inputs.corpus)
+    plan, found = plan_run(setting, inputs.corpus), _by_case(file.items)
+    ops = {step["op"] for it in plan.cases if it.id in found for step in it.scenario["steps"]}
+    if setting.by_name and not (ops & TURN_OPS or any(map(_shows_arguments, found.values()))):
+        log.warning("%s reports no arguments, so none are checked", file.name)
+        plan = plan_run(setting.under_first_contract(), inputs.corpus)
     source = PINNED_RECORDING if setting.pin else EXTERNAL
     return replace(plan, opened=plan.opened.model_copy(update={"source": source}))
 

@@ -15,6 +15,7 @@ from ace.corpus.revocation.generated import random_case
 from ace.oracles.revocation.turns import out_of_scope
 from ace.replay.revocation import guarantees
 from ace.replay.revocation.exploring.limits import Limits
+from ace.schemas.canonical import json_lines
 from ace.schemas.errors import AceError
 from ace.schemas.model import validated
 from ace.schemas.revocation.agents_report import AgentsReport
@@ -137,6 +138,16 @@ def test_a_start_without_its_arguments_never_passes_unless_the_profile_has_none(
     one = [case("start a x")]
     assert judged(ledger, "whole-contract", one, edit=drop).results[0].verdict == "UNASSESSABLE"
     assert judged(ledger, "tenuo", one, edit=drop).results[0].verdict == "PASS"
+
+
+@pytest.mark.parametrize(("name", "code"), [("call-runs", 0), ("sub-agent-call-runs", 2)])
+def test_a_file_without_arguments_is_of_the_first_contract_if_its_steps_are(ace, name, code):
+    (ace.cwd / "cases.jsonl").write_bytes(json_lines([CASES[name]]))
+    (ace.cwd / "seen.json").write_bytes(json_lines([observe(CASES[name])]))
+    files = "--observations", "seen.json", "--corpus", "cases.jsonl"
+    done = ace("replay", *files, "--profile", "whole-contract")
+    assert (done.code, "so none are checked" in done.err) == (code, code == 0)
+    assert ("arguments were not reported" in done.out) == (code == 2)
 
 
 @pytest.mark.parametrize(

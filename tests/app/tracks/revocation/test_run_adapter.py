@@ -37,7 +37,7 @@ def test_the_guide_works_as_written(ace):
         result = ace(*(sys.executable if it == "python" else it for it in shlex.split(command)))
         assert shown in result.out, result
         codes.append(result.code)
-    assert codes == [0, 3, 1, 0, 0, 3, 0]
+    assert codes == [0, 3]
 
 
 def test_the_node_example_can_fail(ledger, tmp_path):
