@@ -17,6 +17,7 @@ expect() {
 
 say "Your own code: can its refund still happen after its revocation?"
 expect 1 sweep examples/sweep/plain.py:Refund
+expect 0 view latest --out out/demo/sweep.html
 
 say "The same sweep passes the fix"
 expect 0 sweep examples/sweep/plain.py:FixedRefund

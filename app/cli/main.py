@@ -20,44 +20,46 @@ from ace.schemas.text import printable
 
 # A command's module is imported only when it is run, so help needs no database code.
 SECTIONS = {
-    "Judge your own application": {
+    "Test your application": {
         "sweep": "Can your tool still act after your revocation?",
         "mcp": "Does your MCP server stop when a call is cancelled?",
+    },
+    "Check production": {
         "check": "Did any tool run after it was rejected or revoked?",
         "record": "Put decisions and effects into the ledger as they happen.",
     },
-    "Judge and read runs": {
-        "replay": "Import observations, or judge a stored run again.",
-        "runs": "List the runs in the ledger.",
+    "Read the results": {
         "show": "Say what a run tested and what broke.",
         "view": "Write a run's report as one HTML page.",
+        "runs": "List the runs in the ledger.",
         "diff": "Show what changed between runs, reports or evaluators.",
+        "replay": "Judge a recording, or a stored run again.",
         "export": "Give a run's observations back as a file.",
     },
-    "Keep and prove evidence": {
-        "verify": "Check the ledger or an archive for tampering.",
-        "audit": "Verify, replay, and compare with the stored reports.",
+    "Keep and audit evidence": {
         "keygen": "Make a signing key.",
         "archive": "Write runs to a signed archive.",
+        "verify": "Check the ledger or an archive for tampering.",
+        "audit": "Verify, replay, and compare with the stored reports.",
         "cosign": "Audit an archive, and add your signature.",
         "restore": "Merge a signed archive into the ledger.",
         "checkpoint": "Print a signed checkpoint of the journal.",
         "forget": "Erase a run and its reports.",
         "migrate": "Upgrade a shared ledger's schema.",
     },
-    "Record a track": {
-        "revocation": "After a revocation, did the tool still run?",
-        "acs": "Capabilities, approvals, replay protection and permits.",
+    "Test a runtime": {
+        "revocation": "Does a revocation stop what it must, and nothing else?",
+        "acs": "Does a guard enforce capabilities, approvals and permits?",
         "auto": "Does a car-marketplace agent keep to its trusted data?",
         "external": "Did a guard keep an agent inside its grants?",
-        "recognition": "Has agent recognition regressed?",
+        "recognition": "Does a classifier still recognise agents' processes?",
     },
     "Set up": {
         "pin": "Write a lock for one version of a package.",
         "schema": "Print the JSON Schema of a format.",
     },
 }
-TRACKS = "Record a track"
+TRACKS = "Test a runtime"
 SHORT = {"automotive": "auto"}
 """The tracks whose command is not their name."""
 
@@ -96,12 +98,15 @@ class Ace(Group):
 @click.group(
     cls=Ace,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    example="ace replay --observations observations.json",
+    example="ace sweep examples/refund.py:Refund\nace view latest",
 )
 @click.version_option(package_name="ace-ledger", message="ace %(version)s")
 @ledger_option
 def ace() -> None:
-    """An evidence ledger for the controls around AI agents: record once, judge forever."""
+    """After you revoked that approval, did the tool still run?
+
+    ace tests the controls around AI agents, and keeps the evidence in a hash-chained ledger.
+    """
 
 
 class _Warnings(logging.Handler):

@@ -8,12 +8,12 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from support.project import ROOT, copy_project
+
 EXAMPLE = ROOT / "examples" / "revoked-tool-commits.json"
 
 
@@ -40,17 +40,13 @@ class Environment:
 
     def __call__(self, line, cwd):
         path = f"{self.folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
-        return run(*shlex.split(line), cwd=cwd, env={"PATH": path, "HOME": str(cwd)})
+        return run(*shlex.split(line, comments=True), cwd=cwd, env={"PATH": path, "HOME": str(cwd)})
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree as a repository of its own, so that building leaves nothing in ours."""
-    copy = tmp_path_factory.mktemp("repository")
-    for name in must("git", "ls-files", "-zco", "--exclude-standard", cwd=ROOT).split("\0"):
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
+    copy = copy_project(tmp_path_factory.mktemp("repository"))
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
     for step in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Copy"]):
         must("git", *step, cwd=copy)
@@ -72,13 +68,13 @@ def project(installed, tmp_path):
     for name in ("adapter.py", "profile.json"):
         shutil.copy(ROOT / "examples" / "adapters" / name, tmp_path)
     assert installed("ace revocation kit", tmp_path).returncode == 0
-    assert [installed(line, tmp_path).returncode for line in documented("sh")[0]] == [1, 0]
+    assert [installed(line, tmp_path).returncode for line in documented("sh")[1]] == [1, 0]
     return tmp_path
 
 
 def documented(language):
     blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/ci.md").read_text(), re.DOTALL)
-    return [block.splitlines() for block in blocks]
+    return [block.replace("\\\n", "").splitlines() for block in blocks]
 
 
 def break_revocation(project):
@@ -107,7 +103,7 @@ def test_an_extra_that_is_missing_is_named(installed, tmp_path):
 def test_the_recipe_is_green_until_something_regresses(installed, project):
     def job():
         shutil.rmtree(project / "evidence", ignore_errors=True)
-        return [installed(line, project).returncode for line in documented("sh")[1]]
+        return [installed(line, project).returncode for line in documented("sh")[2]]
 
     assert job() == [0, 0]
     assert int(ElementTree.parse(project / "ace.xml").getroot().get("failures")) > 0
