@@ -33,7 +33,7 @@ _NEED_A_SOUND_RUN = (
 
 class RevocationEvaluator(Evaluator[Evidence]):
     rules: ClassVar[Sequence[Rule]] = RULES
-    guarantees: ClassVar[Sequence[str]] = guarantees.GUARANTEES
+    guarantees: Sequence[str] = guarantees.GUARANTEES
     oracle: ClassVar[type[Oracle]] = Oracle
     case_model: ClassVar[type[RevocationCase]] = RevocationCase
     findings_first: ClassVar[bool] = False
