@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from ace.app.evidence.verify import checkpoint, verify
     from ace.app.files.keys import keygen, read_certificates, read_keys, read_signer
     from ace.app.files.ledgers import open_ledger, throwaway_ledger
-    from ace.app.runs.contents import RunInfo, export_observations, iter_events, list_runs
+    from ace.app.runs.contents import export_observations, iter_events
     from ace.app.runs.intake import import_observations, record_adapter, record_gate
+    from ace.app.runs.listing import RunInfo, list_runs
     from ace.app.tracks.calls.check import check
     from ace.app.tracks.calls.points import Swept, sweep
     from ace.app.tracks.calls.recorder import Recorder, recorder
@@ -89,8 +90,9 @@ _HOMES = {
     "app.evidence.verify": "checkpoint verify",
     "app.files.keys": "keygen read_certificates read_keys read_signer",
     "app.files.ledgers": "open_ledger throwaway_ledger",
-    "app.runs.contents": "RunInfo export_observations iter_events list_runs",
+    "app.runs.contents": "export_observations iter_events",
     "app.runs.intake": "import_observations record_adapter record_gate",
+    "app.runs.listing": "RunInfo list_runs",
     "app.tracks.calls.check": "check",
     "app.tracks.calls.points": "Swept sweep",
     "app.tracks.calls.recorder": "Recorder recorder",

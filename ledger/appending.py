@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from ace.ledger.chain import Block, Chain, RunWriter
 from ace.ledger.journal import Mode, Note, Opened, Run, Sealed
 from ace.ledger.ledger import Ledger
-from ace.ledger.spool import unspool
+from ace.ledger.spool import no_room, unspool
 from ace.schemas.canonical import canonical
 from ace.schemas.errors import AceError
 from ace.schemas.events import CaseRecord, Entry, RunOpened
@@ -37,8 +37,7 @@ def import_run(
             opening = opening_note(digest, opened, "imported", input_sha256)
             append_whole(ledger, digest, unspool(spool), [opening], [_sealing(digest, writer)])
     except OSError as error:
-        problem = f"{error.filename or tempfile.gettempdir()}: {error.strerror}"
-        raise AceError(problem, "free some space, or set TMPDIR to another folder") from None
+        raise no_room(error) from None
     return digest
 
 

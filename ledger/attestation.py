@@ -31,6 +31,10 @@ def checkpoint_path(folder: str) -> str:
     return f"{folder}/checkpoint"
 
 
+def origin_text(origin: Sequence[str]) -> str:
+    return f"restored from {', by way of '.join(origin)}" if origin else ""
+
+
 class ReportRecord(OpenModel):
     sha256: Digest
     evaluator: Text

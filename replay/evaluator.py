@@ -89,6 +89,8 @@ class Evaluator(ABC, Generic[R]):
 
     is_gate: ClassVar[bool] = False
     """A gate's cases cite other runs. Only a gate may call `members`."""
+    cases_stand_alone: bool = False
+    """Whether `report` takes any one result, and says of it what the whole report would."""
     guarantees: Sequence[str] = ("Each case comes out as its contract demands",)
     """The few things that it checks, in a user's words."""
 

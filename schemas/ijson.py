@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 import orjson
 
@@ -68,17 +69,106 @@ def parse(data: str | bytes, where: str) -> Json:
 
 
 def parse_lines(text: str, where: str) -> Iterator[tuple[int, Json]]:
-    """Each value with the line that it starts on. A value may span lines, but not share one."""
-    decoder = _Decoder()
-    line, counted, end = 1, 0, 0
-    while (start := _skip_space(text, end)) < len(text):
-        line += text.count("\n", counted, start)
-        counted = start
-        if end and text.find("\n", end, start) < 0:
-            place = text.count("\n", 0, start) + 1
-            raise AceError(f"{where}, line {place}: text follows the JSON value", "remove it")
-        value, end = decoder.read(text, start, where, line)
-        yield line, value
+    return Stream([text], where).values()
+
+
+class Stream:
+    """JSON text that comes in pieces, of which little more than one value is held at a time."""
+
+    def __init__(self, pieces: Iterable[str], where: str) -> None:
+        self._pieces, self._where, self._decoder = iter(pieces), where, _Decoder()
+        self._text, self._at, self._column = "", 0, 0
+        """`_column` counts what was dropped of the line on which `_text` begins."""
+        self.line, self._last_line = 1, 0
+        """Where the next value starts, and where the last top-level one ended."""
+
+    def peek(self) -> str:
+        """The next character that is not white space. Empty at the end."""
+        while True:
+            self._advance(_skip_space(self._text, self._at))
+            if self._at < len(self._text) or not self._more():
+                return self._text[self._at : self._at + 1]
+
+    def values(self) -> Iterator[tuple[int, Json]]:
+        """Each with the line that it starts on. A value may span lines, but not share one."""
+        while self.peek():
+            if (line := self.line) == self._last_line:
+                problem = f"{self._where}, line {line}: text follows the JSON value"
+                raise AceError(problem, "remove it")
+            value = self._value(())
+            self._last_line = self.line
+            yield line, value
+
+    def elements(self) -> Iterator[Json]:
+        """Those of the array whose bracket `peek` has just shown."""
+        self._at += 1
+        for index in count():
+            if self.peek() == "]":
+                break
+            if index and self.peek() != ",":
+                raise self._not_json("Expecting ',' delimiter", self._at)
+            self._at += bool(index)
+            self.peek()
+            yield self._value((index,))
+        self._at, self._last_line = self._at + 1, self.line
+
+    def _advance(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _more(self) -> bool:
+        """Much more each time, so that a long value is begun again only a few times."""
+        pieces = [self._text[self._at :]]
+        wanted = 16 * len(pieces[0])
+        for piece in filter(None, self._pieces):
+            pieces.append(piece)
+            if (wanted := wanted - len(piece)) < 0:
+                break
+        if len(pieces) > 1:
+            self._text, self._at, self._column = "".join(pieces), 0, self._column_of(self._at)
+        return len(pieces) > 1
+
+    def _column_of(self, at: int) -> int:
+        newline = self._text.rfind("\n", 0, at)
+        return at - newline - 1 + (self._column if newline < 0 else 0)
+
+    def _value(self, path: tuple[int, ...]) -> Json:
+        line, levels = self.line, MAX_DEPTH - len(path)
+        try:
+            value, end = self._decoded()
+            text, start = self._text, self._at
+            deep = text.count("[", start, end) + text.count("{", start, end) > levels
+            if deep and too_deep(value, levels):
+                raise RecursionError
+        except RecursionError:
+            problem = f"{self._where}, line {line}: nested more than {MAX_DEPTH} levels deep"
+            raise AceError(problem, "flatten that value") from None
+        self._advance(end)
+        if self._decoder.suspect or _ESCAPED_SURROGATE.search(text, start, end):
+            for inner, refused in _refusals(value, path):
+                place = "at" if path or (line == 1 and not self.peek()) else f"line {line}, at"
+                problem = f"{self._where}, {place} {pointer(inner)}: {refused.problem}"
+                raise AceError(problem, refused.remedy)
+        return value
+
+    def _decoded(self) -> tuple[Json, int]:
+        while True:
+            try:
+                value, end = self._decoder.decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                if not self._more():
+                    raise self._not_json(error.msg, error.pos) from None
+            else:
+                # A number may go on in the next piece, even after `1e+`.
+                if end + 2 < len(self._text) or not self._more():
+                    return value, end
+
+    def _not_json(self, why: str, at: int) -> AceError:
+        self._advance(at)
+        place = f"{self._where}, line {self.line}, column {self._column_of(at) + 1}"
+        if why.startswith("Unterminated") or not self.peek():
+            return AceError(f"{place}: the JSON is cut off", "get a whole copy")
+        return AceError(f"{place}: not JSON ({why})", "correct it there")
 
 
 def _skip_space(text: str, start: int) -> int:
@@ -103,28 +193,6 @@ class _Decoder:
             parse_float=self.whole_if_possible,
             parse_constant=lambda name: self.refuse(f"{name} is not JSON", "write null instead"),
         ).raw_decode
-
-    def read(self, text: str, start: int, where: str, line: int) -> tuple[Json, int]:
-        try:
-            value, end = self.decode(text, start)
-            deep = text.count("[", start, end) + text.count("{", start, end) > MAX_DEPTH
-            if deep and too_deep(value):
-                raise RecursionError
-        except json.JSONDecodeError as error:
-            place = f"{where}, line {error.lineno}, column {error.colno}"
-            if error.msg.startswith("Unterminated") or _skip_space(text, error.pos) == len(text):
-                raise AceError(f"{place}: the JSON is cut off", "get a whole copy") from None
-            raise AceError(f"{place}: not JSON ({error.msg})", "correct it there") from None
-        except RecursionError:
-            problem = f"{where}, line {line}: nested more than {MAX_DEPTH} levels deep"
-            raise AceError(problem, "flatten that value") from None
-        if self.suspect or _ESCAPED_SURROGATE.search(text, start, end):
-            for path, refused in _refusals(value, ()):
-                alone = line == 1 and _skip_space(text, end) == len(text)
-                place = "at" if alone else f"line {line}, at"
-                problem = f"{where}, {place} {pointer(path)}: {refused.problem}"
-                raise AceError(problem, refused.remedy)
-        return value, end
 
     def refuse(self, problem: str, remedy: str) -> _Refused:
         self.suspect = True

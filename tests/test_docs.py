@@ -4,7 +4,7 @@ A page is followed from top to bottom, in one shell and a copy of the project:
 
 - A command exits 0, unless its comment ends in `exit N`.
 - In a `console` block, what follows a command must be in its output. `…` stands for any text.
-- A block whose first line is `# NAME.SUFFIX` is that file. If the project has it, the two are equal.
+- A block whose first line is `# NAME.SUFFIX` is that file, and equals it if the project has it.
 - Any other Python block is run.
 """
 

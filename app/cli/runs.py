@@ -1,41 +1,85 @@
+from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import date, datetime
+from typing import Any
+
+import click
 
 from ace.app import api
 from ace.app.cli import options
+from ace.app.cli.key_options import trust_option
 from ace.app.cli.terminal import print_json, print_table, say
-from ace.app.evidence.audit import origin_text
+from ace.ledger.attestation import origin_text
+from ace.ledger.keys import Keys
 from ace.schemas.events import RECORDING
+from ace.schemas.text import plural
 
 
-@options.command("runs", example="ace runs --json")
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> date | None:
+    try:
+        spelled = (text or "").strip().upper().replace("/", "-")
+        kind = datetime if ":" in spelled else date
+        return None if text is None else kind.fromisoformat(spelled)
+    except ValueError:
+        raise click.BadParameter("write the year first: 2026-03-31 or 2026-03-31T14:00") from None
+
+
+def _track(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
+    return text and {"auto": "automotive"}.get(text.lower(), text.lower())
+
+
+@options.command(
+    "runs",
+    example="ace runs --track revocation --since 2026-03-01\n"
+    "ace runs --history --case rejected-after-sticky-approval",
+)
+@click.argument("archives", nargs=-1, metavar="[ARCHIVE]...")
+@click.option("--case", metavar="ID", help="Give this case's verdict in each run that has it.")
+@click.option("--history", is_flag=True, help="List the pins that ship with ace.")
+@click.option("--track", callback=_track, help="Only the runs of this track.")
+@click.option("--name", help="Only names that contain this, or fit it as a pattern with *.")
+@click.option("--since", metavar="DATE", callback=_moment, help="From this day or time, in UTC.")
+@click.option("--until", metavar="DATE", callback=_moment, help="Up to and including this one.")
+@trust_option()
 @options.json_option
 @options.ledger_option
-def runs(as_json: bool) -> None:
-    """List the runs in the ledger, the latest last."""
+def runs(archives: Sequence[str], keys: Keys, history: bool, as_json: bool, **asked: Any) -> int:
+    """List the runs in the ledger or in archives, the latest last.
+
+    Exit 0 whatever the verdicts, but 2 if --case met a run that cannot be judged.
+    """
     with api.open_ledger(options.ledger_location()) as ledger:
-        found = api.list_runs(ledger)
-        forgotten = list(ledger.journal().forgotten.values())
+        found = api.list_runs(ledger, archives, keys, history=history, **asked)
+        elsewhere = bool(archives or history)
+        forgotten = [] if elsewhere else list(ledger.journal().forgotten.values())
     if as_json:
-        print_json({"runs": list(map(asdict, found)), "forgotten": list(map(asdict, forgotten))})
+        print_json({"runs": list(map(vars, found)), "forgotten": list(map(asdict, forgotten))})
+    elif not found and (elsewhere or any(value is not None for value in asked.values())):
+        say("No run fits." if asked["case"] is None else "No run that fits has this case.")
     elif not found:
         say(f"No runs in {ledger.name} yet. Add one with `ace replay --observations FILE`.")
+    elif asked["case"] is None:
+        header = ("run", "names", "contract", "mode", "cases", "time", "")
+        print_table(header, map(_row, found))
     else:
-        rows = [
-            (
-                (run.digest or run.stream)[:12],
-                run.names,
-                run.contract,
-                run.mode,
-                _cases(run),
-                run.time,
-                origin_text(run.origin),
-            )
-            for run in found
-        ]
-        print_table(("run", "names", "contract", "mode", "cases", "time", ""), rows)
+        _print_verdicts(found)
+    return 2 if any(run.verdict == "UNKNOWN" for run in found) else 0
 
 
-def _cases(run: api.RunInfo) -> str:
+def _row(run: api.RunInfo) -> Sequence[str | Sequence[str]]:
     if run.contract == RECORDING:
-        return "-" if run.digest else "open"
-    return "interrupted" if run.cases is None else str(run.cases)
+        cases = "-" if run.digest else "open"
+    else:
+        cases = "interrupted" if run.cases is None else str(run.cases)
+    short = (run.digest or run.stream)[:12]
+    return short, run.names, run.contract, run.mode, cases, run.time, origin_text(run.origin)
+
+
+def _print_verdicts(found: Sequence[api.RunInfo]) -> None:
+    rows = [
+        ((run.digest or run.stream)[:12], run.names, run.time, f"{run.verdict}", f"{run.sentence}")
+        for run in found
+    ]
+    print_table(("run", "names", "time", "verdict", ""), rows)
+    broken = sum(run.verdict == "VIOLATION" for run in found)
+    say("", f"A violation in {broken:,} of {plural(len(found), 'run')}.")

@@ -8,7 +8,7 @@ from ace.app.cli.key_options import trust_option
 from ace.app.cli.outcome_output import as_json as outcome_json
 from ace.app.cli.outcome_output import case_json, print_account, print_notes
 from ace.app.cli.terminal import print_json, print_text, say
-from ace.app.compare.opinions import read_judged
+from ace.app.compare.opinions import read_case, read_judged
 from ace.app.runs.stories import tell
 from ace.ledger.keys import Keys
 from ace.replay.baseline import Standing
@@ -33,8 +33,11 @@ def show(
 ) -> None:
     """Say what a run tested and what broke, or tell one case step by step."""
     with api.open_ledger(options.ledger_location()) as ledger:
-        judged = read_judged(ledger, source, keys, evaluator)
-        told = tell(judged, case_id) if case_id is not None else None
+        if case_id is None:
+            judged, told = read_judged(ledger, source, keys, evaluator), None
+        else:
+            judged = read_case(ledger, source, keys, evaluator, case_id)
+            told = tell(judged, case_id)
     if told and as_json:
         story = asdict(told.story) | {
             "reasons": told.outcome.reasons,

@@ -7,7 +7,7 @@ from typing import Any
 
 from ace.app.compare.baselines import REPORT_LIMIT
 from ace.app.files.reader import read_json
-from ace.app.runs.judge import judge
+from ace.app.runs.judge import judge, judge_case
 from ace.app.runs.rejudge import stored_answer
 from ace.app.runs.sources import Found, kept_of, locate, stored_of
 from ace.app.tracks.registry import read_report, track
@@ -26,6 +26,21 @@ def read_judged(ledger: Ledger, source: str, keys: Keys, evaluator: str | None) 
     """For a command that only shows a run, and stores nothing."""
     found = locate(ledger, source, keys)
     return with_notes(judge(stored_of(ledger, found), evaluator, keep=False), ledger, found)
+
+
+def read_case(
+    ledger: Ledger, source: str, keys: Keys, evaluator: str | None, case_id: str
+) -> Judged[Any]:
+    """The same for one case. Only where another opinion may differ is the whole run judged."""
+    found = locate(ledger, source, keys)
+    run = stored_of(ledger, found)
+    default = _default(run)
+    reports = None if isinstance(found, Path) else kept_of(ledger, found).record.reports
+    if reports is not None and {evaluator, *(it.evaluator for it in reports)} <= {None, default}:
+        judged = judge_case(run, None, case_id)
+    else:
+        judged = None
+    return judged or with_notes(judge(run, evaluator, keep=False), ledger, found)
 
 
 def with_notes(

@@ -21,7 +21,7 @@ from ace.app.runs.sources import require_one_meaning, trusted_archive
 from ace.app.tracks.registry import track
 from ace.app.workers.executor import INLINE, Executor, open_executor, spreading
 from ace.ledger.archives import Archive
-from ace.ledger.attestation import ReportRecord, RunRecord
+from ace.ledger.attestation import ReportRecord, RunRecord, origin_text
 from ace.ledger.kept import Kept, from_ledger
 from ace.ledger.keys import Keys
 from ace.ledger.ledger import Ledger
@@ -85,10 +85,6 @@ class Revision:
             f"was judged by {self.stored_evaluator}; "
             f"today's default, {self.evaluator}, gives {', and '.join(changes)}"
         )
-
-
-def origin_text(origin: Sequence[str]) -> str:
-    return f"restored from {', by way of '.join(origin)}" if origin else ""
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Loading a corpus: a file of cases, or a track's own. All is checked before anything runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from ace.app.files.reader import check_sibling_digest, read_json, read_value
+from ace.ledger.spool import Shelf
 from ace.schemas.canonical import Json
 from ace.schemas.errors import AceError
 
@@ -20,7 +21,7 @@ class Cases(Generic[C]):
     name: str
     sha256: str
     """Of the file; for built-in cases, of their canonical JSON Lines."""
-    by_id: dict[str, C]
+    by_id: Mapping[str, C]
 
     def case(self, case_id: str, where: str) -> C:
         if case_id not in self.by_id:
@@ -36,11 +37,12 @@ class Corpus(Generic[C]):
     built_in: Callable[[], Iterable[Json]]
     id: Callable[[C], str] = attrgetter("id")
 
-    def load(self, path: Path | None = None) -> Cases[C]:
+    def load(self, path: Path | None = None, *, shelved: bool = False) -> Cases[C]:
+        """`shelved` keeps the cases out of memory, for a caller that takes each only once."""
         file = read_json(path) if path else read_value(list(self.built_in()), OWN)
         if path:
             check_sibling_digest(path, file)
-        found: dict[str, C] = {}
+        found: dict[str, C] | Shelf[str, C] = Shelf() if shelved else {}
         for place, item in file.items:
             case = self.parse(item, place)
             if (name := self.id(case)) in found:

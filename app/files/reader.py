@@ -4,21 +4,25 @@ It takes JSON or JSON Lines; UTF-8, UTF-16 or UTF-32, with or without a BOM; CRL
 for standard input. A file's digest is taken after undoing all of those.
 """
 
+import codecs
 import gzip
+import hashlib
 import io
 import json
 import os
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import ItemsView, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from functools import cached_property, partial
 from importlib.resources import files
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, TypeVar
 
+from ace.ledger.spool import Shelf, no_room, spooled
 from ace.schemas import ijson
-from ace.schemas.canonical import Json, json_lines, sha256
+from ace.schemas.canonical import Json, JsonObject, json_lines, sha256
 from ace.schemas.errors import AceError
 from ace.schemas.events import Document
 from ace.schemas.model import validated
@@ -27,34 +31,59 @@ T = TypeVar("T")
 
 DEFAULT_LIMIT_MIB = 256
 
+_PIECE_BYTES = 1 << 20
 _SMALL_BYTES = 8 << 20
 _MOST_INFLATION = 150
 
 
-@dataclass(frozen=True)
 class InputFile:
-    name: str
-    sha256: str
-    """Of the text as UTF-8 with LF line ends: what a corpus or a profile is bound by."""
-    raw_sha256: str
-    """Of the bytes as they came. For the journal, never for a run."""
-    lines: list[tuple[int, Json]]
-    """Each top-level value with the line that it starts on. There is at least one."""
+    """A parsed file. Its values wait in a temporary file, so memory does not grow with them."""
+
+    def __init__(self, name: str, texts: Iterable[str], raw_sha256: str) -> None:
+        self.name = name
+        self.raw_sha256 = raw_sha256
+        """Of the bytes as they came. For the journal, never for a run."""
+        digest = hashlib.sha256()
+
+        def hashed(text: str) -> str:
+            digest.update(text.encode())
+            return text
+
+        stream = ijson.Stream(map(hashed, texts), name)
+        self.by_place: Shelf[str, Json] = Shelf()
+        """The elements of one array, or else the lines, each by its place for messages."""
+        self._is_array = stream.peek() == "["
+        first_line = f"{name}, line {stream.line}"
+        for index, element in enumerate(stream.elements() if self._is_array else ()):
+            self.by_place[f"{name}, item /{index}"] = element
+        if self._is_array and stream.peek():
+            array, self.by_place, self._is_array = [*self.by_place.values()], Shelf(), False
+            self.by_place[first_line] = array
+        for line, value in stream.values():
+            self.by_place[f"{name}, line {line}"] = value
+        if not (self.by_place or self._is_array):
+            raise AceError(f"{name}: the file is empty", "check the step that wrote it")
+        self.sha256 = digest.hexdigest()
+        """Of the text as UTF-8 with LF line ends: what a corpus or a profile is bound by."""
 
     @property
+    def items(self) -> ItemsView[str, Json]:
+        return self.by_place.items()
+
+    @cached_property
     def value(self) -> Json:
         """The file's only value."""
-        if len(self.lines) > 1:
-            problem = f"{self.name}, line {self.lines[1][0]}: a second value follows the first"
-            raise AceError(problem, "keep only one")
-        return self.lines[0][1]
+        if self._is_array:
+            return list(self.by_place.values())
+        for place in islice(self.by_place, 1, None):
+            raise AceError(f"{place}: a second value follows the first", "keep only one")
+        return next(iter(self.by_place.values()))
 
-    @property
-    def items(self) -> list[tuple[str, Json]]:
-        """The elements of one array, or else the lines, each with its place for messages."""
-        if len(self.lines) == 1 and isinstance(self.value, list):
-            return [(f"{self.name}, item /{index}", item) for index, item in enumerate(self.value)]
-        return [(f"{self.name}, line {line}", value) for line, value in self.lines]
+    @cached_property
+    def heading(self) -> JsonObject:
+        """The object that the file opens with, or else an empty one."""
+        first = None if self._is_array else next(iter(self.by_place.values()))
+        return first if isinstance(first, dict) else {}
 
     @property
     def document(self) -> Document:
@@ -70,13 +99,8 @@ class InputFile:
 def read_json(path: Path | str, *, limit: int | None = None, name: str | None = None) -> InputFile:
     """Parse a file of at most `limit` bytes. Messages call it `name`, by default its path."""
     name = name or _name(path)
-    with _refusing(name):
-        text, raw_sha256 = _read(path, limit, name)
-        text = _unix(text)
-        lines = list(ijson.parse_lines(text, name))
-        if not lines:
-            raise AceError(f"{name}: the file is empty", "check the step that wrote it")
-        return InputFile(name, sha256(text.encode()), raw_sha256, lines)
+    with _unpacked(path, limit, name) as (data, raw_sha256):
+        return InputFile(name, _unix_pieces(_decoded(data, name)), raw_sha256)
 
 
 def read_value(value: Json, name: str) -> InputFile:
@@ -85,34 +109,42 @@ def read_value(value: Json, name: str) -> InputFile:
         data = json_lines(value if isinstance(value, list) and len(value) > 1 else [value])
     except (TypeError, RecursionError, AceError) as error:
         raise AceError(f"{name}: not JSON ({error})", "use only JSON's types") from None
-    return InputFile(name, sha256(data), sha256(data), [*ijson.parse_lines(data.decode(), name)])
+    return InputFile(name, [data.decode()], sha256(data))
 
 
 def read_text(path: Path | str, *, limit: int | None = None, name: str | None = None) -> str:
     """A file that is not JSON: a key, a checkpoint."""
     name = name or _name(path)
-    with _refusing(name):
-        return _unix(_read(path, limit, name)[0])
+    with _unpacked(path, limit, name) as (data, _):
+        return _unix("".join(_decoded(data, name)))
 
 
 def read_der_or_text(path: Path | str, *, limit: int) -> bytes | str:
     """Certificates come either way. DER opens with a long sequence, as no valid text does."""
     name = _name(path)
-    with _refusing(name):
-        data = _unpacked(path, limit, name)[0]
-        is_der = data[:2] in (b"\x30\x80", b"\x30\x81", b"\x30\x82")
-        return data if is_der else _unix(_decode(data, name))
+    with _unpacked(path, limit, name) as (file, _):
+        data = file.read()
+    is_der = data[:2] in (b"\x30\x80", b"\x30\x81", b"\x30\x82")
+    return data if is_der else _unix("".join(_decoded(io.BytesIO(data), name)))
 
 
 def read_patch(path: Path) -> str:
     """A diff of a CRLF file keeps its carriage returns. One that was itself saved so loses them."""
-    with _refusing(str(path)):
-        text = _read(path, None, str(path))[0]
+    with _unpacked(path, None, str(path)) as (data, _):
+        text = "".join(_decoded(data, str(path)))
     return _unix(text) if text.partition("\n")[0].endswith("\r") else text
 
 
 def _unix(text: str) -> str:
     return text.replace("\r\n", "\n")
+
+
+def _unix_pieces(texts: Iterable[str]) -> Iterator[str]:
+    held = ""
+    for text in texts:
+        text, held = held + text.removesuffix("\r"), "\r" * text.endswith("\r")
+        yield _unix(text)
+    yield held
 
 
 def check_sibling_digest(path: Path, file: InputFile, *, required: bool = False) -> None:
@@ -163,32 +195,35 @@ def _refusing(name: str) -> Iterator[None]:
         raise AceError(f"{name}: too large for this machine's memory", "split it") from None
 
 
-def _read(path: Path | str, limit: int | None, name: str) -> tuple[str, str]:
-    data, raw_sha256 = _unpacked(path, limit, name)
-    return _decode(data, name), raw_sha256
-
-
-def _unpacked(path: Path | str, limit: int | None, name: str) -> tuple[bytes, str]:
-    with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
-        data = _bounded(stream, limit, name)
-    raw_sha256 = sha256(data)
-    if data.startswith(b"\x1f\x8b"):
-        packed, data = len(data), _bounded(gzip.GzipFile(fileobj=io.BytesIO(data)), limit, name)
-        if len(data) > max(_SMALL_BYTES, _MOST_INFLATION * packed):
+@contextmanager
+def _unpacked(path: Path | str, limit: int | None, name: str) -> Iterator[tuple[IO[bytes], str]]:
+    """A copy that is within the limit, and the digest of the bytes as they came."""
+    with _refusing(name), spooled() as raw, spooled() as plain:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else Path(path).open("rb") as stream:
+            packed = _copy(stream, raw, limit, name)
+        raw_sha256 = hashlib.file_digest(raw, "sha256").hexdigest()
+        raw.seek(0)
+        is_gzip = raw.read(2) == b"\x1f\x8b"
+        raw.seek(0)
+        size = _copy(gzip.GzipFile(fileobj=raw, mode="rb"), plain, limit, name) if is_gzip else 0
+        if size > max(_SMALL_BYTES, _MOST_INFLATION * packed):
             problem = f"{name}: unpacks to over {_MOST_INFLATION} times its size, as a bomb does"
             raise AceError(problem, "if you trust it, unpack it first")
-    return data, raw_sha256
+        yield plain if is_gzip else raw, raw_sha256
 
 
-def _bounded(stream: IO[bytes] | gzip.GzipFile, limit: int | None, name: str) -> bytes:
-    most = limit or _default_limit()
-    data = io.BytesIO()
-    while piece := stream.read(min(1 << 20, most + 1 - data.tell())):
-        data.write(piece)
-    if data.tell() > most:
+def _copy(stream: IO[bytes] | gzip.GzipFile, copy: IO[bytes], limit: int | None, name: str) -> int:
+    most, size = limit or _default_limit(), 0
+    while piece := stream.read(min(_PIECE_BYTES, most + 1 - size)):
+        try:
+            size += copy.write(piece)
+        except OSError as error:
+            raise no_room(error) from None
+    if size > most:
         remedy = "make it smaller" if limit else "split it, or raise ACE_MAX_INPUT_MIB"
         raise AceError(f"{name}: larger than the limit of {most:,} bytes", remedy)
-    return data.getvalue()
+    copy.seek(0)
+    return size
 
 
 def _default_limit() -> int:
@@ -198,15 +233,16 @@ def _default_limit() -> int:
     return int(setting) << 20
 
 
-def _decode(data: bytes, name: str) -> str:
-    encoding = json.detect_encoding(data)
-    remedy = "save it as UTF-8"
+def _decoded(data: IO[bytes], name: str) -> Iterator[str]:
+    first, line, remedy = data.read(_PIECE_BYTES), 1, "save it as UTF-8"
+    pieces = chain([first], iter(partial(data.read, _PIECE_BYTES), b""))
     try:
-        text = data.decode(encoding)
+        for text in codecs.iterdecode(pieces, json.detect_encoding(first)):
+            if (nul := text.find("\0")) >= 0:
+                line += text.count("\n", 0, nul)
+                raise AceError(f"{name}, line {line}: binary data, not text", remedy)
+            line += text.count("\n")
+            yield text
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        line += error.object[: error.start].decode(error.encoding, "replace").count("\n")
         raise AceError(f"{name}, line {line}: not valid text", remedy) from None
-    if (nul := text.find("\0")) >= 0:
-        line = text.count("\n", 0, nul) + 1
-        raise AceError(f"{name}, line {line}: binary data, not text", remedy)
-    return text

@@ -91,6 +91,34 @@ def judge(
     )
 
 
+def judge_case(run: StoredRun, version: str | None, case_id: str) -> Judged[Any] | None:
+    """Verify a whole run, but judge no more of it than one case needs. None if it lacks that.
+
+    Only what the result says of that case holds.
+    """
+    walk = Walk(run)
+    cases = [
+        item
+        for checked in walk.checked()
+        if case_id in (found for _, found in checked.frame.cases)
+        for item in checked.items()
+        if isinstance(item, Case) and item.id == case_id
+    ]
+    if not cases:
+        return None
+    walk.require_seal()
+    evaluator = evaluator_for(run, version)
+    if not evaluator.cases_stand_alone or evaluator.run != walk.opened:
+        return judge(run, version, keep=False)
+    results = [evaluator.judge(cases[0])]
+    abouts = {case_id: evaluator.about(cases[0], results[0])}
+    report = evaluator.report(results, walk.asides)
+    again, excerpts = partial(iter, cases), lambda: map(evaluator.excerpt, cases)
+    return Judged(
+        walk.digest, evaluator, results, walk.asides, report, b"", again, excerpts, abouts
+    )
+
+
 def _build(opened: RunOpened, version: str | None, members: Members) -> Evaluator[Any]:
     chosen = track(opened.track).version(opened.contract, version)
     return chosen.evaluator(chosen.name, opened, members)
@@ -113,7 +141,8 @@ def _judge_elsewhere(opened: str, version: str, excerpting: bool, span: Span) ->
 
 @lru_cache(maxsize=4)
 def _worker_evaluator(opened: str, version: str) -> Evaluator[Any]:
-    def no_members(digest: str, member_version: str) -> NoReturn:
-        raise TypeError(f"{version} reads other runs, so it must set is_gate")
+    return _build(RunOpened.model_validate_json(opened), version, _no_members)
 
-    return _build(RunOpened.model_validate_json(opened), version, no_members)
+
+def _no_members(digest: str, version: str) -> NoReturn:
+    raise TypeError("an evaluator that reads other runs must set is_gate")

@@ -44,6 +44,7 @@ class RevocationEvaluator(Evaluator[Evidence]):
     def __init__(self, version: str, run: RunOpened, members: Members) -> None:
         super().__init__(version, run, members)
         self.declared = self.declaration(run)
+        self.cases_stand_alone = self.declared is None
         self._last: tuple[Case, Trial] | None = None
 
     @classmethod

@@ -1,9 +1,13 @@
 import gzip
 import hashlib
+import json
+import random
 import resource
+from contextlib import suppress
 
 import pytest
 
+from ace.app.files import reader
 from ace.app.files.reader import read_json, read_patch
 from ace.schemas.errors import AceError
 
@@ -86,3 +90,33 @@ def test_a_patch_keeps_only_the_carriage_returns_of_the_file_that_it_changes(tmp
     for text, read in ((of_a_crlf_file, of_a_crlf_file), (saved_as_crlf, "--- a/f\n-old\n")):
         (tmp_path / "patch").write_bytes(text.encode())
         assert read_patch(tmp_path / "patch") == read
+
+
+def outcome(path):
+    try:
+        file = read_json(path)
+    except AceError as refusal:
+        return str(refusal)
+    return list(file.items), file.sha256, file.raw_sha256
+
+
+def test_where_a_file_is_cut_into_pieces_changes_neither_values_nor_refusals(tmp_path, monkeypatch):
+    chance, path = random.Random(21), tmp_path / "file"
+    parts = ["[", "]", ",", "\r\n", "\n", " ", "12.5e+1", '"ä😀"', '{"a": [1,\r\n 2]}', "NaN", "\r"]
+    values = []
+    for _ in range(1500):
+        some = [chance.choice(parts[6:9]) for _ in range(chance.randrange(4))]
+        tokens = chance.choice([["[", ",\r\n".join(some), "]"], [f"{it}\n" for it in some]])
+        for _ in range(chance.randrange(3)):
+            tokens.insert(chance.randint(0, len(tokens)), chance.choice(parts))
+        text = "".join(tokens)
+        path.write_bytes(text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16"])))
+        monkeypatch.setattr(reader, "_PIECE_BYTES", 1 << 20)
+        whole = outcome(path)
+        monkeypatch.setattr(reader, "_PIECE_BYTES", chance.randint(4, 9))
+        assert outcome(path) == whole, text
+        with suppress(ValueError):
+            value = json.loads(text.replace("NaN", "?"))
+            values.append(value)
+            assert read_json(path).value == value
+    assert len(values) > 300

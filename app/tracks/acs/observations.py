@@ -6,6 +6,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Literal
 
 from ace.app.files.reader import InputFile, read_json
@@ -46,7 +47,7 @@ def recognises(file: InputFile) -> bool:
     return any(
         _type(value) == "acs_run"
         or (_type(value) == "case_result" and "evaluation_boundary" in value)
-        for _, value in file.items[:3]
+        for _, value in islice(file.items, 3)
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from ace.app.files.reader import InputFile, read_json
@@ -37,7 +37,7 @@ _FAILURES: dict[str, FailureCode] = {"TIMEOUT": "timeout", "ADAPTER_ERROR": "exi
 
 
 def _first(file: InputFile) -> JsonObject:
-    return next((item for _, item in file.items[:1] if isinstance(item, dict)), {})
+    return next((item for _, item in islice(file.items, 1) if isinstance(item, dict)), {})
 
 
 def _recognises(file: InputFile) -> bool:
@@ -58,7 +58,7 @@ def _read(file: InputFile, inputs: Inputs) -> Recording:
 def _read_transcript(file: InputFile) -> Recording:
     (where, first), *rest = file.items
     head = validated(TranscriptHead, first, where)
-    end = rest.pop()[1] if rest else None
+    end_place, end = rest.pop() if rest else (where, None)
     counted = end.get("cases") if isinstance(end, dict) else None
     if not rest or counted != len(rest) or head.source == EVIDENCE:
         raise AceError(f"{file.name}: not a whole transcript", "make it again with `ace export`")
@@ -67,7 +67,7 @@ def _read_transcript(file: InputFile) -> Recording:
         line = validated(TranscriptCase, item, where)
         case_id = parse_case(line.case, f"{where}, in /case").case_id
         items.append(CaseRecord(case_id, line.case, [e.entry for e in line.events], line.not_run))
-    items += [event.entry for event in validated(TranscriptEnd, end, file.items[-1][0]).events]
+    items += [event.entry for event in validated(TranscriptEnd, end, end_place).events]
     opened = RunOpened(
         track="automotive", contract=CONTRACT, source=head.source, self_test=head.self_test
     )

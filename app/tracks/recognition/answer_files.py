@@ -14,8 +14,7 @@ from ace.schemas.recognition.corpus import Corpus
 
 
 def recognises(file: InputFile) -> bool:
-    first = file.lines[0][1]
-    return isinstance(first, dict) and first.get("schema_version") == ANSWERS_SCHEMA
+    return file.heading.get("schema_version") == ANSWERS_SCHEMA
 
 
 def read(file: InputFile, inputs: Inputs) -> Recording:

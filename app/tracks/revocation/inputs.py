@@ -3,7 +3,7 @@
 All of it is checked before any observation is looked at.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -38,7 +38,7 @@ class Plan:
     """A run before anything is observed. Cases out of scope are already marked as not run."""
 
     opened: RunOpened
-    cases: list[CaseRecord]
+    cases: Collection[CaseRecord]
     corpus_name: str
     supplement_ids: frozenset[str] = frozenset()
 
@@ -70,8 +70,8 @@ def read_corpus(path: Path | None, shape: type[RevocationCase] = RevocationCase)
 
 def contract_plan(path: Path | None) -> Plan:
     """A run against the whole contract, over the corpus at `path` or else our own."""
-    cases = CORPUS.load(path)
-    return Plan(layout.open_run(cases.sha256, layout.EXTERNAL), [*cases.by_id.values()], cases.name)
+    cases = CORPUS.load(path, shelved=True)
+    return Plan(layout.open_run(cases.sha256, layout.EXTERNAL), cases.by_id.values(), cases.name)
 
 
 def load_plan(inputs: Inputs, *, live: bool = False) -> Plan:

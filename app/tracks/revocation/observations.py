@@ -4,13 +4,14 @@ Whatever else is wrong with one is recorded as it is, and judged at replay.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ace.app.files.corpus import OWN
 from ace.app.files.reader import InputFile
 from ace.app.tracks.revocation.inputs import Plan, contract_plan, load_plan
 from ace.app.tracks.track import Inputs, Recording
+from ace.ledger.spool import Shelf
 from ace.schemas.canonical import Json, JsonObject
 from ace.schemas.errors import AceError
 from ace.schemas.events import FAILURE, CaseRecord, Entry
@@ -21,15 +22,14 @@ from ace.schemas.revocation.turns import TURN_OPS
 
 log = logging.getLogger(__name__)
 
-Items = Sequence[tuple[str, Json]]
-"""Observations, each with its place in the file."""
+Found = Mapping[str, JsonObject]
+"""Observations by their cases."""
 
 _SETS = ("corpus", "supplement")
 
 
 def _has_sets(file: InputFile) -> bool:
-    first = file.lines[0][1]
-    return isinstance(first, dict) and "case_id" not in first and not first.keys().isdisjoint(_SETS)
+    return "case_id" not in file.heading and not file.heading.keys().isdisjoint(_SETS)
 
 
 def recognises(file: InputFile) -> bool:
@@ -89,7 +89,7 @@ def _shows_arguments(observation: JsonObject) -> bool:
     )
 
 
-def _fitting(plan: Plan, found: dict[str, JsonObject]) -> Plan:
+def _fitting(plan: Plan, found: Found) -> Plan:
     """Our own corpus, where the observations are of that one rather than of the checkout's."""
     if plan.corpus_name == OWN or found.keys() == {case.id for case in plan.cases}:
         return plan
@@ -97,7 +97,7 @@ def _fitting(plan: Plan, found: dict[str, JsonObject]) -> Plan:
     return own if found.keys() == {it.id for it in own.cases} else plan
 
 
-def _read_sets(file: InputFile, plan: Plan) -> dict[str, JsonObject]:
+def _read_sets(file: InputFile, plan: Plan) -> Found:
     sets = file.value if _has_sets(file) else {}
     if sets.keys() != set(_SETS) or not all(isinstance(sets[name], list) for name in _SETS):
         problem = f'{file.name}: under a lock it must be {{"corpus": [...], "supplement": [...]}}'
@@ -113,12 +113,12 @@ def _read_sets(file: InputFile, plan: Plan) -> dict[str, JsonObject]:
             "the profile" if name == "corpus" else "the supplement",
             "name the lock that it was recorded under with --lock",
         )
-        found |= own
+        found.update(own)
     return found
 
 
-def _by_case(items: Items) -> dict[str, JsonObject]:
-    found: dict[str, JsonObject] = {}
+def _by_case(items: Iterable[tuple[str, Json]]) -> Found:
+    found: Shelf[str, JsonObject] = Shelf()
     for place, item in items:
         case_id = item.get("case_id") if isinstance(item, dict) else None
         if not isinstance(case_id, str):
@@ -130,12 +130,12 @@ def _by_case(items: Items) -> dict[str, JsonObject]:
 
 
 def _check_ids(
-    where: str, found: dict[str, JsonObject], cases: Iterable[CaseRecord], name: str, remedy: str
+    where: str, found: Found, cases: Iterable[CaseRecord], name: str, remedy: str
 ) -> None:
     """A case out of scope need not be observed, and may be."""
-    known = {case.id: case for case in cases}
+    known = {case.id: case.not_run for case in cases}
     unknown = [case_id for case_id in found if case_id not in known]
-    missing = [case.id for case in known.values() if not case.not_run and case.id not in found]
+    missing = [case_id for case_id, not_run in known.items() if not (not_run or case_id in found)]
     problems = [
         f"{label} {_some(ids)}"
         for label, ids in (("unknown", unknown), ("missing", missing))
@@ -151,27 +151,25 @@ def _some(ids: Sequence[str]) -> str:
     return ", ".join(case_id[:80] for case_id in ids[:3]) + more
 
 
-def _recording(file: InputFile, plan: Plan, found: dict[str, JsonObject]) -> Recording:
+def _recording(file: InputFile, plan: Plan, found: Found) -> Recording:
     marked = {
-        case_id: validated(
-            Marks, observation.pop(MEMBER), f"{file.name}, {MEMBER} of {case_id:.80}"
-        )
+        case_id: validated(Marks, observation[MEMBER], f"{file.name}, {MEMBER} of {case_id:.80}")
         for case_id, observation in found.items()
         if MEMBER in observation
     }
 
     def items() -> Iterator[CaseRecord | Entry]:
         for case in plan.cases:
-            marks = marked.get(case.id)
-            if case.id not in found:
+            marks, seen = marked.get(case.id), found.get(case.id)
+            if seen is None:
                 yield case
             elif marks is None:
-                yield replace(case, entries=entries_of(found[case.id]), not_run=None)
-            elif marks.not_run and not any(map(found[case.id].get, ("decisions", "effects"))):
+                yield replace(case, entries=entries_of(seen), not_run=None)
+            elif marks.not_run and not any(map(seen.get, ("decisions", "effects"))):
                 yield replace(case, not_run=marks.not_run)
             else:
-                entries = entries_of(found[case.id]) + marks.entries()
-                yield replace(case, entries=entries, not_run=None)
+                del seen[MEMBER]
+                yield replace(case, entries=entries_of(seen) + marks.entries(), not_run=None)
         for marks in marked.values():
             yield from (Entry(FAILURE, failure.dump()) for failure in marks.run_failures)
 
