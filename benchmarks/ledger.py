@@ -11,7 +11,6 @@ import gc
 import os
 import platform
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
@@ -26,6 +25,7 @@ import orjson
 import rfc8785
 from eventsourcing.persistence import StoredEvent
 from eventsourcing.sqlite import SQLiteApplicationRecorder, SQLiteDatastore
+from meter import ACE, Figures
 from pymerkle import SqliteTree
 
 from ace.adapters.revocation.reference import observe
@@ -34,13 +34,18 @@ from ace.ledger.appending import COMMIT_BYTES, import_run
 from ace.ledger.chain import RunWriter
 from ace.ledger.journal import Opened
 from ace.ledger.ledger import Ledger
+from ace.schemas.canonical import canonical_line
 from ace.schemas.events import CaseRecord
 from ace.schemas.revocation import layout
 
-ACE = str(Path(sys.executable).with_name("ace"))
 OPENED = layout.open_run("0" * 64, layout.SELF_TEST)
 SCHEDULES = 2003
 """Long ones are rare, so this many serve in turn. Nothing caches by schedule."""
+IMPORT = """
+from ace.app import api
+with api.open_ledger("alone.db") as ledger:
+    api.import_observations(ledger, "../seen.jsonl", corpus="../corpus.jsonl")
+"""
 FLOOR = """
 import hashlib, json, sys
 with open(sys.argv[1], "rb") as log:
@@ -48,25 +53,21 @@ with open(sys.argv[1], "rb") as log:
         json.loads(line)
         hashlib.sha256(line).digest()
 """
-# A child's peak memory starts at its parent's, so a small process stands in between.
-METER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-code = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
-print(code, time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 
 
-def workload(events: int) -> list[CaseRecord]:
+def workload(events: int, folder: Path) -> list[CaseRecord]:
     """Long random schedules, about 45 events each; every tenth is run by a faulty runtime."""
     long = (case for case in map(partial(random_case, 1), count()) if len(case["steps"]) >= 28)
     cases: list[CaseRecord] = []
-    for number, schedule in enumerate(cycle(islice(long, SCHEDULES))):
-        case = schedule | {"id": f"case-{number}"}
-        entries = layout.entries_of(observe(case, None if number % 10 else "commit_bypass"))
-        cases.append(CaseRecord(case["id"], case, entries))
-        if (events := events - len(entries) - 2) <= 0:
-            break
+    with (folder / "corpus.jsonl").open("wb") as corpus, (folder / "seen.jsonl").open("wb") as seen:
+        for number, schedule in enumerate(cycle(islice(long, SCHEDULES))):
+            case = schedule | {"id": f"case-{number}"}
+            observation = observe(case, None if number % 10 else "commit_bypass")
+            corpus.write(canonical_line(case))
+            seen.write(canonical_line(observation))
+            cases.append(CaseRecord(case["id"], case, layout.entries_of(observation)))
+            if (events := events - len(cases[-1].entries) - 2) <= 0:
+                break
     return cases
 
 
@@ -133,21 +134,16 @@ def pymerkle(path: Path, commits: Commits) -> Callable[[], object]:
 
 
 @dataclass
-class Figures:
-    events: int
-    seconds: dict[str, float]
-    megabytes: dict[str, float]
+class Sized(Figures):
+    events: int = 0
     disk: float = 0
 
-    def took(self, name: str, seconds: float) -> None:
-        self.seconds[name] = min(seconds, self.seconds.get(name, seconds))
 
-
-def measure(target: int, repeats: int, folder: Path) -> Figures:
-    cases = workload(target)
+def measure(target: int, repeats: int, folder: Path) -> Sized:
+    cases = workload(target, folder)
     # The workload is no contender's garbage.
     gc.freeze()
-    figures = Figures(sum(len(case.entries) + 2 for case in cases) + 2, {}, {})
+    figures = Sized(events=sum(len(case.entries) + 2 for case in cases) + 2)
     together = COMMIT_BYTES // len(RunWriter(live=False).write(cases[0]).data)
     batched = [cases[start : start + together] for start in range(0, len(cases), together)]
     singly = [[case] for case in cases]
@@ -172,41 +168,33 @@ def measure(target: int, repeats: int, folder: Path) -> Figures:
     return figures
 
 
-def measure_commands(figures: Figures, folder: Path) -> None:
-    env = os.environ | {"ACE_LEDGER": "ace.db"}
+def measure_commands(figures: Sized, folder: Path) -> None:
     size = (folder / "ace.db").stat().st_size
-    subprocess.run(
-        [ACE, "keygen", "--name", "b", "--out", "b"], cwd=folder, check=True, capture_output=True
-    )
-    replay = [ACE, "replay", "latest"]
     floor = [sys.executable, "-c", FLOOR, "bundle/events.jsonl"]
-    # The floor gets three turns, since one slow turn of it would flatter two rows.
+    files = "--observations ../seen.jsonl --corpus ../corpus.jsonl --ledger imported.db"
     commands = [
-        ("replay --out", [*replay, "--jobs", "1", "--out", "bundle"]),
-        ("floor", floor),
-        ("verify", [ACE, "verify"]),
-        ("floor", floor),
-        ("verify, 1 job", [ACE, "verify", "--jobs", "1"]),
-        ("floor", floor),
-        ("replay --out, 2 jobs", [*replay, "--jobs", "2", "--out", "second"]),
-        ("archive", [ACE, "archive", "latest", "--key", "b.key", "--out", "archive.zip"]),
+        ("replay --out", "replay latest --jobs 1 --out bundle", 1),
+        ("verify", "verify --jobs 1", 0),
+        ("replay", "replay latest --jobs 1", 1),
+        ("view", "view latest --out page.html", 0),
+        ("diff", "diff latest latest", 0),
+        ("show", "show latest --case case-10", 0),
+        ("2 jobs", "replay latest --jobs 2 --out second", 1),
+        ("keygen", "keygen --name b --out b", 0),
+        ("archive", "archive latest --key b.key --out archive.zip", 0),
+        ("import", f"replay {files}", 1),
     ]
-    for name, argv in commands:
-        meter = [sys.executable, "-c", METER, *argv]
-        code, seconds, peak = subprocess.check_output(meter, cwd=folder, env=env).split()
-        if int(code) != name.startswith("replay"):
-            raise SystemExit(f"{name} exited {int(code)}")
-        figures.took(name, float(seconds))
-        figures.megabytes[name] = max(int(peak) / 1024, figures.megabytes.get(name, 0))
-    start = time.perf_counter()
-    for process in [subprocess.Popen(floor, cwd=folder) for _ in range(2)]:
-        process.wait()
-    figures.took("floor, 2 at once", (time.perf_counter() - start) / 2)
+    for turn, (name, words, exits) in enumerate(commands):
+        figures.run(name, [ACE, *words.split()], folder, exits)
+        # The floor gets three turns, since one slow turn of it would flatter two rows.
+        if turn < 3:
+            figures.run("floor", floor, folder)
+    figures.run("import alone", [sys.executable, "-c", IMPORT], folder)
     figures.disk = size / (folder / "bundle/events.jsonl").stat().st_size
 
 
-def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
-    took = figures.seconds
+def rows(figures: Sized) -> Iterator[tuple[str, str, str]]:
+    took, ratio = figures.seconds, figures.ratio
 
     def faster(ours: str, theirs: str) -> str:
         rates = " and ".join(
@@ -214,32 +202,22 @@ def rows(figures: Figures, smallest: Figures) -> Iterator[tuple[str, str, str]]:
         )
         return f"{took[theirs] / took[ours]:.2f}x ({rates} events/s)"
 
-    def ratio(first: str, second: str) -> str:
-        return f"{took[first] / took[second]:.2f}x ({took[first]:.2f} and {took[second]:.2f} s)"
-
-    for way, told in (("", "as an import commits"), (", each case", "a commit for each case")):
-        for peer, target in (("eventsourcing", "at least 1x"), ("pymerkle", "at least 2x")):
-            yield f"Append beside {peer}, {told}", target, faster(f"ace{way}", f"{peer}{way}")
-    yield "`ace verify` beside the floor", "at most 1.5x", ratio("verify", "floor")
-    yield "`ace verify --jobs 1` beside the floor", "", ratio("verify, 1 job", "floor")
-    yield "`ace replay --out` beside the floor", "at most 6x", ratio("replay --out", "floor")
-    jobs = ratio("replay --out", "replay --out, 2 jobs")
-    yield "`ace replay --out`, 1 job beside 2", "at least 1.6x", jobs
-    yield (
-        "The floor, 1 at a time beside 2: the machine's limit",
-        "",
-        ratio("floor", "floor, 2 at once"),
-    )
-    yield "Ledger on disk beside JSON Lines", "at most 0.5x", f"{figures.disk:.2f}x"
-    scaled = ("verify", "replay --out", "archive")
-    peaks = ", ".join(f"{figures.megabytes[name]:.0f}" for name in scaled)
-    yield "Peak memory of verify, replay, archive", "300 MB", f"{peaks} MB"
-    growth = ", ".join(f"{took[name] / smallest.seconds[name]:.1f}x" for name in ("ace", *scaled))
-    yield (
-        "Growth of append, verify, replay, archive",
-        "at most 11x",
-        growth * (figures is not smallest),
-    )
+    for way, told, target in (("", "batched", "2x"), (", each case", "a commit a case", "1.2x")):
+        for peer, least in (("eventsourcing", f"at least {target}"), ("pymerkle", "")):
+            yield f"Append beside {peer}, {told}", least, faster(f"ace{way}", f"{peer}{way}")
+    yield "Disk beside JSON Lines", "0.2x", f"{figures.disk:.2f}x"
+    yield "`verify --jobs 1` beside the floor", "1x", ratio("verify", "floor")
+    yield "`replay --jobs 1 --out` beside the floor", "3x", ratio("replay --out", "floor")
+    yield "`replay --out`, 1 job beside 2", "", ratio("replay --out", "2 jobs")
+    yield "`view` beside `replay`", "1.5x", ratio("view", "replay")
+    yield "`diff` beside `replay`", "2.2x", ratio("diff", "replay")
+    yield "`show --case` beside `replay`", "0.6x", ratio("show", "replay")
+    for told, target, names in (
+        ("importing, and with judging", "200 MB", ("import alone", "import")),
+        ("verify, replay, archive", "", ("verify", "replay --out", "archive")),
+    ):
+        peaks = ", ".join(f"{figures.megabytes[name]:.0f}" for name in names)
+        yield f"Memory of {told}", target, f"{peaks} MB"
 
 
 def main() -> None:
@@ -255,7 +233,7 @@ def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores\n")
     print("| Measure | Target |", *(f"{run.events:,} events |" for run in runs))
     print("|---" * (2 + len(runs)) + "|")
-    for cells in zip(*(rows(run, runs[0]) for run in runs), strict=True):
+    for cells in zip(*(rows(run) for run in runs), strict=True):
         print(f"| {cells[0][0]} | {cells[0][1]} |", *(f"{cell[2]} |" for cell in cells))
 
 

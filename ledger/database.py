@@ -4,9 +4,10 @@ Nothing is opened before it is needed, and nothing is created before the first w
 that this version does not know is refused before anything is changed.
 """
 
+import sqlite3
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -39,12 +40,35 @@ class Database:
         """Whether the schema is the newest. An older one is read as it is, and never written."""
         self._found, self._reindex = found, reindex
         self._engine: Engine | None = None
-        self._exists = False
+        self._idle: list[sqlite3.Connection] = []
+        self._exists = self._written = False
         self._opening = threading.RLock()
 
     def close(self) -> None:
         if self._engine is not None:
             self._engine.dispose()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    @property
+    def takes_statements(self) -> bool:
+        return self.current and self._written and isinstance(self.backend, Sqlite)
+
+    def commit_statement(self, statement: str, values: Sequence[object]) -> bool:
+        """Past SQLAlchemy, which costs as much as the commit. After False, `write` says why."""
+        assert isinstance(self.backend, Sqlite)
+        try:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                connection = self.backend.connect()
+            try:
+                return connection.execute(statement, values).rowcount == 1
+            finally:
+                self._idle.append(connection)
+        except sqlite3.Error:
+            return False
 
     def exists(self) -> bool:
         with self._opening:
@@ -82,7 +106,9 @@ class Database:
             self.backend.lock(connection, stream)
             return work(connection)
 
-        return self._attempt(locked)
+        done = self._attempt(locked)
+        self._written = True
+        return done
 
     def migrate(self) -> str | None:
         """Create or upgrade the schema, all or nothing. Returns the revision that it had."""

@@ -152,7 +152,8 @@ class Ledger:
             if added := store.append_missing(connection, stream, new):
                 self.note(connection, [*(opening if added[0].seq == 0 else ()), *sealing])
 
-        self.database.write(stream, work)
+        if sealing or len(new) != 1 or not store.append_next(self.database, stream, new[0]):
+            self.database.write(stream, work)
 
     def bring_forward(self, digest: str, name: str | None) -> None:
         """Make a sealed run `latest`, and the holder of `name`."""

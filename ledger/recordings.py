@@ -16,7 +16,6 @@ from sqlalchemy import Connection
 from ace.ledger import store
 from ace.ledger.appending import opening_note
 from ace.ledger.chain import Block, Chain, RunWriter, draft
-from ace.ledger.engines import Sqlite
 from ace.ledger.journal import Run, Sealed
 from ace.ledger.ledger import Ledger
 from ace.ledger.runs import StoredRun
@@ -49,7 +48,6 @@ class Appender:
         sut = Sut(name=name, version=RECORDING)
         self._opened = RunOpened(track=track, contract=RECORDING, source="recorder", sut=sut)
         self._end: Chain | None = None
-        self._direct: store.Direct | None = None
         self._start_afresh()
         self._commit([])
         _APPENDERS.add(self)
@@ -113,15 +111,12 @@ class Appender:
     def _commit(self, drafts: list[bytes]) -> int:
         with self._writing:
             end, self._end = self._end, None
-            if end and self._direct and len(drafts) <= _MOST_IN_A_BLOCK:
+            if end and len(drafts) <= _MOST_IN_A_BLOCK:
                 block, _ = end.link(drafts)
-                if self._direct.append(self.stream, block):
+                if store.append_next(self.ledger.database, self.stream, block):
                     self._end = end
                     return block.seq
-            seq = self._commit_locked(drafts)
-            if self._direct is None and isinstance(self.ledger.database.backend, Sqlite):
-                self._direct = store.Direct(self.ledger.database.backend.connect())
-            return seq
+            return self._commit_locked(drafts)
 
     def _commit_locked(self, drafts: list[bytes]) -> int:
         tried: list[Block] = []
@@ -148,9 +143,6 @@ class Appender:
     def disconnect(self) -> None:
         """The next fact connects again."""
         with self._writing:
-            if self._direct:
-                self._direct.close()
-            self._direct = None
             self.ledger.database.close()
 
 

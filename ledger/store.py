@@ -4,7 +4,6 @@ A run's row holds a zero byte, a block's marks, and its bare lines in zlib. A jo
 its whole line in zlib, so that it can be checked alone. So did every row of the first schema.
 """
 
-import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
@@ -13,6 +12,7 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, insert, select
 
 from ace.ledger.chain import GENESIS, MARK_BYTES, Block, Chain
+from ace.ledger.database import Database
 from ace.ledger.spans import NOT_AS_STORED, Piece, broken, last_hash, misplaced
 from ace.ledger.tables import JOURNAL, blocks, reports
 from ace.schemas.canonical import sha256
@@ -80,27 +80,20 @@ def insert_entry(connection: Connection, block: Block, kind: str, about: str | N
     connection.execute(_INSERT, row | {"kind": kind, "about": about})
 
 
-class Direct:
-    """Appends to SQLite in one statement, for a writer to whom each commit's cost matters."""
+# After any other head the data is NULL, which the table refuses. INSERT ... SELECT would say the
+# same more plainly, but goes through a temporary table.
+_AFTER = (
+    "INSERT INTO blocks (stream, seq, events, head, data) VALUES (?, ?, ?, ?, (SELECT ? "
+    "WHERE ? = (SELECT head FROM blocks WHERE stream = ? ORDER BY seq DESC LIMIT 1)))"
+)
 
-    # After any other head the data is NULL, which the table refuses. INSERT ... SELECT would say
-    # the same more plainly, but goes through a temporary table.
-    _AFTER = (
-        "INSERT INTO blocks (stream, seq, events, head, data) VALUES (?, ?, ?, ?, (SELECT ? "
-        "WHERE ? = (SELECT head FROM blocks WHERE stream = ? ORDER BY seq DESC LIMIT 1)))"
-    )
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
-        self.close = connection.close
-
-    def append(self, stream: str, block: Block) -> bool:
-        """Commit a block if it follows the stream's last. If not, or on any error, False."""
-        values = (stream, block.seq, block.events, block.head, packed(block), block.prev, stream)
-        try:
-            return self._connection.execute(self._AFTER, values).rowcount == 1
-        except sqlite3.Error:
-            return False
+def append_next(database: Database, stream: str, block: Block) -> bool:
+    """Commit a block in one statement, if it follows the stream's last. False if that failed."""
+    if not database.takes_statements:
+        return False
+    values = (stream, block.seq, block.events, block.head, packed(block), block.prev, stream)
+    return database.commit_statement(_AFTER, values)
 
 
 def _row(stream: str, block: Block, data: bytes) -> dict[str, object]:

@@ -162,6 +162,6 @@ def _fared(run: RunInfo, stored: StoredRun, case: str) -> RunInfo | None:
         told = tell(judged, case) if judged else None
     except AceError as error:
         return replace(run, verdict="UNKNOWN", sentence=str(error))
-    return told and replace(
-        run, verdict=told.outcome.verdict or "OUT_OF_SCOPE", sentence=told.sentence
-    )
+    if told is None:
+        return None
+    return replace(run, verdict=told.outcome.verdict or "OUT_OF_SCOPE", sentence=told.sentence)
