@@ -37,6 +37,7 @@ fuzz: $(VENV)/test.stamp
 
 bench: $(VENV)/bench.stamp
 	$(BIN)/python benchmarks/ledger.py
+	$(BIN)/python benchmarks/extremes.py
 
 history: $(VENV)/ace.stamp
 	$(BIN)/python scripts/history.py check

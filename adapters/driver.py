@@ -18,6 +18,9 @@ from ace.schemas.events import Case, CaseRecord, Entry
 
 log = logging.getLogger(__name__)
 
+FLOOD_KEPT_BYTES = 1 << 20
+"""Of an answer that is too large, only this much is recorded."""
+
 
 class Conversation(ABC):
     """A track's side of its protocol. Its methods raise `ExchangeFailed`."""
@@ -114,12 +117,15 @@ class _Session:
     def exchange(self, case: CaseRecord) -> tuple[list[Entry], bool]:
         """What was seen of a case, and whether it ended in a failure."""
         seen: list[tuple[int, Entry]] = []
-        at_fault, failure = None, []
+        at_fault, failure, kept = None, [], 0
         try:
             peer = self.start()
             for entry in self.conversation.exchange(peer, case):
                 seen.append((peer.lines_read, entry))
+                kept += peer.answered_bytes <= FLOOD_KEPT_BYTES
         except ExchangeFailed as failed:
+            if failed.entry.body["code"] == "too_large":
+                del seen[kept:]
             # What a track keeps of a line that broke its protocol is an excerpt too.
             if self.peer and failed.entry.body["code"] == "protocol_error":
                 at_fault = self.peer.lines_read

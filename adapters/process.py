@@ -26,6 +26,8 @@ from ace.schemas.events import FailureCode
 PLAIN_ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TZ")
 SUT_ROOT = "ACE_SUT_ROOT"
 STDERR_TAIL_BYTES = 8000
+MOST_LINES = 50_000
+"""In one answer. A parsed line takes many times its size in memory."""
 
 _LINE_END = re.compile(rb"[\r\n]")
 _EVENT_OVERHEAD = 200
@@ -90,6 +92,7 @@ class Peer:
         self._stderr = b""
         self._after_cr = self._ended = False
         self._deadline = self._budget = 0.0
+        self._asked_at = 0
         try:
             self._child = subprocess.Popen(
                 command.argv,
@@ -134,10 +137,15 @@ class Peer:
         tail = self.mask.raw(self._stderr)[0 if whole else self.mask.reach :]
         return tail.decode(errors="replace").strip()
 
+    @property
+    def answered_bytes(self) -> float:
+        """About what the log takes for the answer so far."""
+        return events.MAX_CASE_BYTES - self._budget
+
     def send(self, message: Json) -> None:
         """Start a request, and with it a new deadline."""
         self._deadline = time.monotonic() + self.command.timeout_ms / 1000
-        self._budget = events.MAX_CASE_BYTES
+        self._budget, self._asked_at = events.MAX_CASE_BYTES, self.lines_read
         self._unsent += canonical_line(message)
         self._write()
 
@@ -160,7 +168,8 @@ class Peer:
                 self._after_cr = False
             end = _LINE_END.search(self._unread, searched)
             searched = end.start() if end else len(self._unread)
-            if searched > min(events.MAX_EVENT_BYTES, self._budget):
+            flooding = end and self.lines_read - self._asked_at >= MOST_LINES
+            if flooding or searched > min(events.MAX_EVENT_BYTES, self._budget):
                 what = "a line" if searched > events.MAX_EVENT_BYTES else "an answer"
                 detail = f"the adapter wrote {what} larger than the limit"
                 start = self.mask.raw(bytes(self._unread[:searched]))

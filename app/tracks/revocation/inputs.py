@@ -31,6 +31,8 @@ from ace.schemas.revocation.profile import Profile, ProfileCase, Supplement
 
 CHECKOUT_CORPUS = "corpus/revocation/smoke.jsonl"
 """Where a checkout of upstream's harness keeps its corpus."""
+MOST_STANDINGS = 250_000
+"""A report states every authority's standing at every revocation."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,19 @@ def _designed() -> Iterable[JsonObject]:
     return cases()
 
 
+def _case(shape: type[RevocationCase], item: Json, place: str) -> RevocationCase:
+    case = validated(shape, item, place)
+    revocations = sum(step.op == "revoke" for step in case.steps)
+    if len(case.authorities) * revocations > MOST_STANDINGS:
+        counts = f"{len(case.authorities):,} authorities times {revocations:,} revocations"
+        problem = f"{place}: {counts} is past the limit of {MOST_STANDINGS:,} for one case"
+        raise AceError(problem, "split it into several cases")
+    return case
+
+
 def _record(item: Json, place: str) -> CaseRecord:
     # Parsed cases are not kept, because a large corpus would then take twice the memory.
-    return CaseRecord(validated(RevocationCase, item, place).id, item)
+    return CaseRecord(_case(RevocationCase, item, place).id, item)
 
 
 CORPUS = CorpusFormat(_record, _designed)
@@ -64,7 +76,7 @@ CORPUS = CorpusFormat(_record, _designed)
 
 def read_corpus(path: Path | None, shape: type[RevocationCase] = RevocationCase) -> Corpus:
     """With no path, our own."""
-    cases = CorpusFormat(partial(validated, shape), _designed).load(path)
+    cases = CorpusFormat(partial(_case, shape), _designed).load(path)
     return Corpus(cases.sha256, list(cases.by_id.values()))
 
 
