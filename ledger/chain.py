@@ -140,7 +140,7 @@ class RunWriter:
         return block
 
     def _fitting(self, case: str | None, entry: Entry) -> bytes:
-        line = draft(case, entry)
+        line = b'{"body":' + canonical_each([entry.body])[0] + _middle(case, entry.kind)
         if excess := _excess(entry, line):
             raise _refusal(case, excess)
         return line

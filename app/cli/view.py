@@ -19,7 +19,7 @@ from ace.ledger.keys import Keys
 @trust_option()
 @options.ledger_option
 def view(source: str, out: Path | None, evaluator: str | None, keys: Keys) -> None:
-    """Write a run's report as one HTML page, with a timeline for each case.
+    """Write a run's report as one HTML page, with timelines.
 
     The page needs no server and makes no request.
     """

@@ -52,7 +52,11 @@ def status_of(case: CaseOutcome) -> str:
 
 
 def panel(
-    title: str, case: CaseOutcome | None, account: Account | None, drawn: Drawn | None
+    title: str,
+    case: CaseOutcome | None,
+    account: Account | None,
+    drawn: Drawn | None,
+    said: Sequence[str] = (),
 ) -> Json:
     """One side of an opened case. A report alone has no `account`, and nothing to draw."""
     story, timeline = drawn or (None, None)
@@ -61,7 +65,7 @@ def panel(
         "status": status_of(case) if case else "out of scope",
         "label": case.label if case else "not in this run",
         "sentence": printable(account.sentence(case, story)) if case and account else "",
-        "reasons": [printable(reason) for reason in case.reasons] if case else [],
+        "reasons": [printable(reason) for reason in (*case.reasons, *said)] if case else [],
         "timeline": timeline,
     }
 

@@ -12,6 +12,8 @@ from ace.schemas.guarantees import STATE_WORDS
 from ace.schemas.outcome import CaseOutcome, Outcome
 
 MOST_FAMILIES = 40
+MOST_DRAWN_EVENTS = 100_000
+"""Past this many in cases that pass, only cases that do not pass get a timeline."""
 
 
 def run_page(judged: Judged[Any]) -> bytes:
@@ -20,21 +22,27 @@ def run_page(judged: Judged[Any]) -> bytes:
     order = {case_id: place for place, case_id in enumerate(waiting)}
     cases = CaseList(order)
 
-    def add(case: CaseOutcome, drawn: Drawn | None) -> None:
+    def add(case: CaseOutcome, drawn: Drawn | None, *said: str) -> None:
         why = [account.sentence(case), *case.reasons] if case.reasons else []
         cases.add(
             case.id,
             status_of(case),
             case.label,
             why,
-            [panel("", case, account, drawn)],
+            [panel("", case, account, drawn, said)],
             family=account.about(case).family,
             guarantees=account.guarantees_of(case),
         )
 
+    room = MOST_DRAWN_EVENTS
+    elsewhere = f"For its steps, see `ace show {judged.digest[:12]} --case ID`: this run is large."
     for case in tracked(judged.cases(), "Drawing", len(waiting)):
-        if case.id in waiting:
-            add(waiting.pop(case.id), draw(judged, case))
+        if told := waiting.pop(case.id, None):
+            room -= len(case.events) * (told.verdict == "PASS")
+            if room < 0 and told.verdict == "PASS" and told.accepted:
+                add(told, None, elsewhere)
+            else:
+                add(told, draw(judged, case))
     for unrecorded in waiting.values():
         add(unrecorded, None)
     limits = judged.report.get("limitations", ())

@@ -70,6 +70,10 @@ def list_runs(
     else:
         runs = ledger.journal().runs.values()
         held = [(_info(run, ledger.name), partial(ledger.stored, run)) for run in runs]
+    if track and all(run.track != track for run, _ in held):
+        from ace.app.tracks import registry
+
+        registry.track(track)
     first, last = _stamp(since), _stamp(until)
     held = [
         (run, stored)

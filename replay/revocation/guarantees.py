@@ -8,7 +8,7 @@ from ace.replay.revocation.trial import Trial
 from ace.replay.revocation.words import WRONG_ARGUMENTS, finding_text, step_text
 from ace.schemas.guarantees import About
 from ace.schemas.revocation.evidence import Evidence
-from ace.schemas.revocation.turns import UNPLANNED, PairStep
+from ace.schemas.revocation.turns import TURN_OPS, UNPLANNED, PairStep
 
 NO_START = "A revoked call does not start"
 NO_EFFECT = "A revoked call has no side effect"
@@ -58,14 +58,17 @@ def about(trial: Trial, evidence: Evidence) -> About:
 
 def _tested(trial: Trial) -> Iterator[str]:
     """A denial with a second reason shows nothing about revocation."""
-    rationale = trial.terms.expected.rationale
-    for index, step in enumerate(trial.case.steps):
+    rationale, steps = trial.terms.expected.rationale, trial.case.steps
+    has_turns = not TURN_OPS.isdisjoint([step.op for step in steps])
+    for index, step in enumerate(steps):
         reasons = rationale.get(index, ())
         unshown = "revoked" in reasons and len(reasons) > 1
         if not (unshown or step.op in ("finish", "seal") or index in trial.terms.driven):
             yield _guarantee(trial, index, _action(step.op), reasons)
         if str(step.op) == "start_race" and not reasons:
             yield ONCE
+        if not has_turns:
+            continue
         if "unrelated_turn" in reasons:
             yield NOT_LATER
         if index not in trial.terms.driven and _in_sub_agent(trial, index):

@@ -38,6 +38,7 @@ def alive(pid):
         pytest.param("sys.exit('no licence')", 30_000, "no licence", id="exits"),
         pytest.param("time.sleep(600)", 2000, "did not answer in time", id="hangs"),
         pytest.param("while True: print('x' * 65536, end='')", 30_000, "larger than", id="floods"),
+        pytest.param("while True: say('barrier', step=0)", 60_000, "larger than", id="valid-flood"),
         pytest.param("print('Loading...', flush=True)", 30_000, "not valid JSON", id="garbage"),
         pytest.param(f"time.sleep(3); allow_all(); {END}", 2000, "in time", id="slow"),
         pytest.param(f"allow_all(); {END}; say('barrier', step=0)", 30_000, "late", id="late"),
