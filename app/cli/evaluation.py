@@ -5,6 +5,7 @@ A command records a run and hands its digest to `Evaluation.conclude`, whose res
 
 import logging
 import os
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -127,7 +128,10 @@ class Evaluation:
         if self.as_json:
             print_json(outcome_output.as_json(judged, stands, self.out))
         elif printer:
-            outcome_output.print_account(judged.account, stderr=True)
+            # Upstream's gates are silent on success, and scripts rely on that.
+            if judged.outcome.exit_code or sys.stderr.isatty():
+                outcome_output.print_account(judged.account, stderr=True)
+                say(f"run {judged.digest[:12]}", stderr=True)
             printer(judged)
             outcome_output.print_baseline(stands.diff, stderr=True)
             outcome_output.print_notes([*judged.notes, *stands.notes], stderr=True)

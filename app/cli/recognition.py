@@ -55,7 +55,6 @@ def evaluate(
 
 
 def _print_report(judged: Judged[Any]) -> None:
-    say(f"run {judged.digest[:12]}", stderr=True)
     if judged.outcome.exit_code != 2:
         print_bytes(pretty(judged.report, sort_keys=False))
 

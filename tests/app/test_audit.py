@@ -29,10 +29,9 @@ def test_a_row_for_each_run_whatever_its_verdicts(ace, ledger):
     assert (row["sut"], row["version"], row["mode"]) == ("runtime", "2.0", "imported")
     assert (row["run"], row["reproduced"], row["verdicts"]["VIOLATION"]) == (leaky, True, 1)
     assert [report["evaluator"] for report in row["reports"]] == [UPSTREAM, STRICT]
-    expected = (
-        f"runtime 2.0 {row['date'][:10]} imported {leaky[:12]} 2 pass, 1 violation reproduced"
-    )
-    assert text.out.splitlines()[2].split() == expected.split()
+    shown, kept = (line.split()[1:] for line in text.out.splitlines() if leaky[:12] in line)
+    assert " ".join(shown) == "runtime@2.0 2 pass, 1 violation"
+    assert kept == [row["date"][:10], "imported", "reproduced"]
 
 
 def test_a_flattering_report_is_not_reproduced_though_it_was_signed(ledger, tmp_path):

@@ -136,7 +136,7 @@ def test_the_grid_keeps_its_headings_marks_fixes_and_is_one_tab_stop(tab, pages)
     tab.open(pages["grid"])
     assert tab.in_view("document.querySelector('.grid.guarantees')")
     assert tab.texts(".grid.cases .series") == [
-        f"openai-agents{setup}" for setup in ("", " +stubborn", " +sync")
+        f"openai-agents{setup}" for setup in ("", " +explored", " +stubborn", " +sync")
     ]
     rows = tab.texts(".grid.cases tbody tr")
     assert [row.split()[0] for row in rows if "▲" in row] == ["rejected-after-standing-approval"]

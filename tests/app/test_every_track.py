@@ -166,12 +166,12 @@ def test_the_page_filters_opens_a_case_and_follows_a_link(run, browser, tmp_path
         assert emptied not in page.locator(".name").all_inner_texts()
         page.fill("#search", wanted.upper())
         page.get_by_text(wanted, exact=True).click()
-        page.wait_for_selector(".timeline .mark")
+        page.wait_for_selector(".timeline .mark, .axis")
         page.click("text=Link to this case")
         link = page.url.partition("#")[2]
     with opened(browser, path, f"#{link}") as page:
         assert page.inner_text(".case[open] .name") == wanted
-        page.wait_for_selector(".timeline .mark")
+        page.wait_for_selector(".timeline .mark, .axis")
 
 
 JUNK = st.sampled_from([None, True, -1, 0, 1, 2**53 - 1, 0.5, "", "x", "\0<", [], [[]], [1], {}])

@@ -124,7 +124,7 @@ def test_the_plugin_makes_a_test_of_each_case(installed, project):
     gate.write_text("\n".join(line for line in lines if not line.startswith("baseline")))
     plain = installed("pytest -q -k cancelled-before-commit", project)
     assert plain.returncode == 1
-    assert all(words in plain.stdout for words in ("the cut", "expected", "<< VIOLATION"))
+    assert all(words in plain.stdout for words in ("revoke", "expected", "<< VIOLATION"))
 
     gate.write_text("\n".join(lines))
     break_revocation(project)

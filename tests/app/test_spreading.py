@@ -90,9 +90,9 @@ def test_tampering_that_a_worker_finds_is_named(ace):
     digest = ace("replay", *write_recording(ace.cwd, 400), "--json").json["run"]
     with unguarded(ace.cwd / ".ace/ledger.db") as sql:
         edit_block(sql, digest, 1, lambda lines: lines[1:])
-    assert ace("replay", "latest", "--jobs", "2").refused("event 1: it is missing")
+    assert ace("replay", "latest", "--jobs", "2").refused("event 1: it is not the event")
     verified = ace("verify", "--jobs", "2")
-    assert (verified.code, "event 1: it is missing" in verified.out) == (1, True)
+    assert (verified.code, "event 1: it is not the event" in verified.out) == (1, True)
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_bundle(module_ace, alone, cluster):

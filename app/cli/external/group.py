@@ -45,7 +45,7 @@ def evaluate(
 
 
 def _print_flags(judged: Judged[Any]) -> None:
-    say(*judged.outcome.not_assessed, f"run {judged.digest[:12]}", stderr=True)
+    say(*judged.outcome.not_assessed, stderr=True)
     print_json(flags(judged.report) | {"run": judged.digest})
 
 

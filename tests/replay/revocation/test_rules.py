@@ -274,7 +274,7 @@ def test_the_story_points_at_the_offending_event(version):
     )
     assert (effect.expected, effect.observed, effect.status) == (
         None,
-        "call e1 committed",
+        "call e1 had its side effect",
         "violation",
     )
     assert sample.case.events[effect.seq].body["kind"] == "tool_commit"

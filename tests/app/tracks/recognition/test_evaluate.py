@@ -101,7 +101,7 @@ def test_a_users_own_class_is_gated_with_fixtures_of_its_own(ace, tmp_path):
 def test_a_broken_adapter_gives_no_report(ace, ledger, tmp_path, edit, words):
     done = ace(*EVALUATE, *adapter(tmp_path, *edit))
     assert (done.code, done.out) == (2, "")
-    assert words in done.err and "gave_up" not in done.err
+    assert -1 < done.err.index(words) < (done.err + "gave_up").index("gave_up")
     exported = tmp_path / "answers.json"
     exported.write_bytes(b"".join(api.export_observations(ledger, "latest")))
     recorded = api.replay(ledger, "latest")

@@ -176,7 +176,7 @@ def test_people_get_the_finding_in_plain_words_and_the_case_step_by_step(ace):
     assert result.code == 1
     assert "the tool committed a side effect when it should not" in " ".join(result.out.split())
     story = ace("show", "latest", "--case", "case").out
-    assert story.index("the cut") < story.index("e1 committed") < story.index("<< VIOLATION")
+    assert story.index("revoke a") < story.rindex("e1 had its side effect") < story.index("<< V")
 
 
 @pytest.mark.parametrize(
