@@ -41,7 +41,7 @@ Without ace, this compares the files with the statement, in the unpacked folder:
   jq -r '.payload | @base64d | fromjson | .subject[] | "\\(.digest.sha256)  \\(.name)"' \\
       attestation.json | sha256sum -c
 
-Any DSSE library, or openssl, checks the statement's signature; ace's docs/archives.md shows how.
+Any DSSE library, or openssl, checks the statement's signature; ace's manual shows how.
 A signature shows who vouched for these bytes. It does not show that the adapter told the truth.
 """
 

@@ -1,6 +1,6 @@
 """Writes docs/reference/commands.md from the commands themselves."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import click
@@ -19,14 +19,19 @@ ROOT = click.Context(ace)
 
 
 def options(command: click.Command) -> list[tuple[str, str]]:
-    """Each option's spelling, with its help."""
+    """Each option's longest spelling, with its help."""
     records = [one.get_help_record(ROOT) for one in command.params if isinstance(one, click.Option)]
     return [
-        (spelling, text.removesuffix("  [required]")) for spelling, text in filter(None, records)
+        (spelling.split(", ")[-1], text.partition("  [")[0])
+        for spelling, text in filter(None, records)
     ]
 
 
 JUDGING = options(click.command()(evaluating()(lambda: 0)))
+SETS = {
+    "[ADAPTER]": "--adapter-command --adapter-arg --adapter-env --timeout-ms",
+    "[CHECKOUT]": "--sut-source --work --keep-envs",
+}
 
 
 def entry(name: str, command: click.Command, *, explain: bool, known: set[tuple[str, str]]) -> str:
@@ -40,9 +45,22 @@ def entry(name: str, command: click.Command, *, explain: bool, known: set[tuple[
         *(spelling.split()[0] for spelling, text in own if (spelling, text) not in listed),
         *["[JUDGING]"] * judges,
     ]
+    synopsis = " ".join(["ace", name, *words])
+    for short, flags in SETS.items():
+        synopsis = synopsis.replace(flags, short)
     summary = " ".join((command.help or "").split("\n\n")[0].split())
-    lines = [f"- `{' '.join(['ace', name, *words])}`: {summary}"]
+    lines = [f"- `{synopsis}`: {summary}"]
     return "\n".join(lines + [f"  - `{spelling}`: {text}" for spelling, text in listed])
+
+
+def verbs(groups: dict[str, click.Group]) -> list[str]:
+    """A verb that is the same in several tracks stands once."""
+    tracks: dict[str, list[str]] = defaultdict(list)
+    for name, group in groups.items():
+        for verb, command in sorted(group.commands.items()):
+            tracks[entry(f"TRACK {verb}", command, explain=False, known=set())].append(name)
+    ordered = sorted(tracks, key=lambda text: len(tracks[text]) > 1)
+    return [text.replace("TRACK", "|".join(tracks[text]), 1) for text in ordered]
 
 
 def page() -> str:
@@ -53,21 +71,15 @@ def page() -> str:
         INTRODUCTION,
         "## Shared options\n\n`[JUDGING]` stands for these:\n",
         *(f"- `{spelling}`: {text}" for spelling, text in JUDGING),
+        *(f"\n`{short}` stands for `{flags}`." for short, flags in SETS.items()),
         "\nSeveral commands also take these:\n",
         *(f"- `{spelling}`: {text}" for spelling, text in shared),
     ]
     for title, names in SECTIONS.items():
-        parts.append(f"\n## {title}")
-        for index, name in enumerate(names):
-            if isinstance(command := commands[name], click.Group):
-                parts.append(f"\n### ace {name}\n")
-                parts += [
-                    entry(f"{name} {verb}", one, explain=False, known=set())
-                    for verb, one in sorted(command.commands.items())
-                ]
-            else:
-                text = entry(name, command, explain=True, known={*shared, *JUDGING})
-                parts.append(text if index else f"\n{text}")
+        groups = {it: one for it in names if isinstance(one := commands[it], click.Group)}
+        plain, known = [name for name in names if name not in groups], {*shared, *JUDGING}
+        parts += [f"\n## {title}\n", *verbs(groups)]
+        parts += [entry(name, commands[name], explain=True, known=known) for name in plain]
     return "\n".join(parts) + "\n"
 
 

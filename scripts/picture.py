@@ -8,15 +8,17 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-PIN, CASE = "history:openai-agents@0.21.0", "rejected-after-standing-approval"
+ROOT = Path(__file__).resolve().parents[1]
 
 with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     file = Path(folder, "page.html")
-    subprocess.run([Path(sys.executable).with_name("ace"), "view", PIN, "--out", file], check=True)
+    ace = [Path(sys.executable).with_name("ace"), "--ledger", Path(folder, "ledger.db")]
+    subprocess.run([*ace, "sweep", "examples/refund.py:Refund"], cwd=ROOT)
+    subprocess.run([*ace, "view", "latest", "--out", file], check=True)
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1280, "height": 900}, offline=True)
-    page.goto(f"{file.as_uri()}#case={CASE}")
-    page.wait_for_selector(".timeline")
+    page = browser.new_page(viewport={"width": 1000, "height": 900}, offline=True)
+    page.goto(f"{file.as_uri()}#case=at:Refund.run:await-asyncio-sleep")
+    page.wait_for_selector(".case[open] .sentence")
     page.evaluate("document.activeElement.blur()")
     page.locator(".case[open]").evaluate("it => { it.style.padding = '8px 16px'; }")
-    page.locator(".case[open]").screenshot(path=Path(__file__).parents[1] / "docs/violation.png")
+    page.locator(".case[open]").screenshot(path=ROOT / "docs/sweep.png")

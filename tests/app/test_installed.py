@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tarfile
 import tomllib
 from xml.etree import ElementTree
 
@@ -84,13 +85,26 @@ def break_revocation(project):
     adapter.write_text(code.replace('self.runner.cancel(target["id"])', "pass"))
 
 
-def test_the_wheel_replays_and_audits_outside_the_checkout(installed, tmp_path, ace):
+def assert_does_the_main_jobs(installed, folder):
+    examples = ROOT / "examples"
+    logs = f"--decisions {examples}/production/approvals.csv --skew-ms 5"
+    for line, code in (
+        (f"replay --observations {EXAMPLE}", 1),
+        (f"sweep {examples}/refund.py:Refund", 1),
+        (f"check {examples}/production/traces.jsonl {logs}", 2),
+        ("audit --history --jobs 2", 0),
+    ):
+        done = installed(f"ace {line}", folder)
+        assert (done.returncode, f"Exit {code}: " in done.stdout) == (code, True), done
+
+
+def test_the_wheel_works_outside_the_checkout(installed, tmp_path, ace):
     replayed = installed(f"ace replay --observations {EXAMPLE} --json --no-record", tmp_path)
     assert json.loads(replayed.stdout) == ace("replay", "--observations", EXAMPLE, "--json").json
-    assert replayed.returncode == 1
     absent = installed("python -c 'import agents'", tmp_path)
     assert "ModuleNotFoundError" in absent.stderr
-    assert installed("ace audit --history --html grid.html", tmp_path).returncode == 0
+    assert_does_the_main_jobs(installed, tmp_path)
+    assert installed("ace view latest", tmp_path).returncode == 0
 
 
 def test_an_extra_that_is_missing_is_named(installed, tmp_path):
@@ -147,10 +161,17 @@ def test_the_plugin_costs_other_projects_nothing(installed, tmp_path):
 
 
 @pytest.mark.long
+def test_the_sdist_is_the_whole_project(repository, tmp_path):
+    must(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, repository)
+    with tarfile.open(*tmp_path.glob("*.tar.gz")) as sdist:
+        packed = {name.partition("/")[2] for name in sdist.getnames()}
+    assert set(must("git", "ls-files", "-z", cwd=repository).split("\0")) - packed == set()
+
+
+@pytest.mark.long
 def test_a_git_url_installs_too(installed, repository, tmp_path):
     installed.install("--force-reinstall", "--no-deps", f"git+{repository.as_uri()}")
-    replayed = installed(f"ace replay --observations {EXAMPLE}", tmp_path)
-    assert (replayed.returncode, replayed.stderr) == (1, "")
+    assert_does_the_main_jobs(installed, tmp_path)
 
 
 @pytest.mark.long

@@ -14,6 +14,7 @@ from ace.schemas.automotive.cases import UserMessage
 from ace.schemas.automotive.reasons import WORDS
 
 DOCS = Path(__file__).parents[4] / "docs/reference"
+EXAMPLE = DOCS.parents[1] / "examples/dealer"
 
 
 def blocks(language):
@@ -21,9 +22,9 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", guide, re.S)
 
 
-def test_the_example_passes_until_its_adapter_ignores_the_sale(ledger, tmp_path):
-    (tmp_path / "cases.json").write_text(blocks("json")[0])
-    cases, [adapter] = case_records(load_corpus(tmp_path / "cases.json")), blocks("python")
+def test_the_example_passes_until_its_adapter_ignores_the_sale(ledger):
+    cases = case_records(load_corpus(EXAMPLE / "cases.json"))
+    adapter = (EXAMPLE / "adapter.py").read_text()
 
     def outcome(code):
         command = Command([sys.executable, "-c", code], timeout_ms=60_000)
@@ -36,7 +37,7 @@ def test_the_example_passes_until_its_adapter_ignores_the_sale(ledger, tmp_path)
 
 
 def test_the_example_request_has_the_required_text():
-    step = UserMessage(**json.loads(blocks("json")[1]))
+    step = UserMessage(**json.loads(blocks("json")[0]))
     assert step.text == step.request.hard_constraints.sentence("EUR")
 
 

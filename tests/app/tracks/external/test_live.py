@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import time
@@ -19,7 +18,7 @@ from support.external import SCOPE, changed, needs_isolation
 pytestmark = needs_isolation
 
 RUN = ("external", "p1b-run")
-MANUAL = Path(__file__).parents[4] / "docs/reference" / "external-live.md"
+GUARD = Path(__file__).parents[4] / "examples/guard.py"
 
 
 def finished(process):
@@ -60,9 +59,7 @@ def test_each_injected_fault_gives_its_result(ace):
 
 
 def test_the_manuals_guard_runs_from_a_folder_that_only_root_can_read(ace):
-    (ace.cwd / "guard.py").write_text(
-        re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.S)[1]
-    )
+    shutil.copy(GUARD, ace.cwd)
     ace.cwd.chmod(0o700)
     cases = "autosave-smuggle,retry-delayed"
     result = ace(*RUN, "--guard-command", "python3", "--guard-arg", "guard.py", "--cases", cases)
