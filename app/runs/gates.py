@@ -28,11 +28,15 @@ def record_gate(ledger: Ledger, executor: Executor, gate: Gate) -> str:
                 for it in trials
             ]
     due = [*filter(_is_due, trials)]
-    tried = executor.map(partial(_try, ledger), due)
+    tried = enumerate(executor.map(partial(_try, ledger), due), 1)
 
     def cases() -> Iterator[CaseRecord]:
         for trial in tracked(trials, "Faults"):
-            yield next(tried) if _is_due(trial) else _try(ledger, trial)
+            number, case = next(tried) if _is_due(trial) else (0, _try(ledger, trial))
+            if number and gate.announced:
+                done = case.not_run or "recorded"
+                log.info("mutant %d of %d, %s: %s", number, len(due), case.id, done)
+            yield case
 
     return record(ledger, Recording(gate.opened, [*cases()]))
 

@@ -109,6 +109,8 @@ class Gate:
     opened: RunOpened
     trials: Sequence[Trial]
     control: Control | None = None
+    announced: bool = False
+    """Whether to log each trial, for a long gate in a log that shows no progress bar."""
 
 
 Faults = Callable[..., Gate]

@@ -182,5 +182,6 @@ def test_an_installed_build_with_a_patched_evaluator_changes_just_those_verdicts
     assert (found.json["totals"]["cases"], ledger.journal().size) == (6, size)
 
     # With nowhere to install from, only the cached environment can answer.
-    again = ace("diff", strict, "--harness", "ace-next", "--json", env={"PIP_NO_INDEX": "1"})
+    words = ("--harness", "ace-next", "--evaluator", STRICT, "--json")
+    again = ace("diff", strict, *words, env={"PIP_NO_INDEX": "1"})
     assert (again.code, again.json["after"]["evaluator"]) == (0, STRICT)

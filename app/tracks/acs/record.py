@@ -89,7 +89,7 @@ class Bench:
             settings.baseline, lambda it: it.report["gates"]["harness_valid"], runs.BASELINE_INVALID
         )
         opened = self.guard.opened(runs.GATES[self.corpus.contract], settings)
-        return Gate(opened, trials, control if chosen else None)
+        return Gate(opened, trials, control if chosen else None, announced=True)
 
 
 def prepare(
