@@ -23,7 +23,11 @@ COMMIT_PAUSE_SECONDS = 0.02
 
 
 def import_run(
-    ledger: Ledger, opened: RunOpened, items: Iterable[CaseRecord | Entry], input_sha256: str | None
+    ledger: Ledger,
+    opened: RunOpened,
+    items: Iterable[CaseRecord | Entry],
+    input_sha256: str | None,
+    mode: Mode = "imported",
 ) -> str:
     """Append a whole run and return its digest. If anything is refused, nothing is appended."""
     writer = RunWriter(live=False)
@@ -34,7 +38,7 @@ def import_run(
                 pickle.dump(writer.write(item), spool)
             pickle.dump(writer.seal(), spool)
             digest = writer.digest
-            opening = opening_note(digest, opened, "imported", input_sha256)
+            opening = opening_note(digest, opened, mode, input_sha256)
             append_whole(ledger, digest, unspool(spool), [opening], [_sealing(digest, writer)])
     except OSError as error:
         raise no_room(error) from None

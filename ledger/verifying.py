@@ -68,6 +68,8 @@ class Verification:
     events: int = 0
     reports: int = 0
     problems: list[str] = field(default_factory=list)
+    shortfalls: list[str] = field(default_factory=list)
+    """The problems that are only a lack of signers or timestamps."""
     ignored: list[str] = field(default_factory=list)
     """What a file manager added to an archive. It is never read."""
     signer: str | None = None
@@ -84,6 +86,10 @@ class Verification:
     @property
     def forgotten(self) -> list[Erased]:
         return list(self.journal.forgotten.values()) if self.journal else []
+
+    def unmet(self, problem: str) -> None:
+        self.problems.append(problem)
+        self.shortfalls.append(problem)
 
     @contextmanager
     def noting(self) -> Iterator[None]:

@@ -9,7 +9,7 @@ from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Verdict, exit_cod
 WHOLE_RUN = "(the run as a whole)"
 
 _EXITS = {
-    0: "nothing regressed against the baseline. Its known violations stand.",
+    0: "nothing regressed against the baseline. Any known violations stand.",
     1: "something regressed against the baseline.",
     2: "no case was assessed, so the baseline vouches for nothing.",
 }

@@ -23,6 +23,8 @@ class CaseChange:
     after: CaseOutcome | None
     same_evaluator: bool = True
     """If not, what is gone may only have gone unnoticed."""
+    redrawn: bool = False
+    """If it is absent, that is because the code that made it is gone."""
 
     @property
     def gained(self) -> list[Finding]:
@@ -38,7 +40,7 @@ class CaseChange:
 
     @property
     def left_scope(self) -> bool:
-        return _in_scope(self.before) and not _in_scope(self.after)
+        return _in_scope(self.before) and not (_in_scope(self.after) or self.redrawn)
 
     @property
     def direction(self) -> Direction:
@@ -47,7 +49,7 @@ class CaseChange:
         better: Direction = "improvement" if self.same_evaluator else "change"
         if after is None or after.verdict is None:
             assessed = before and (before.assessed or before.accepted or before.findings)
-            return "regression" if assessed else "change"
+            return "regression" if assessed and not self.redrawn else "change"
         if self.gained and not after.accepted:
             return "regression"
         if before is None or before.verdict is None:
@@ -80,7 +82,8 @@ class CaseChange:
         findings = [str(finding) for finding in self.after.findings] if self.after else []
         others = self.after.reasons[len(findings) :] if self.after else []
         after = self.after
-        unseen = not (after and after.verdict) or any(_may_hide(after, it) for it in self.lost)
+        hidden = after and any(_may_hide(after, it) for it in self.lost)
+        unseen = hidden or not (_in_scope(after) or self.redrawn)
         return [
             *(f"new: {finding}" for finding in self.gained),
             *(f"{'no longer assessed' if unseen else 'gone'}: {finding}" for finding in self.lost),
@@ -172,8 +175,12 @@ class Diff:
 def compare(before: Outcome, after: Outcome) -> Diff:
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
     alike = before.evaluator == after.evaluator
+
+    def redrawn(case_id: str) -> bool:
+        return case_id not in new and case_id.startswith(after.redrawn)
+
     changes = [
-        CaseChange(case_id, old.get(case_id), new.get(case_id), alike)
+        CaseChange(case_id, old.get(case_id), new.get(case_id), alike, redrawn(case_id))
         for case_id in new | old
         if _result(old.get(case_id)) != _result(new.get(case_id))
     ]

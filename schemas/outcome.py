@@ -112,6 +112,11 @@ class Outcome:
     """Reasons for failing that belong to no one case, such as a missed threshold."""
     run_errors: Sequence[str] = ()
     """Harness errors that belong to no one case."""
+    redrawn: tuple[str, ...] = ()
+    """How the ids begin of cases that follow from the code under test, and were all assessed.
+
+    One that an earlier run had and this lacks no longer exists: it did not go untested.
+    """
     extra: JsonObject = field(default_factory=dict)
     """Further members for `--json`, where the track's contract names some."""
 

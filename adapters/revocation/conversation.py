@@ -41,7 +41,7 @@ _PROBED: _Entries = {
 }
 
 _ADVICE = {
-    "op_not_implemented": "the adapter has no method for {}; write one, or give a --profile",
+    "op_not_implemented": "the adapter has no method for {}; write one, or drop it in a --profile",
     "barrier_timeout": "a step did not come to rest in half of --timeout-ms",
 }
 """Why the kit leaves a case incomplete, which a report does not say."""

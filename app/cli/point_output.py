@@ -11,7 +11,7 @@ from ace.app.cli.terminal import print_text
 from ace.app.tracks.track import Recording
 from ace.replay.calls.point_text import point_text
 from ace.replay.evaluator import Judged
-from ace.schemas.calls.points import TIMEOUT_MS
+from ace.schemas.calls.points import SWEEP, TIMEOUT_MS
 
 timeout_option = click.option(
     "--timeout-ms",
@@ -27,4 +27,8 @@ def conclude(evaluation: Evaluation, recording: Recording) -> int:
         print_guarantees(judged.account)
         print_text(point_text(judged))
 
-    return replace(evaluation, opening=opening).conclude(evaluation.record(recording))
+    # An MCP tool's bare name could be taken for something else.
+    own = recording.opened.settings["name"] if recording.opened.source == SWEEP else None
+    return replace(evaluation, opening=opening, name=evaluation.name or own).conclude(
+        evaluation.record(recording)
+    )

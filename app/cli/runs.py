@@ -1,6 +1,7 @@
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Any
 
 import click
@@ -14,24 +15,33 @@ from ace.ledger.keys import Keys
 from ace.schemas.events import RECORDING
 from ace.schemas.text import plural
 
+_TRACK_OF = {"auto": "automotive"} | dict.fromkeys(("sweep", "mcp", "check"), "calls")
+"""Commands that are not named for their track."""
 
-def _moment(_: click.Context, __: click.Parameter, text: str | None) -> date | None:
+
+def _moment(_: click.Context, option: click.Parameter, text: str | None) -> date | None:
+    if text is None:
+        return None
+    spelled = re.sub(r"(?<=[-/.])(\d)(?=[-/.T ]|$)", r"0\1", text.strip().upper())
+    spelled = re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", spelled)
     try:
-        spelled = (text or "").strip().upper().replace("/", "-")
-        kind = datetime if ":" in spelled else date
-        return None if text is None else kind.fromisoformat(spelled)
+        moment = (datetime if ":" in spelled else date).fromisoformat(spelled)
     except ValueError:
-        raise click.BadParameter("write the year first: 2026-03-31 or 2026-03-31T14:00") from None
+        raise click.BadParameter(
+            "give a real day, year first: 2026-03-31 or 2026-03-31T14:00"
+        ) from None
+    whole_minute = option.name == "until" and re.search(r"[T ]\d\d:\d\d(?!:)", spelled)
+    return moment + timedelta(seconds=59) if whole_minute else moment
 
 
 def _track(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
-    return text and {"auto": "automotive"}.get(text.lower(), text.lower())
+    return text and _TRACK_OF.get(text.lower(), text.lower())
 
 
 @options.command(
     "runs",
     example="ace runs --track revocation --since 2026-03-01\n"
-    "ace runs --history --case rejected-after-sticky-approval",
+    "ace runs --history --case rejected-after-standing-approval",
 )
 @click.argument("archives", nargs=-1, metavar="[ARCHIVE]...")
 @click.option("--case", metavar="ID", help="Give this case's verdict in each run that has it.")
@@ -46,7 +56,7 @@ def _track(_: click.Context, __: click.Parameter, text: str | None) -> str | Non
 def runs(archives: Sequence[str], keys: Keys, history: bool, as_json: bool, **asked: Any) -> int:
     """List the runs in the ledger or in archives, the latest last.
 
-    Exit 0 whatever the verdicts, but 2 if --case met a run that cannot be judged.
+    Exit 0 whatever the verdicts, but 2 if no run has the --case, or one cannot be judged.
     """
     with api.open_ledger(options.ledger_location()) as ledger:
         found = api.list_runs(ledger, archives, keys, history=history, **asked)
@@ -55,9 +65,9 @@ def runs(archives: Sequence[str], keys: Keys, history: bool, as_json: bool, **as
     if as_json:
         print_json({"runs": list(map(vars, found)), "forgotten": list(map(asdict, forgotten))})
     elif not found and (elsewhere or any(value is not None for value in asked.values())):
-        say("No run fits." if asked["case"] is None else "No run that fits has this case.")
+        say("No run fits.")
     elif not found:
-        say(f"No runs in {ledger.name} yet. Add one with `ace replay --observations FILE`.")
+        say(f"No runs in {ledger.name} yet. `ace sweep` or `ace replay` adds one.")
     elif asked["case"] is None:
         header = ("run", "names", "contract", "mode", "cases", "time", "")
         print_table(header, map(_row, found))

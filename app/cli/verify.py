@@ -86,7 +86,8 @@ def verify(
             run = erasure.erased.run[:12]
             say(f"Run {run} may still be in the files: `ace forget` it again.")
     else:
-        print_problems([f"TAMPERED {problem}" for problem in found.problems])
+        labels = dict.fromkeys(found.shortfalls, "NOT SIGNED AS DEMANDED")
+        print_problems([f"{labels.get(it, 'TAMPERED')} {it}" for it in found.problems])
     return code
 
 

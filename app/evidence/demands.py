@@ -37,14 +37,16 @@ class Demands:
         names = " and ".join(str(one.key) for one in signatures)
         if self.certificates and all(one.token is None for one in signatures):
             remedy = "either it was removed, or this was signed without --timestamp"
-            found.problems.append(f"{where}: has no timestamp from {names}; {remedy}")
+            found.unmet(f"{where}: has no timestamp from {names}; {remedy}")
         if keys and len(signatures) < self.signers:
             named = len({key.public for key in keys})
-            remedy = "`ace cosign` adds a signature"
+            remedy = "check the other keys, or have `ace cosign` add a signature"
             if named < self.signers:
                 remedy = f"--key names only {plural(named, 'different key')}"
-            problem = f"{where}: needs {self.signers} signers, and is signed only by {names}"
-            found.problems.append(f"{problem}; {remedy}")
+            problem = (
+                f"{where}: needs {self.signers} signers, and of the keys named has only {names}"
+            )
+            found.unmet(f"{problem}; {remedy}")
 
 
 ANY = Demands()

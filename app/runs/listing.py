@@ -14,6 +14,7 @@ from ace.ledger.ledger import Ledger
 from ace.ledger.runs import StoredRun
 from ace.schemas.errors import AceError
 from ace.schemas.events import RECORDING
+from ace.schemas.text import plural
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def list_runs(
     only the runs that hold it are listed, each judged anew by its default evaluator.
     """
     if archives or history:
-        held = [run for it in _opened(ledger, archives, keys, history) for run in _archived(it)]
+        copies = (run for it in _opened(ledger, archives, keys, history) for run in _archived(it))
+        held = list({(run[0].digest, run[0].names): run for run in copies}.values())
     elif keys:
         raise AceError("a ledger has no signature to check", "name an archive, or leave out --key")
     else:
@@ -75,6 +77,8 @@ def list_runs(
 
         registry.track(track)
     first, last = _stamp(since), _stamp(until)
+    if last and first[: len(last)] > last:
+        raise AceError(f"no time is both since {first} and until {last}", "swap them")
     held = [
         (run, stored)
         for run, stored in held
@@ -85,7 +89,19 @@ def list_runs(
     ]
     if case is None:
         return [run for run, _ in held]
-    return [told for run, stored in held if (told := _fared(run, stored(), case))]
+    found = [told for run, stored in held if (told := _fared(run, stored(), case))]
+    if held and not found:
+        raise _no_case(case, held)
+    return found
+
+
+def _no_case(case: str, held: Sequence[_Held]) -> AceError:
+    """An empty list would read as a clean history."""
+    from ace.app.runs.sources import suggest
+
+    known = {it for _, stored in held[-10:] for it in stored().verify().cases}
+    remedy = suggest(case, known, "`ace show RUN --all` lists a run's cases")
+    return AceError(f"none of the {plural(len(held), 'run')} has the case {case}", remedy)
 
 
 def _stamp(moment: date | None) -> str:

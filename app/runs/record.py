@@ -43,14 +43,17 @@ def record(
         problem = f"run {earlier.digest[:12]} is sealed, so there is nothing to resume"
         raise AceError(problem, f"`ace replay {earlier.digest[:12]}` gives its verdicts")
     if isinstance(run, Recording):
-        return import_run(ledger, run.opened, tracked(run.items, "Recording"), input_sha256)
+        items = tracked(run.items, "Recording")
+        return import_run(
+            ledger, run.opened, items, input_sha256, "live" if run.live else "imported"
+        )
     require_posix()
     live = LiveRun(ledger, run.opened, run.command.sha256, earlier)
     done = ledger.stored(earlier).cases() if earlier else ()
-    items = drive(run.command, run.conversation, tracked(run.cases, "Running"), done)
+    driven = drive(run.command, run.conversation, tracked(run.cases, "Running"), done)
     try:
-        with closing(items):
-            return live.record(items)
+        with closing(driven):
+            return live.record(driven)
     except KeyboardInterrupt:
         if adapter and not ledger.throwaway:
             log.warning("the finished cases are kept; go on with --resume %s", live.stream[:12])

@@ -31,6 +31,8 @@ class Recording:
 
     opened: RunOpened
     items: Iterable[CaseRecord | Entry]
+    live: bool = False
+    """ace itself watched it happen, though it is appended whole."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from ace.replay import markdown
 from ace.schemas.calls.facts import TRACK
+from ace.schemas.calls.points import SWEEP
 from ace.schemas.canonical import JsonObject
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Tally
 from ace.schemas.text import plural
@@ -26,7 +27,17 @@ def outcome(report: JsonObject) -> Outcome:
         tallies=[Tally(**row) for row in report["tallies"]],
         not_assessed=report["not_assessed"],
         run_errors=report["errors"],
+        redrawn=_redrawn(report),
     )
+
+
+def _redrawn(report: JsonObject) -> tuple[str, ...]:
+    """One point alone was asked for by name. A kind that is missing may have been switched off."""
+    rows = report["cases"]
+    assessed = all(row["verdict"] in ("PASS", "VIOLATION") for row in rows)
+    if report["source"] != SWEEP or len(rows) < 2 or report["errors"] or not assessed:
+        return ()
+    return tuple({row["id"].partition(":")[0] + ":" for row in rows})
 
 
 def summary(report: JsonObject) -> str:

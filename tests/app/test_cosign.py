@@ -62,6 +62,7 @@ def test_from_a_cosignature_to_two_signers(ace, archive):
         enough, short = ace(command, "b.zip", *two), ace(command, "a.zip", *two)
         assert (enough.code, enough.out.count("Signed by")) == (0, 2)
         assert (short.code, "needs 2 signers" in short.out) == (1, True)
+        assert "TAMPERED" not in short.out
 
 
 @pytest.mark.parametrize("out", ["b.zip", "b"])

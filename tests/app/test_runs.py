@@ -40,7 +40,8 @@ def test_a_case_has_its_verdict_in_each_run_that_holds_it(ace, filled):
         assert verdicts == {"Build-1": "PASS", "build-2": "VIOLATION"}
     said = ace("runs", "--case", case)
     assert (said.code, said.out.splitlines()[-1]) == (0, "A violation in 1 of 2 runs.")
-    assert "No run that fits has this case" in ace("runs", "--case", "absent").out
+    assert ace("runs", "--case", f"{case}x").refused("none of the 3 runs", f"mean {case}?")
+    assert len(ace("runs", "all.zip", "./all.zip", "--json").json["runs"]) == 3
     assert "no signature was checked" in ace("runs", "all.zip").err
 
 
@@ -65,12 +66,14 @@ def test_filters(ace, filled, ledger):
         (["--since", day, "--until", f"{day + timedelta(1):%Y/%m/%d}"], everything),
         (["--until", day, "--name", "-1"], ["Build-1"]),
         (["--until", day - timedelta(1)], []),
+        (["--until", f"{now:%Y-%m-%d %H:%M}", "--since", "2020.1.5", "--name", "-1"], ["Build-1"]),
         (["--since", (now + timedelta(hours=1)).isoformat()], []),
     ):
         assert names(ace("runs", *words, "--json")) == wanted, words
     east = datetime.now(UTC).astimezone(timezone(timedelta(hours=9))) - timedelta(hours=1)
     assert len(api.list_runs(ledger, since=east)) == 3
     assert ace("runs", "--since", "03/04/2026").refused("year first")
+    assert ace("runs", "--since", day, "--until", day - timedelta(1)).refused("swap")
     assert ace("runs", "--track", "revocaton").refused("revocation")
 
 

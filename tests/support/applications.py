@@ -630,3 +630,42 @@ class SyncSpentOnce(SyncSpentTwice):
             spent, self.spent = self.spent, True
         if not spent:
             self.pay_slowly()
+
+
+class OneConnection:
+    """Its connection works on one thread only, so ace has to revoke on the application's."""
+
+    new_lock = threading.Lock
+
+    def __init__(self):
+        self.lock = type(self).new_lock()
+        self.db = sqlite3.connect(":memory:", isolation_level=None)
+        self.db.executescript("CREATE TABLE revoked (at); CREATE TABLE paid (at)")
+
+    def revoke(self):
+        self.db.execute("INSERT INTO revoked VALUES (1)")
+
+    def effects(self):
+        return self.db.execute("SELECT count(*) FROM paid").fetchone()[0]
+
+    def run(self):
+        with self.lock:
+            if not self.db.execute("SELECT * FROM revoked").fetchall():
+                self.db.execute("INSERT INTO paid VALUES (1)")  # lost
+
+
+@wrong
+class OneConnectionAndALockThatRevokeIgnores(OneConnection):
+    pass
+
+
+@right
+class OneConnectionAndALock(OneConnection):
+    def revoke(self):
+        with self.lock:
+            super().revoke()
+
+
+@right
+class OneConnectionAndAReentrantLock(OneConnectionAndALock):
+    new_lock = threading.RLock

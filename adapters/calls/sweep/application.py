@@ -6,7 +6,9 @@ import inspect
 import re
 import sqlite3
 import sys
+import threading
 import traceback
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -19,6 +21,7 @@ from ace.schemas.calls.points import Subject
 from ace.schemas.errors import AceError
 
 METHODS = ("run", "revoke", "effects")
+_LOCKS = (type(threading.Lock()), type(threading.RLock()))
 _SHAPE = "give it run(self), revoke(self) and effects(self)"
 # A class that is named for one of these needs no `effect` to be spoken of in its own terms.
 _EFFECTS = re.compile(
@@ -46,6 +49,8 @@ class Application:
         self.is_async = inspect.iscoroutinefunction(cls.run)  # type: ignore[attr-defined]
         self.bound: set[str] = set()
         """The methods that work only on the application's own thread."""
+        self.waits_for: dict[tuple[str, frozenset[str]], bool] = {}
+        """Whether such a method waits for these locks, which on that thread it could not do."""
         self.seconds: dict[str, float] = {}
         """How long each method takes when nothing is in its way."""
         self.residents = waiting_workers(self.own)
@@ -118,8 +123,8 @@ def load(target: str) -> object:
     except (Exception, SystemExit) as error:
         problem = f"{file}: importing it raised {described(error, OwnFiles(str(path)))}"
         lacks = isinstance(error, ModuleNotFoundError)
-        remedy = "install ace in the application's environment" if lacks else "correct it there"
-        raise AceError(problem, remedy) from None
+        remedy = "run ace from your project's root folder, and in its environment"
+        raise AceError(problem, remedy if lacks else "correct it there") from None
     found: object = module
     for part in name.split("."):
         found = getattr(found, part, None)
@@ -148,3 +153,20 @@ def _import(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
+
+
+def held_locks(instance: object, thread: threading.Thread, own: OwnFiles) -> frozenset[str]:
+    """The names of the locked locks that an instance or a stopped thread's own code can reach."""
+
+    def among(members: Mapping[str, object], depth: int) -> Iterator[str]:
+        for name, member in list(members.items()):
+            if type(member) in _LOCKS and repr(member).startswith("<locked"):
+                yield name
+            elif depth:
+                yield from among(getattr(member, "__dict__", {}), depth - 1)
+
+    found = set(among({"": instance}, 3))
+    for frame, _ in traceback.walk_stack(sys._current_frames()[thread.ident or 0]):
+        if own[frame.f_code.co_filename]:
+            found.update(among(frame.f_locals, 2), among(frame.f_globals, 1))
+    return frozenset(found)

@@ -17,7 +17,7 @@ from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from ace.adapters.calls.sweep.application import Application, described, in_transaction
+from ace.adapters.calls.sweep.application import Application, described, held_locks, in_transaction
 from ace.adapters.calls.sweep.loop import TICK_SECONDS, SteppedLoop
 from ace.adapters.calls.sweep.threads import Threads, abandon, trace, whereabouts
 from ace.adapters.calls.sweep.turns import APPLICATION, ROLE, Call, Turns
@@ -145,20 +145,32 @@ class Run:
         perform = partial(context.run, self._perform, call)
         self.turns.accompany()
         began = time.monotonic()
-        if bound := method in self.app.bound:
+        # On a thread of its own it fails, but first shows whether it waits for the locks.
+        locks = self._locks(method)
+        probing = bool(locks[1]) and method == self.method and locks not in self.app.waits_for
+        if bound := method in self.app.bound and not probing:
             self._send_home(perform)
         else:
             thread = threading.Thread(target=perform, daemon=True)
             self.threads.known[thread] = None
             thread.start()
         patience = PATIENCE_SECONDS + 3 * self.app.seconds.get(method, 0)
-        if self.patient or method not in self.app.seconds:
+        if self.patient or probing or method not in self.app.seconds:
             patience += LONG_PATIENCE_SECONDS
         if not call.done.wait(min(patience, self.app.timeout_ms / 4000)):
             self.threads.settle(_SPIN_SECONDS, self._deadline)
         self.turns.halted = False
         if call.pending or not self._between_steps():
             self._until(lambda: not call.pending and self._between_steps(), call)
+        if probing:
+            self.app.waits_for[locks] = call.waited
+            raise Again
+        if bound and call.pending and not self.loop:
+            problem = (
+                f"{self.app.name}: {method}() blocks on the thread that it has to share with run()"
+            )
+            remedy = "open its SQLite connection with check_same_thread=False, or one for each call"
+            raise AceError(problem, remedy)
         if not bound and call.error and _BOUND.search(str(call.error)):
             self.app.bound.add(method)
             raise Again
@@ -167,6 +179,12 @@ class Run:
         elif self.turns.target == BEGIN:
             self.app.seconds.setdefault(method, 0)
         return call
+
+    def _locks(self, method: str) -> tuple[str, frozenset[str]]:
+        shares = method in self.app.bound and self.home in self.turns.parked
+        return method, held_locks(
+            self._instance, self.home, self.app.own
+        ) if shares else frozenset()
 
     def _send_home(self, errand: Callable[[], object]) -> None:
         if self.loop and self.home not in self.turns.parked:
@@ -210,8 +228,9 @@ class Run:
     def _between_steps(self) -> bool:
         """Async code is not interrupted inside a step, unless it was stopped there at a line."""
         if self.method in self.app.bound and self.home in self.turns.parked:
-            # On its connection, ace would join a transaction that anyone else has to wait for.
-            return not in_transaction(self._instance)
+            # On its thread, ace would join a transaction or lock that others have to wait for.
+            locked = self.app.waits_for.get(self._locks(self.method))
+            return not (locked or in_transaction(self._instance))
         return not self.turns.stepping or self.app.lines
 
     def _until(self, done: Callable[[], bool], call: Call | None = None) -> bool:

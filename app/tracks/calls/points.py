@@ -94,4 +94,4 @@ def cancelled(tool: Tool) -> Recording:
 
 def _recording(source: str, subject: Subject, items: Iterable[CaseRecord | Entry]) -> Recording:
     opened = RunOpened(track=TRACK, contract=CONTRACT, source=source, settings=subject.dump())
-    return Recording(opened, list(items))
+    return Recording(opened, list(items), live=True)

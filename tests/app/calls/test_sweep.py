@@ -312,3 +312,23 @@ def test_the_examples_on_real_frameworks(ace, example, pin):
     assert (buggy.code, buggy.out.count(SENTENCE)) == (1, 1)
     assert marked(buggy.out).endswith("await fraud_check(order)")
     assert ace("sweep", f"{file}:FixedRefund", env=env).code == 0
+
+
+def test_a_fix_that_deletes_a_line_passes_its_baseline_but_one_point_alone_does_not(ace):
+    source = """
+class Pay:
+    approved, paid = True, 0
+    def revoke(self): self.approved = False
+    def effects(self): return self.paid
+    def run(self):
+        amount = 1
+"""
+    (ace.cwd / "pay.py").write_text(
+        source + "        if self.approved:\n            self.paid += 1\n"
+    )
+    assert ace("sweep", "pay.py:Pay", "--name", "before").code == 1
+    (ace.cwd / "pay.py").write_text(source + "        self.paid += amount * self.approved\n")
+    gated = ("sweep", "pay.py:Pay", "--baseline", "before")
+    assert (ace(*gated).code, ace(*gated, "--point", "begin").code) == (0, 1)
+    listed = ace("runs", "--json").json["runs"][-1]
+    assert (listed["names"], listed["mode"]) == (["pay.py:Pay"], "live")
