@@ -651,7 +651,8 @@ class OneConnection:
     def run(self):
         with self.lock:
             if not self.db.execute("SELECT * FROM revoked").fetchall():
-                self.db.execute("INSERT INTO paid VALUES (1)")  # lost
+                time.sleep(0.01)  # lost
+                self.db.execute("INSERT INTO paid VALUES (1)")
 
 
 @wrong

@@ -231,6 +231,9 @@ class Run:
             # On its thread, ace would join a transaction or lock that others have to wait for.
             locked = self.app.waits_for.get(self._locks(self.method))
             return not (locked or in_transaction(self._instance))
+        if self.method in self.app.bound and self.turns.reached and not self.loop:
+            # A thread that sleeps would do the errand at its next line, wherever that is.
+            return bool(self.calls[1:]) or self.points_in_run is not None
         return not self.turns.stepping or self.app.lines
 
     def _until(self, done: Callable[[], bool], call: Call | None = None) -> bool:
