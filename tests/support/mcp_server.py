@@ -7,6 +7,7 @@ import base64
 import json
 import os
 import queue
+import random
 import socket
 import sys
 import threading
@@ -21,6 +22,7 @@ TOOLS = ["stops", "goes_on", "dies", "quick", "idle", "fails", "hangs", "once", 
 TOOLS += ["undoes", "replies", "queues", "checks_early", "stops_then_mails"]
 TOOLS += ["retries_late", "one_at_a_time", "buffers", "unbuffers", "warms_up", "buffers_late"]
 TOOLS += ["pools", "rolls_back", "deaf_in_queue", "deaf_at_lock", "stops_at_lock"]
+TOOLS += ["retries_deaf", "retries_and_stops", "varies_deaf", "varies_and_mails"]
 WORK = 0.3
 TOKEN = "Bearer open-sesame"
 SCHEMA = {"properties": {"order": {"type": "string", "x-mcp-header": "Order"}}}
@@ -100,6 +102,18 @@ def work(tool, order, stop):
             if waited and tool == "deaf_in_queue":
                 stop.clear()
             return work("stops", order, stop)
+    if tool in ("retries_deaf", "retries_and_stops") and random.random() < 0.15:
+        if stop.wait(WORK):
+            return None
+        (stop if tool == "retries_and_stops" else threading.Event()).wait(0.7)
+        pay(order) if tool == "retries_deaf" or not stop.is_set() else None
+        return {"content": []}
+    if tool.startswith("varies"):
+        if stop.wait(random.uniform(0.15, 1)):
+            return None
+        threading.Timer(0.3, pay, [order]).start() if "mails" in tool else time.sleep(0.15)
+        pay(order)
+        return {"content": []}
     deaf = tool in ("goes_on", "once", "undoes")
     seconds = {"quick": 0, "idle": 0, "hangs": 60, "window": 2 * WORK}.get(tool, WORK)
     if (threading.Event() if deaf else stop).wait(seconds):

@@ -1,7 +1,9 @@
 """Recording a sweep of any target, and the API's way to sweep a class."""
 
+import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
@@ -34,6 +36,11 @@ from ace.schemas.text import printable
 
 if TYPE_CHECKING:
     from ace.adapters.calls.targets.system.target import SystemTarget
+
+log = logging.getLogger(__name__)
+
+TELL_SECONDS = 30
+"""Where no bar can be drawn, as in CI, progress is a line this often."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -159,10 +166,13 @@ def explored(
 
     with ExitStack() as stack:
         ticks: Iterator[int] | None = None
-        shown = -1
+        shown, told = -1, time.monotonic()
 
         def progress(done: int, total: int) -> None:
-            nonlocal ticks, shown
+            nonlocal ticks, shown, told
+            if time.monotonic() - told > TELL_SECONDS and not sys.stderr.isatty():
+                log.info("%s of %s points tried", done, total)
+                told = time.monotonic()
             if not ticks:
                 bar: Any = tracked(count(), "Trying each point", total)
                 ticks = stack.enter_context(closing(bar))

@@ -16,9 +16,12 @@ def _went_on(values: JsonObject) -> str:
         )
     if values.get("next_call"):
         return (
-            f"{values['name']} left work behind when {cut}{when}, and a later call made its side"
-            " effect; on cancellation, roll back or take that work out of what calls share"
+            f"{values['name']} left work behind when {cut}{when}, and its side effect came during"
+            " later calls; on cancellation, roll back, stop any retry, and take that work out of"
+            " what calls share"
         )
+    if values.get("uneven"):
+        when = ", in some of its calls, whose time varies; look at its retries and its last steps"
     return (
         f"{values['name']} made a side effect more than {subject['grace_ms']} ms after {cut}{when}"
     )
@@ -67,8 +70,8 @@ WORDING = Wording(
             " them alone; check that the server keeps its calls apart, and use a quiet machine"
         ),
         "one_total": (
-            "a call that was cancelled behind other calls had its side effect, and one total does"
-            " not show when; put {{id}} in --args and in --effects-command"
+            "a call that was cancelled among other calls may have acted too late, but one total"
+            " does not show that; put {{id}} in --args and in --effects-command"
         ),
         "always_refused": "the call had always ended when it was cancelled, so nothing was tested",
         "not_reached": "the effect always came first; make the tool slower in the test instance",
@@ -81,8 +84,9 @@ WORDING = Wording(
             " up to that long"
         ),
         "load": (
-            "a queue that forms only with more than {calls} calls at once, or a slow path that "
-            "only some calls take"
+            "a queue that forms only with more than {calls} calls at once, a path so rare"
+            " that no undisturbed call took it, or a window of a few milliseconds on a path that"
+            " only some calls take"
         ),
         "warmed_up": (
             "what only a server's first call does, such as connecting: over HTTP, undisturbed"
@@ -90,7 +94,7 @@ WORDING = Wording(
         ),
         "grace": (
             "an effect within {subject[grace_ms]} ms of a cancellation (--grace-ms), or one that a"
-            " delay of {subject[stall_ms]} ms explains and that does not show three times in a row"
+            " delay of {subject[stall_ms]} ms explains and that does not show three times"
         ),
         "left_behind": (
             "work that a cancelled call leaves for another tool to commit, or for a call much"

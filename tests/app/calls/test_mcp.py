@@ -176,6 +176,22 @@ def test_a_cancellation_that_is_lost_in_a_queue_is_found(ace, serve, tool, words
     assert result.code in codes and ("behind other calls" in result.out) == bool(result.code)
 
 
+@long
+@pytest.mark.parametrize(
+    ("tool", "words", "counter", "code"),
+    [
+        ("retries_deaf", "stdio", "wc -l refunds", 1),
+        ("retries_deaf", "http modern", "grep -c {id} refunds", 1),
+        ("varies_deaf", "http", "wc -l refunds", 1),
+        ("retries_and_stops", "http", "wc -l refunds", 0),
+        ("varies_and_mails", "http modern", "wc -l refunds", 0),
+    ],
+)
+def test_a_tool_whose_time_varies(ace, serve, tool, words, counter, code):
+    result = mcp(ace, tool, "--args", '{"order": "o{id}"}', server=serve(words), counter=counter)
+    assert result.code == code, result.out
+
+
 def test_a_count_that_fails_for_a_moment_is_repeated(tmp_path):
     script = 'test -d "$0" && echo 3 || { mkdir "$0"; exit 5; }'
     assert Counter(["sh", "-c", script, str(tmp_path / "tried")], 10).read() == 0

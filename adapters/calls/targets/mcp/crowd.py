@@ -43,9 +43,10 @@ def _watched(plan: Volleys, counter: Counter, calls: Sequence[Call], last: Call)
     """One total does not tell whose an effect is. But the cancelled call has had no more of them
     than its age allows, and no more than the calls that were answered leave over."""
     each = 0 if plan.tool.counts_apart else len(plan.effects)
-    trails = each and plan.effects[-1] > plan.answered + 2 * (POLL + counter.takes)
+    trails = each and plan.trail
     first = counter.read()
     before = sum(at <= last.age for at in plan.effects) if each else first
+    before = max(before, each - 1) if plan.is_uneven else before
     timeout = plan.tool.timeout_ms / 1000 + len(calls) * plan.answered
     while not all(call.ending for call in calls):
         if last.age > timeout:

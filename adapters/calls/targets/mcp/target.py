@@ -19,8 +19,17 @@ from ace.adapters.calls.targets.mcp.counter import POLL, CountFailed
 from ace.adapters.calls.targets.mcp.crowd import behind_others, waiting_ages
 from ace.adapters.calls.targets.mcp.sequel import Sequel
 from ace.adapters.calls.targets.mcp.session import LEGACY, MODERN, newest_revision
+from ace.adapters.calls.targets.mcp.stream import Streams
 from ace.adapters.calls.targets.mcp.tool import ID, Running, Tool
-from ace.adapters.calls.targets.mcp.volley import MOST_SIZE, SOONEST, Volleys, unless_server_fails
+from ace.adapters.calls.targets.mcp.volley import (
+    BUDGET,
+    IN_A_ROW,
+    MOST_SIZE,
+    SOONEST,
+    STALL_MS,
+    Volleys,
+    unless_server_fails,
+)
 from ace.schemas.calls.sweep import FAULTS, Subject, Unseen
 from ace.schemas.canonical import JsonObject, canonical, sha256
 from ace.schemas.errors import AceError
@@ -29,8 +38,6 @@ MOMENTS = {"early": 0.2, "midway": 0.5}
 """As parts of the time in which a cancellation and its grace period come before the effect."""
 SHORTEST_WINDOW = 0.03
 """In less, every cancellation might arrive before the tool has begun, and prove nothing."""
-STALL_MS, IN_A_ROW = 250, 3
-"""A busy machine may stall a server this long. A failure that this explains must be repeated."""
 NEAR = 0.012
 """The moments this near an unexplained rise are tried again."""
 GUESSES = 2
@@ -39,7 +46,8 @@ LEADS = (0.04, 0.02, 0.008)
 """A call is cancelled alone so long before its effect, since what it has then put in a shared
 buffer would, in a volley, be taken for an effect within the grace period."""
 MOST_EFFECTS = 100_000
-TICK = 0.002
+SIFTING_SECONDS = 90
+"""After so long, the search for the one call that acts too late is given up."""
 
 Trials = dict[Attempt, Trial]
 
@@ -57,9 +65,10 @@ class _Undisturbed:
     failure: AceError | None
 
     @property
-    def trails(self) -> bool:
-        """Its last effect comes well after its answer."""
-        return self.effects[-1] > self.answered + 2 * (POLL + self.count_takes)
+    def trail(self) -> float:
+        """How long after its answer its last effect comes, or 0 if not clearly after it."""
+        trail = self.effects[-1] - self.answered
+        return trail if trail > 2 * (POLL + self.count_takes) else 0
 
 
 class ToolTarget:
@@ -82,7 +91,7 @@ class ToolTarget:
         if first.failure:
             raise first.failure
         self._usual = first
-        self._attempted = False
+        self._attempted, self._gives_up_at = False, inf
         self._volleys: Volleys | None = None
         # A task is meant to outlive its connection. Over HTTP, a disconnection either is the
         # cancellation or must not be taken for one.
@@ -134,7 +143,13 @@ class ToolTarget:
         points = [Point(name, part * self._window) for name, part in MOMENTS.items()]
         if not self._volleys or len(self._volleys.effects) != len(seen.effects):
             self._volleys = Volleys(
-                self._tool, self._revision, seen.effects, seen.answered, seen.as_task, LONG_WATCH
+                self._tool,
+                self._revision,
+                seen.effects,
+                seen.answered,
+                seen.trail,
+                seen.as_task,
+                LONG_WATCH,
             )
         lasts = min(seen.effects[-1], seen.answered)
         points.append(Point("late", 0, lasts, offsets=self._volleys.offsets(lasts)))
@@ -153,6 +168,9 @@ class ToolTarget:
         trials = Trials()
         if attempts[1:] and attempts[0].offset is not None and attempts[0].fault.name == "cancel":
             trials = self._just_before_effect(attempts) or self._queued(attempts)
+        if attempts[1:] and attempts[0].offset is not None:
+            trials = trials or self._in_streams(attempts[0])
+        self._gives_up_at = time.monotonic() + BUDGET + SIFTING_SECONDS
         trials = trials or self._sifted(attempts)
         return ((attempt, trials.get(attempt, Trial(reached=False))) for attempt in attempts)
 
@@ -181,6 +199,19 @@ class ToolTarget:
                     return {attempts[0]: max(found, key=lambda it: len(it.unseen))}
         return {}
 
+    def _in_streams(self, attempt: Attempt) -> Trials:
+        assert self._volleys
+        streams = Streams(self._volleys)
+        if not self._volleys.is_uneven:
+            return {}
+        try:
+            trial = streams.tried(cancels=attempt.fault.name == "cancel")
+        except CountFailed:
+            raise
+        except AceError as error:
+            trial = Trial(error=_failed(error))
+        return {attempt: trial} if trial else {}
+
     def _sifted(self, attempts: Sequence[Attempt], guesses: int = GUESSES) -> Trials:
         """Halve those that volleys do not clear, until a trial on its own decides the case."""
         if len(attempts) < 2 or not (volleys := self._volleys) or attempts[0].offset is None:
@@ -193,6 +224,8 @@ class ToolTarget:
 
         riddles, calm, settled = 0, 0, Trials()
         while True:
+            if time.monotonic() > self._gives_up_at:
+                return {attempts[0]: Trial(unseen=[Unseen(code="only_together")])}
             trials, suspects = volleys.cleared(attempts)
             left, found = [it for it in attempts if it not in trials], Trials()
             for guess in self._likeliest(attempts, left, suspects, guesses):
@@ -292,9 +325,7 @@ class ToolTarget:
             cancels = attempt.fault.name == "cancel"
             call.cancel() if cancels else call.disconnect()
             cut = call.age
-            # In short sleeps, so that the grace period stretches while the machine is stalled.
-            for _ in range(ceil(self._grace / TICK)):
-                time.sleep(TICK)
+            self._tool.sleep_grace()
             before, judged = counter.read(), call.age
             rose = _first_rise(running, max(cut + attempt.watch, judged + 0.1))
             # What a cancellation itself sets off shows in no control. `late` covers the other two.
@@ -315,7 +346,7 @@ class ToolTarget:
             return Trial(reached=in_time, before=before, after=after, died=died), False
         # The answer may have crossed the cancellation. One that comes much sooner than usual is
         # the tool's reply to being cancelled.
-        if not died and (ended <= cut or (usual.trails and usual.answered / 2 <= ended <= judged)):
+        if not died and (ended <= cut or (usual.trail and usual.answered / 2 <= ended <= judged)):
             return Trial(refused=True, after=after), False
         stall = STALL_MS / 1000
         soon = rose is not None and rose - judged < stall

@@ -1,9 +1,11 @@
 """The tool that the user named, and getting ready for one call of it."""
 
 import random
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from math import ceil
 from typing import NamedTuple
 
 from ace.adapters.calls.targets.mcp.call import Call
@@ -17,6 +19,7 @@ from ace.schemas.errors import AceError
 ID = "{id}"
 _IDS = range(10**8, 10**9)
 """They fit a string, a JSON number and a 32-bit column, and none is part of another."""
+_TICK = 0.002
 
 
 class Running(NamedTuple):
@@ -43,6 +46,11 @@ class Tool:
     @property
     def grace(self) -> float:
         return self.grace_ms / 1000
+
+    def sleep_grace(self) -> None:
+        """In short sleeps, so that the grace period stretches while the machine is stalled."""
+        for _ in range(ceil(self.grace / _TICK)):
+            time.sleep(_TICK)
 
     @property
     def counts_apart(self) -> bool:

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from math import ceil
+from statistics import median_low
 from threading import Event
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ PACE = 0.003
 """Between two cancellations over HTTP, where each is a request of its own."""
 AIMS = 3
 """On a busy machine a call is cancelled later than was meant. Then its moment is tried again."""
+STALL_MS, IN_A_ROW = 250, 3
+"""A busy machine may stall a server this long. A failure that this explains must be repeated."""
 BUDGET = 60
 """Seconds for the volleys of one fault."""
 
@@ -44,16 +47,21 @@ class Volleys:
     revision: str
     effects: Sequence[float]
     answered: float
+    trail: float
+    """How long after its answer its last effect comes, or 0 if not clearly after it."""
     as_task: bool
-    """These three are an undisturbed call's."""
+    """These four are an undisturbed call's."""
     patience: float
     """For how much longer than its attempt asks each trial is watched."""
     size: int = 1
+    took: list[float] = field(default_factory=list)
+    """How long each undisturbed call took that was not kept waiting."""
     _overhead: float = 0
     """What it takes to connect."""
 
     def __post_init__(self) -> None:
         began = time.monotonic()
+        self.took.append(self.answered)
         with unless_server_fails(), self.tool.connected(self.revision) as session:
             self._overhead = time.monotonic() - began
             for size, tried in SIZES.items():
@@ -79,7 +87,18 @@ class Volleys:
         took = [call.ending.at for call in calls if call.ending and not call.ending.failure]
         if self.as_task and len({str(call.task) for call in calls}) < tried:
             return False  # It has only one task at a time.
-        return len(took) == tried and min(took[size:]) <= 1.1 * self.answered + 2 * POLL
+        if len(took) < tried:
+            return False
+        usual = max(self.answered, median_low(took[:size]))
+        if keeps_up := min(took[size:]) <= 1.1 * usual + 2 * POLL:
+            self.took += took
+        return keeps_up
+
+    @property
+    def is_uneven(self) -> bool:
+        """Some call took so much longer than another that a late effect could hide in that."""
+        usual = min(self.answered, median_low(self.took))
+        return max(self.took) - usual > self.tool.grace + 2 * POLL
 
     def offsets(self, lasts: float) -> list[float]:
         """As close together as the budget allows, and closest where a late check would show."""
