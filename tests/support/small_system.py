@@ -2,11 +2,12 @@
 
 import os
 import socket
+import sqlite3
 import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from web import post, serve
@@ -92,6 +93,33 @@ def speaks(order):
                 pay(order)
 
 
+def revokes_in_two_steps(order):
+    claims(order)
+
+
+def in_file(statement, order):
+    with closing(sqlite3.connect("states.db", timeout=20, isolation_level=None)) as file:
+        file.execute("PRAGMA synchronous = OFF")
+        file.execute("CREATE TABLE IF NOT EXISTS taken (id PRIMARY KEY)")
+        return file.execute(statement, [order]).rowcount
+
+
+def take(order):
+    return in_file("INSERT OR IGNORE INTO taken VALUES (?)", order) == 1
+
+
+def claims_in_file(order):
+    if claim(order) and take(order):
+        pay(order)
+
+
+def checks_in_file(order):
+    if claim(order) and not in_file("UPDATE taken SET id = id WHERE id = ?", order):
+        time.sleep(0.005)
+        take(order)
+        pay(order)
+
+
 def idles(order):
     print("no refund today", flush=True)
 
@@ -101,6 +129,10 @@ def run(order):
 
 
 def revoke(order):
+    if DESIGN.endswith("_in_file"):
+        return take(order)
+    if DESIGN == "revokes_in_two_steps":
+        return approved(order) and bool(post("STORE_URL", f"/change/{order}/approved/revoked"))
     return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
 
 

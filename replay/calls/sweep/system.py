@@ -58,11 +58,22 @@ def _last(happenings: Sequence[Happening], service: str, way: str) -> Happening 
     return next((it for it in own if it.kind == way), None)
 
 
+def _splits(happenings: Sequence[Happening], at: int) -> bool:
+    """Whether that message is one of the revocation's, which had sent another before it."""
+    before = [it for it in happenings[:at] if it.kind in ("revoke", "request") or it.held]
+    revokes = [index for index, it in enumerate(before) if it.kind == "revoke"]
+    since = before[revokes[0] + 1 :] if revokes else []
+    service = happenings[at].service
+    return bool(since) and all(it.service == service and not it.held for it in since)
+
+
 def _told(details: JsonObject) -> JsonObject:
     happenings = _happenings(details)
     told: dict[str, Happening | None] = {}
     for at, it in enumerate(happenings):
-        if it.held:
+        if it.held and _splits(happenings, at):
+            told["split"] = it
+        elif it.held:
             read = it if it.kind == "reply" else _last(happenings[:at], it.service, "reply")
             told |= {"held": it, "read": read}
     effect = _forbidden(happenings)
@@ -91,7 +102,12 @@ def _said(message: JsonObject, verbs: tuple[str, str]) -> str:
 
 def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
-    if not held:
+    if split := values.get("split"):
+        yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
+        if "read" in values:
+            yield _said(values["read"], ("", "got"))
+        yield "the revocation went on, and was accepted"
+    elif not held:
         by_time = f"{values['offset_ms']} ms into the run"
         yield f"{_MOMENTS.get(values['moment'], by_time)}, {fault}"
     elif values["fault"].startswith("revoke") and "read" in values:
@@ -132,20 +148,21 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
     services = {it.service for it in happenings} | {_ACE}
     forbidden = _forbidden(happenings) if failed else None
     cause = None if forbidden is None else happenings[forbidden].by
-    effects, held = 0, None
+    effects, held = 0, list[Happening]()
     for at, it in enumerate(happenings):
         far = it.wire if _party(it.wire) in services else _party(it.wire)
         ends = (it.service, far) if it.kind == "request" else (far, it.service)
         match it.kind:
             case "request" | "reply" if it.held:
-                held = it.model_copy(update={"held": False})
+                held.append(it.model_copy(update={"held": False}))
                 yield Arrow(_label(it), *ends, is_reply=it.kind == "reply", status="held")
             case "request" | "reply":
                 # A reply that follows its own request needs no words.
                 plain = at and happenings[at - 1] == it.model_copy(update={"kind": "request"})
                 text = "" if plain else _label(it)
-                if it == held:
-                    text, held = f"{_label(it)}, let go", None
+                if it in held:
+                    text = f"{_label(it)}, let go"
+                    held.remove(it)
                 status = "violation" if at == cause else ""
                 yield Arrow(text, *ends, is_reply=it.kind == "reply", status=status)
             case "run" | "revoke":
@@ -160,7 +177,7 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
                 pass
             case kind:
                 alike = takewhile(lambda other: other.kind == kind, happenings[at:])
-                held = held if kind == "stall" else None
+                held = held if kind == "stall" else []
                 yield Arrow(
                     _BANDS[kind].format(", ".join(one.service for one in alike)), status="fault"
                 )
@@ -205,6 +222,9 @@ WORDING = Wording(
         "between_messages": (
             "a race between the messages of the revoke step itself, or on a store that is on no "
             "wire, such as a SQLite file"
+        ),
+        "revoke_command": (
+            "a race between the messages of the revoke command, which does not go through the wires"
         ),
         "no_stall": "a worker that stalls; to try that, set stall_ms to more than the leases last",
     },

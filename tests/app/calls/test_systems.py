@@ -193,6 +193,23 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
     assert "steps.revoke answered exit 1, which promises nothing" in result.out
 
 
+@pytest.mark.parametrize(
+    ("design", "words"),
+    [
+        ("revokes_in_two_steps", "in the middle of the revocation, before `POST /change/*/"),
+        pytest.param("checks_in_file", "it was revoked; api sent", marks=pytest.mark.long),
+        pytest.param("claims_in_file", None, marks=pytest.mark.long),
+    ],
+)
+def test_a_race_between_two_messages(ace, design, words):
+    result = small(ace, design)
+    assert result.code == bool(words), result.out
+    if words:
+        assert words in result.out
+        point = result.out.partition("--point ")[2].split()[0]
+        assert small(ace, design, {}, "--point", point).code == 1
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

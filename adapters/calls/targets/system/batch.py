@@ -15,7 +15,7 @@ from typing import Literal
 
 from ace.adapters.calls.explore.target import Attempt, Point, Trial
 from ace.adapters.calls.targets.system.stage import Stage
-from ace.adapters.calls.targets.system.steps import REVOKED
+from ace.adapters.calls.targets.system.steps import REVOKED, Answer
 from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
 from ace.schemas.calls.sweep import Unseen
 from ace.schemas.calls.system import Passage
@@ -56,6 +56,12 @@ class Made:
     before: int | None = None
     error: Unseen | None = None
     faulted_at: float = 0
+    only_if_failed: bool = False
+    """It is a further trial of its attempt, and stands for that only if it fails."""
+
+    @property
+    def failed(self) -> bool:
+        return self.before is not None and len(self.run.effects) > self.before
 
     def trial(self) -> Trial:
         details = Passage(happenings=self.run.happenings[:])
@@ -106,13 +112,13 @@ class Batch:
             stage.count(run)
 
     def _make(self, attempt: Attempt, fault: Callable[[Made], None]) -> Made:
-        made = self._reach(attempt)
+        made = self.reach(attempt)
         if made.reached:
             fault(made)
-        self._leave(made)
+        self.leave(made)
         return made
 
-    def _leave(self, made: Made) -> None:
+    def leave(self, made: Made) -> None:
         stage, run = self.stage, made.run
         run.let_go()
         if not run.sent:
@@ -123,7 +129,7 @@ class Batch:
             left = 1.2 * self.known.lasts - (made.attempt.offset or made.attempt.point.at)
             stage.until(lambda: stage.count(run) < 0, left + 0.02, 0.003)
 
-    def _reach(self, attempt: Attempt, hurry: float | None = None) -> Made:
+    def reach(self, attempt: Attempt, hurry: float | None = None) -> Made:
         """`hurry` is all the time that it gets, where other trials may be in its way."""
         stage, place = self.stage, self.known.places[attempt.point]
         seconds = hurry or stage.timeout
@@ -160,19 +166,27 @@ class Batch:
         return made
 
     def _revoke(self, made: Made) -> None:
+        self.await_revocation(made, self.ask_to_revoke(made))
+
+    def ask_to_revoke(self, made: Made) -> Future[Answer]:
         stage, run = self.stage, made.run
         run.note("revoke", stage.client.service_of("revoke"))
-        asking = stage.send_revoke(run)
+        run.revoking, stage.traffic.current = True, run
+        return stage.send_revoke(run)
+
+    def await_revocation(self, made: Made, asking: Future[Answer]) -> None:
+        stage, run = self.stage, made.run
         with ExitStack() as braking:
             if not wait([asking], stage.patience).done:
-                held = next((it.service for it in run.happenings if it.held), None)
+                run.revoking = False
+                held = next((it.service for it in reversed(run.happenings) if it.held), None)
                 if held and stage.role(held) != WORKERS:
                     # Only that service goes on, or its worker would race the revocation.
                     run.brake = Future()
                     braking.callback(run.brake.set_result, None)
                 run.let_go()
                 wait([asking], stage.patience if run.brake else 0)
-        answer = asking.result()
+        answer, run.revoking = asking.result(), False
         if str(answer) not in REVOKED and answer.broken and (run.held or stage.disturbed):
             run.let_go()
             stage.until(lambda: stage.is_quiet([run]), stage.patience)
@@ -248,7 +262,7 @@ class Batch:
         """Bring trials to their points, until the next is stuck behind those that are held."""
         while waiting and (role is None or len(parked) < self.room.get(role, MOST_PARKED)):
             if role is None or not parked:
-                made = self._reach(waiting[0])
+                made = self.reach(waiting[0])
             elif squeezed := self._squeeze_in(waiting[0]):
                 made = squeezed
             else:
@@ -261,7 +275,7 @@ class Batch:
             if made.reached and made.attempt.fault.withdraws:
                 self._revoke(made)
             if not made.reached or made.refused or made.error:
-                self._leave(made)
+                self.leave(made)
             elif made.run.passage.done():
                 crashed.append(self._played_out(made))
             else:
@@ -281,7 +295,7 @@ class Batch:
         is_worker = isinstance(place, Spot) and place.key.role == WORKERS
         try:
             hurry = (2 * stage.quiet if is_worker else stage.patience) + 2 * attempt.point.at
-            made = self._reach(attempt, hurry)
+            made = self.reach(attempt, hurry)
         except AceError:
             return None
         if made.reached or made.run.effects:

@@ -39,8 +39,17 @@ def _kill(group: int) -> None:
         victims = _children()
 
 
-def _kill_when_left(group: int) -> None:
-    os.read(0, 1)
+def _obey(group: int) -> None:
+    """Each line is the seconds for which the command may run before it is stopped, or empty."""
+    with open(0, "rb") as orders:
+        for order in orders:
+            try:
+                os.killpg(group, signal.SIGCONT)
+                if order.strip():
+                    time.sleep(float(order))
+                    os.killpg(group, signal.SIGSTOP)
+            except OSError:
+                continue
     _kill(group)
 
 
@@ -60,7 +69,7 @@ def main(command: list[str]) -> int:
     except (OSError, ValueError) as error:
         print(f"{command[0]}: {getattr(error, 'strerror', error)}", file=sys.stderr, flush=True)
         return 127
-    _thread.start_new_thread(_kill_when_left, (child,))
+    _thread.start_new_thread(_obey, (child,))
     code = 0
     while True:
         try:

@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO
 
@@ -76,6 +76,12 @@ class Process:
         telling = [line for line in lines[-25:] if _TELLING.search(line) and line[:3] != "at "]
         return masked("".join((telling or lines)[-1:]))[:240]
 
+    def stop_after(self, seconds: float | None) -> None:
+        """Let it run for that long from now, and then stand still. With None it runs on."""
+        assert self._keeper.stdin
+        with suppress(OSError):  # It has ended.
+            self._keeper.stdin.write(b"\n" if seconds is None else b"%f\n" % seconds)
+
     def doom(self) -> None:
         assert self._keeper.stdin
         self._keeper.stdin.close()
@@ -134,6 +140,10 @@ class Services:
             process.doom()
         for process in doomed:
             process.wait()
+
+    def stop_after(self, names: Iterable[str], seconds: float | None) -> None:
+        for name in names:
+            self._running[name].stop_after(seconds)
 
     def exited(self) -> list[str]:
         return [name for name, process in self._running.items() if process.status is not None]

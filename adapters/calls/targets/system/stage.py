@@ -201,11 +201,17 @@ class Stage:
                 run.awaited.discard(message.asked)
             if (brake := run.brake) and link.role == WORKERS:
                 await asyncio.shield(asyncio.wrap_future(brake))
-            if spot == run.aim:
+            if run.revoking and message.way == "request" and link.role != WORKERS:
+                run.revocation.append(spot.key)
+                if len(run.revocation) == run.split_at:
+                    run.happenings.append(seen.model_copy(update={"held": True}))
+                    run.split = Future()
+                    await asyncio.shield(asyncio.wrap_future(run.split))
+            elif spot == run.aim:
                 run.aim = None
                 run.happenings.append(seen.model_copy(update={"held": True}))
-                run.held = True
-                if not await asyncio.shield(asyncio.wrap_future(run.passage)):
+                passage, run.held = run.passage, True
+                if not await asyncio.shield(asyncio.wrap_future(passage)):
                     return False
             run.active_at, position = time.monotonic(), len(run.happenings)
             run.happenings.append(seen)

@@ -11,6 +11,7 @@ from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
 from ace.adapters.calls.targets.system.batch import Batch, Known, Stopped
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
+from ace.adapters.calls.targets.system.races import Races
 from ace.adapters.calls.targets.system.services import START_SECONDS
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
@@ -43,6 +44,7 @@ class SystemTarget:
         self._was_watched = self._is_outdated = False
         """Whether a control was watched for longer, and whether that showed more than the first."""
         self._room: dict[str, int] = {}
+        self._refusals: dict[Point, bool] = {}
         self._counted: dict[tuple[Fault, Point], tuple[int, float]] = {}
         """The highest count of each case, and how long after its fault that was read."""
 
@@ -103,6 +105,7 @@ class SystemTarget:
         try:
             for made in batch.inject(attempts):
                 yield made.attempt, Trial(reached=made.reached)
+            Races(batch, self._refusals).run()
         except Stopped:
             yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)
         most, after = (
@@ -113,7 +116,11 @@ class SystemTarget:
             min(after, self._stage.timeout),
         )
         self._witness = None if first.alone else batch.witness or self._witness
+        failed = set[Attempt]()
         for made in batch.made:
+            if made.only_if_failed and (made.attempt in failed or not made.failed):
+                continue
+            failed |= {made.attempt} if made.failed else set()
             if not first.alone and made.before != len(made.run.effects):
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
@@ -231,7 +238,9 @@ class SystemTarget:
             limits.append(Unseen(code="by_time"))
         if self._system.once and self._system.wires and not self._system.stall_ms:
             limits.append(Unseen(code="no_stall"))
-        return [*limits, Unseen(code="between_messages")]
+        if (revoke := self._system.steps.revoke) and revoke.command:
+            limits.append(Unseen(code="revoke_command"))
+        return limits
 
 
 def _has_late_messages(run: Run, known: Known) -> bool:

@@ -68,6 +68,13 @@ class Run:
     """Whether the message that is held goes on, or its connection is closed."""
     brake: Future[None] | None = None
     """While it is set and not done, the workers' messages wait."""
+    revoking: bool = False
+    """Its revocation is under way, and nothing else of it is."""
+    revocation: list[Key] = field(default_factory=list)
+    """The requests that the services sent for that."""
+    split_at: int = 0
+    split: Future[None] | None = None
+    """The request of the revocation with that number waits for this."""
     sent: list[Future[Answer]] = field(default_factory=list)
     effects: list[float] = field(default_factory=list)
     """When each was counted. One that is later undone stays."""
@@ -93,6 +100,13 @@ class Run:
         self.aim = None
         if not self.passage.done():
             self.passage.set_result(not cut)
+
+    def hold_next(self, aim: Spot) -> None:
+        """Let the message that is held go on, and hold that one."""
+        passage, self.passage, self.held = self.passage, Future(), False
+        self.aim, self.active_at, self.revoking = aim, time.monotonic(), False
+        if not passage.done():
+            passage.set_result(True)
 
     @property
     def effect_message(self) -> Happening | None:
@@ -153,13 +167,13 @@ class Traffic:
         if not owner or not message.label:
             return
         for run in owner.runs:
-            if run.began and len(run.happenings) < MOST_HAPPENINGS:
+            if (run.began or run.revoking) and len(run.happenings) < MOST_HAPPENINGS:
                 label = run.without_ids(message.label)
                 key = Key(link.role, link.wire, message.way, label, owner.guessed)
                 run.visits[key] += 1
                 spot = Spot(key, run.visits[key])
-                run.spots.setdefault(spot, time.monotonic() - run.began)
-                spare = 0 if key.guessed and self.usual else REPEATS
+                run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
+                spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
                 if spot.visit <= self.usual.get(key, 0) + spare:
                     run.active_at = time.monotonic()
                     yield run, spot

@@ -1,0 +1,163 @@
+"""Revocations that race the run, in the two ways that holding one message cannot bring about.
+
+A revocation may have several messages of its own, and the run may come between them. And a service
+may claim an approval in a store that is on no wire, between two of its messages. Both are further
+trials of a point at which a plain revocation was accepted, and count only if they fail.
+"""
+
+import random
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import count
+
+from ace.adapters.calls.explore.target import Attempt, Point
+from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
+
+SECONDS, FEWEST, MOST = 6, 16, 240
+"""The trials that close in on a claim which no wire shows."""
+FINEST_STEP = 0.00002
+
+
+@dataclass
+class Races:
+    batch: Batch
+    refusals: dict[Point, bool]
+    """At each point that has been tried: whether a plain revocation came too late."""
+
+    def run(self) -> None:
+        plain = [it for it in self.batch.made if it.attempt.fault.name == "revoke"]
+        plain = [it for it in plain if it.reached and not it.error and it.attempt.offset is None]
+        self.refusals |= {it.attempt.point: it.refused for it in plain}
+        accepted = sorted((it for it in plain if not it.refused), key=_order)
+        # A revocation that sends the same messages has found the same state.
+        for made in {tuple(it.run.revocation): it for it in accepted}.values():
+            for message in range(2, len(made.run.revocation) + 1):
+                self._split(made.attempt, message)
+        for made in accepted:
+            if claimed_by := self._unseen_claim(made.attempt):
+                self._close_in(made.attempt, claimed_by)
+
+    def _spots(self) -> Iterator[tuple[Point, Spot]]:
+        places = self.batch.known.places
+        return ((point, it) for point, it in places.items() if isinstance(it, Spot))
+
+    def _split(self, attempt: Attempt, message: int) -> None:
+        """Hold that message of the revocation, until the run is about to take effect."""
+        batch, stage, known = self.batch, self.batch.stage, self.batch.known
+        cause, due = known.run.effect_message, known.run.effects[0]
+        before = [it for point, it in self._spots() if attempt.point.at < point.at <= due]
+        causes = [
+            it for it in before if cause and it.key[1:4] == (cause.wire, "request", cause.label)
+        ]
+        if not before or not (made := batch.reach(attempt)).reached:
+            return
+        run = made.run
+        run.split_at = message
+        asking = batch.ask_to_revoke(made)
+        stage.until(lambda: run.split or asking.done(), stage.patience)
+        run.split_at = 0
+        if split := run.split:
+            run.hold_next(causes[0] if causes else before[-1])
+            if not run.sent:
+                stage.send_run(run)
+            seconds = stage.patience + stage.quiet + 1.2 * due
+            stage.until(lambda: run.held or stage.is_quiet([run]), seconds)
+            split.set_result(None)
+        batch.await_revocation(made, asking)
+        self._keep(made)
+
+    def _unseen_claim(self, attempt: Attempt) -> Point | None:
+        """A service's next request, if it is too late by then although nothing was sent."""
+        place, point = self.batch.known.places[attempt.point], attempt.point
+        later = [(at, it) for at, it in self._spots() if at.at > point.at and not at.optional]
+        if isinstance(place, Spot) and place.key.way == "reply":
+            nexts = [pair for pair in later if pair[1].key.role == place.key.role][:1]
+        elif place == "begin":
+            firsts = {it.key.role: (at, it) for at, it in reversed(later)}
+            nexts = [pair for pair in later if pair in firsts.values()]
+        else:
+            return None
+        for after, spot in nexts:
+            if spot.key.way == "request" and self._is_refused(attempt, after):
+                between = [at for at, _ in later if at.at < after.at] if place == "begin" else []
+                if not any(self._is_refused(attempt, at) for at in between):
+                    return after
+        return None
+
+    def _is_refused(self, attempt: Attempt, point: Point) -> bool:
+        if point not in self.refusals:
+            made = self.batch.reach(replace(attempt, point=point))
+            if made.reached:
+                self.batch.await_revocation(made, self.batch.ask_to_revoke(made))
+            made.run.let_go()
+            self.refusals[point] = made.refused
+        return self.refusals[point]
+
+    def _close_in(self, attempt: Attempt, claimed_by: Point) -> None:
+        """Revoke later after each acceptance and sooner after each refusal, in shrinking steps."""
+        stage, spot = self.batch.stage, self.batch.known.places[claimed_by]
+        assert isinstance(spot, Spot)
+        asked = {stage.client.service_of("revoke"), stage.client.service_of("effects")}
+        names = [] if asked.intersection(stage.cast(spot.key.role)) else stage.cast(spot.key.role)
+        lasts = claimed_by.at - attempt.point.at
+        offset, step, end = lasts / 2, lasts / 4, time.monotonic() + SECONDS
+        finest, refused, earlier = max(FINEST_STEP, lasts / 100), None, None
+        for trials in count(1):
+            made = self._race(attempt, spot, names, offset + step * random.uniform(-0.5, 0.5))
+            if earlier and earlier.before is not None and stage.count(earlier.run) > earlier.before:
+                return
+            if trials == MOST or (trials >= FEWEST and time.monotonic() > end):
+                return
+            turned = refused is not None and refused != made.refused
+            step = min(lasts / 4, max(finest, step * (0.5 if turned else 1.25)))
+            offset += -step if made.refused else step
+            offset = min(max(offset, 0 if names else -stage.patience), 4 * lasts)
+            refused, earlier = made.refused, made
+
+    def _race(self, attempt: Attempt, aim: Spot, names: Sequence[str], offset: float) -> Made:
+        """The services named run for just that long, and stand still while it is revoked. That
+        hits a window far shorter than a revocation takes."""
+        batch, stage = self.batch, self.batch.stage
+        made = batch.reach(attempt)
+        run, asking = made.run, None
+        if not made.reached:
+            self._keep(made)
+            return made
+        with ExitStack() as stopped:
+            stopped.callback(stage.services.stop_after, names, None)
+            stage.services.stop_after(names, 0)
+            if offset < 0:
+                asking = batch.ask_to_revoke(made)
+            time.sleep(max(-offset, 0.001))
+            run.hold_next(aim)
+            if not run.sent:
+                stage.send_run(run)
+                wait(run.sent, stage.quiet if names and aim.key.role == WORKERS else 0)
+            if names:
+                time.sleep(0.001)
+                stage.services.stop_after(names, max(0, offset))
+            time.sleep(max(0, offset) + 0.001 * bool(names))
+            asking = asking or batch.ask_to_revoke(made)
+            wait([asking], 0.01 + 3 * stage.revoke_seconds)  # Or else it waits for their lock.
+        batch.await_revocation(made, asking)
+        self._keep(made)
+        stage.until(lambda: not run.awaited and not _is_due(made, aim), stage.quiet)
+        return made
+
+    def _keep(self, made: Made) -> None:
+        made.only_if_failed = True
+        made.run.let_go()
+        if made.before is not None:
+            self.batch.leave(made)
+
+
+def _is_due(made: Made, spot: Spot) -> bool:
+    return made.refused and spot not in made.run.spots
+
+
+def _order(made: Made) -> tuple[bool, float]:
+    return not made.attempt.point.optional, made.attempt.point.at
