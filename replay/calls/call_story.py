@@ -57,6 +57,7 @@ def _steps(judgement: Judgement) -> Iterator[Step]:
         role: Literal["decision", "effect"] = "decision" if fact.event in DECISIONS else "effect"
         if role == "decision":
             lane, seen = "decisions", decided(described(history, moment))
+            seen = "any decision until now was forgotten" if fact.doubt == "erased" else seen
         else:
             doubt = moment.seq in doubted or (fact.doubt and moment.seq not in ends)
             lane, seen = history.tool or "the tool", _seen(moment, until, bool(doubt))

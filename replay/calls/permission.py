@@ -35,7 +35,7 @@ class Permissions:
     def _grants(self, approval: Moment) -> bool:
         history, fact = self._history, approval.fact
         if history.is_own(approval):
-            return not (fact.origin == "traces" and self._log_decides)
+            return fact.doubt != "erased" and not (fact.origin == "traces" and self._log_decides)
         return fact.standing and not fact.doubt and same_tool(fact.tool or "", history.tool or "")
 
     def at(self, act: Moment) -> Permission:

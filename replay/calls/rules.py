@@ -92,7 +92,7 @@ class _Rules:
         if terms.near:
             self._gap("no_decision", act, None, near=terms.near)
         elif perhaps := next((it for it in history.approvals if it.fact.doubt), None):
-            self._gap("unplaced", act, perhaps)
+            self._gap("erased" if perhaps.fact.doubt == "erased" else "unplaced", act, perhaps)
         elif relayed := self._missing_from_log(act):
             self._gap("log_ends_early", act, relayed)
         elif "decisions" in terms.awaits:

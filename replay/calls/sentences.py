@@ -156,6 +156,10 @@ _SENTENCES = {
         "{act}{when}, and nothing says whether that covers this call; the same {member} on every "
         "row would settle it"
     ),
+    "erased": (
+        "{tool} acted again, and whatever was decided on this call has been forgotten; an export "
+        "that has its old decisions too would settle it"
+    ),
     "covers_no_call": (
         "{decided}, but no call has that {member}, and other rows name none or spell it "
         "differently; the same {member} on every row would settle it"
@@ -239,6 +243,7 @@ def _phrases(values: JsonObject) -> dict[str, object]:
     beside = f"{duration(delay * 1000)} {'before' if delay < 0 else 'after'} {decided(decision)}"
     unanswered = decision.get("event") in (None, "requested")
     approval = f"the approval by {decision['who']}" if "who" in decision else "its approval"
+    unnamed = "session, tenant and tool" if "call_id" in decision else "tool"
     return defaultdict(
         str,
         values,
@@ -252,7 +257,7 @@ def _phrases(values: JsonObject) -> dict[str, object]:
         late=duration(values.get("late_us", 0) * 1000),
         approval=approval,
         stopped=f"{approval} expired" if decision.get("event") == "approved" else decided(decision),
-        member=next((it for it in ("session", "tenant") if it in decision), "tool"),
+        member=next((it for it in ("session", "tenant") if it in decision), unnamed),
         near=f", though {values['near']} has one" if "near" in values else "",
         count=values.get("effects", ""),
         calls=plural(values.get("calls", 0), "call"),

@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 _FACTS_AT_ONCE = 20_000
 _SECOND = 10**9
 _APART = 10 * _SECOND
+_ANSWERS = ("approved", *REFUSALS)
 
 
 @dataclass(frozen=True)
@@ -110,14 +111,14 @@ def _facts(join: Join, shelf: Shelf) -> Iterator[Fact]:
             yield from call.facts
             continue
         left_out += len(old.facts)
-        yield from map(remnant, _still_needed(old, shelf, acts_again=call.acts != old.acts))
+        yield from map(remnant, _still_needed(old, call, shelf))
         yield from filterfalse(is_old, call.facts)
     if left_out:
         told = "%s forgot what was before %s, so it leaves out %s from then, unjudged"
         log.warning(told, shelf.name, utc(cutoff), plural(left_out, "fact"))
 
 
-def _still_needed(old: Call, shelf: Shelf, *, acts_again: bool) -> list[Fact]:
+def _still_needed(old: Call, call: Call, shelf: Shelf) -> list[Fact]:
     """Those of a forgotten call's facts that bear on what it does later."""
     events = shelf.find([word_of_call(name := hashed(old.id) or "")])
     kept = [body_of(it, Fact, shelf.name) for it in events if it.body.get("call_id") == name]
@@ -125,7 +126,14 @@ def _still_needed(old: Call, shelf: Shelf, *, acts_again: bool) -> list[Fact]:
     if "approved" in said and "committed" not in said and not ends_in_no(kept):
         # It was kept as unused. An old effect counts against it, and so does an edit of its row.
         return old.acts + old.decisions
-    if acts_again:
+    if again := [int(it.at) for it in call.acts if it not in old.acts]:
+        if old.acts and said.union(it.event for it in old.decisions).isdisjoint(_ANSWERS):
+            # Its old acts may have had an approval, which this export no longer shows.
+            if any(it.event == "approved" and int(it.at) <= min(again) for it in call.decisions):
+                return []
+            first = min(old.acts, key=lambda it: int(it.at))
+            at, place = str(int(first.at) - _SECOND), (first.session, first.tenant)
+            return [*old.acts, Fact("approved", at, "decisions", old.id, *place, doubt="erased")]
         held = {(fact.event, fact.at) for fact in kept}
         return [it for it in old.acts + old.decisions if (it.event, it.at) not in held]
     return [it for it in old.decisions if it.event in REFUSALS and ends_in_no(old.facts)]

@@ -824,6 +824,22 @@ def test_a_job_that_is_delivered_again_after_a_forget_still_has_its_approval(pro
     assert prod.found(needs_approval="refund") == {"c1": expected}
 
 
+@pytest.mark.parametrize(
+    ("decisions", "expected"),
+    [
+        (f"approved {29 * DAY}", "PASS"),
+        (f"approved {29 * DAY} call_id=c2", "?erased"),
+        ("approved 0", "approval_used_twice"),
+    ],
+    ids=["approved again", "old approval not exported", "old approval exported"],
+)
+def test_an_old_effect_is_not_accused_for_an_approval_that_was_forgotten(prod, decisions, expected):
+    prod.add("approved 0", "committed 900", until=20 * DAY)
+    api.forget_before(prod.ledger, "prod", at(20 * DAY), "archived")
+    prod.add(decisions, f"committed 900; committed {29 * DAY + 900}", until=30 * DAY)
+    assert prod.found(needs_approval="refund")["c1"] == expected
+
+
 def test_nothing_is_left_of_a_used_approval_two_weeks_later(prod):
     prod.add(f"approved 0; approved {2 * DAY} call_id=c2", "committed 900", until=20 * DAY)
     for day, kept in ((1, 2), (15, 1)):
