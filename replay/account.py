@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ace.replay.diff import CaseChange, Diff
+from ace.replay.change import CaseChange
+from ace.replay.diff import Diff
 from ace.schemas.guarantees import STATE_WORDS, About, Guarantee, State
 from ace.schemas.outcome import CaseOutcome, Outcome
 from ace.schemas.story import Story

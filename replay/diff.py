@@ -1,256 +1,22 @@
 """What changed between two outcomes, by case and by finding."""
 
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, product
-from typing import Literal
 
-from ace.schemas.outcome import CaseOutcome, Finding, Outcome
+from ace.replay.change import (
+    BADGES,
+    CONTROL,
+    FAILED_CONTROL,
+    NEW_FAILURES,
+    CaseChange,
+    Direction,
+    result_of,
+    surplus,
+)
+from ace.replay.versions import ambiguous_ids, is_same_code, without_renumbered
+from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
-
-Direction = Literal["regression", "change", "improvement"]
-BADGES = {
-    "regression": "got worse",
-    "fails": "not in the earlier run and not passing",
-    "known": "failing at a statement that failed before",
-    "not judged": "not judged again",
-    "still fails": "better but still failing",
-    "fixed": "fixed",
-    "now judged": "now judged and passing",
-    "other code": "passing only in other code",
-    "change": "changed in another way",
-    "new": "new and passing",
-    "newly in scope": "newly in scope and passing",
-    "passes": "not in the earlier run and passing",
-    "gone": "no longer in the code",
-}
-"""What became of a case, for people, with the words that follow a count of such cases."""
-_NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
-_FAILED_CONTROL = "saying why the sweep cannot be judged"
-_NUMBER = re.compile(r"\d+")
-_TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
-_OWN_LINE = re.compile(r"\b(?:at|before):([^:]+):(?!(?:async-)?def-)")
-"""A point of a Python sweep at a statement, with its function. Any class has a `def run`."""
-_PATH_PART = re.compile(r"\.*[^./\\][^/\\]*")
-"""A name in a path, other than `.` and `..`."""
-_CONTROL = "control"
-"""The case that a sweep has only if something is wrong with it as a whole."""
-_ORDINAL = re.compile(r"[:.]\d+$")
-_Cases = dict[str, CaseOutcome]
-_STEP = re.compile(r"step \d+(?=:)")
-
-
-@dataclass(frozen=True)
-class CaseChange:
-    """A case on either side is None where that run does not have it."""
-
-    id: str
-    before: CaseOutcome | None
-    after: CaseOutcome | None
-    same_evaluator: bool = True
-    """If not, what is gone may only have gone unnoticed."""
-    redrawn: bool = False
-    """If it is absent, that is because the code that made it is gone."""
-    recurs: bool = False
-    """Some case of the later run has a finding of the kind that this one had."""
-    settled: bool = False
-    """If it is absent, that is because the later run judges only what is new."""
-    skipped_before: bool = False
-    """The earlier run had only some of the cases, so one that it lacks need not be new."""
-    other_code: bool = False
-    """The later run swept something that is not known to be a version of the same code."""
-    untested: bool = False
-    """The later sweep's control failed, or the later check lacks a kind of record that the earlier
-    had, so its passes mend nothing."""
-    unswept: bool = False
-    """If it is absent, that is because it is no point of that other code."""
-    renumbered: bool = False
-    """Its id may now name another of several like points, and one of those still fails."""
-    known: bool = False
-    """It is a new point of a sweep, at a statement that already failed in just this way."""
-
-    @property
-    def is_control(self) -> bool:
-        """It is no point of a sweep, but says why the later sweep as a whole cannot pass."""
-        return self.untested and self.id == _CONTROL
-
-    @property
-    def failed_before(self) -> bool:
-        """Missing evidence and a harness error are no failure of what was tested."""
-        case = self.before
-        return bool(case and not case.accepted and (case.assessed or case.findings))
-
-    @property
-    def unresolved(self) -> bool:
-        """It did not pass in the earlier run, and the later run did not judge it again."""
-        open_before = self.before and self.before.verdict and not self.before.accepted
-        return bool(open_before) and self.badge in ("not judged", "other code")
-
-    @property
-    def _passes_untested(self) -> bool:
-        return self.untested and self.failed_before and bool(self.after and self.after.accepted)
-
-    @property
-    def _obscured(self) -> bool:
-        """It failed, and now lacks evidence or has a harness error."""
-        after = self.after
-        unknown = after and not (after.assessed or after.accepted or after.findings)
-        return self.failed_before and bool(unknown)
-
-    @property
-    def gained(self) -> list[Finding]:
-        return _beyond(self.after, self.before)
-
-    @property
-    def lost(self) -> list[Finding]:
-        return _beyond(self.before, self.after)
-
-    @property
-    def came_into_scope(self) -> bool:
-        return _in_scope(self.after) and not _in_scope(self.before)
-
-    @property
-    def left_scope(self) -> bool:
-        return _in_scope(self.before) and not (_in_scope(self.after) or self.redrawn)
-
-    @property
-    def direction(self) -> Direction:
-        """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
-        before, after = self.before, self.after
-        shown = self.same_evaluator and not (self.other_code or self.untested or self.renumbered)
-        better: Direction = "improvement" if shown else "change"
-        if after is None or after.verdict is None:
-            if self.redrawn:
-                return better if self.failed_before and self.lost and not self.recurs else "change"
-            assessed = before and (before.assessed or before.accepted or before.findings)
-            return "regression" if assessed and not (self.settled or self.unswept) else "change"
-        if self.known:
-            return "change"
-        if (self.gained and not after.accepted) or self._passes_untested:
-            return "regression"
-        if before is None or before.verdict is None:
-            return "change" if after.accepted else "regression"
-        if after.accepted:
-            return "change" if before.accepted else better
-        if before.accepted or (before.assessed and not after.assessed):
-            return "regression"
-        if _unknowns(after) - _unknowns(before) or any(_may_hide(after, it) for it in self.lost):
-            return "regression"
-        return better if self.lost and after.assessed else "change"
-
-    @property
-    def badge(self) -> str:
-        """Only a case that failed, and is shown to fail no longer, is called fixed."""
-        fails = self.after is not None and not self.after.accepted
-        if self.left_scope or self._passes_untested or self._obscured:
-            return "not judged"
-        if self.direction == "improvement":
-            return "still fails" if fails else "fixed" if self.failed_before else "now judged"
-        if self.direction == "regression":
-            return "fails" if self.skipped_before or self.is_control else "regression"
-        if self.known:
-            return "known"
-        if self.came_into_scope:
-            return "newly in scope" if self.before else "passes" if self.skipped_before else "new"
-        if self.other_code and self.after and not fails:
-            return "other code"
-        return "gone" if self.redrawn and self.id != _CONTROL else "change"
-
-    @property
-    def words(self) -> str:
-        """A case that is judged for the first time can fail a baseline, but did not get worse."""
-        if self.badge == "regression" and self.came_into_scope:
-            return _NEW_FAILURES[self.before is not None]
-        if self.badge == "fails" and self.is_control:
-            return _FAILED_CONTROL
-        return BADGES[self.badge]
-
-    @property
-    def absence(self) -> str:
-        """Why one of the runs lacks the case, as a sentence."""
-        if self.before is None:
-            skipped = "The earlier run had only some of the cases, and not this one."
-            return skipped if self.skipped_before else "The earlier run had no such case."
-        if self.redrawn and self.id == _CONTROL:
-            return "The later sweep's controls succeeded."
-        if self.redrawn:
-            gone = "The later sweep has no such point"
-            if not self.lost:
-                return f"{gone}."
-            return f"{gone}, {'but another' if self.recurs else 'and no other'} fails in this way."
-        if self.unswept:
-            return "This run swept other code, so it says nothing about this point."
-        if self.settled:
-            return "This run judged only what was new or unsettled, so it left this case out."
-        return "This run does not have the case, so it says nothing about it."
-
-    @property
-    def transition(self) -> str:
-        before, after = (case.label if case else "absent" for case in (self.before, self.after))
-        if self.left_scope:
-            after = "left out" if self.settled else after if self.after else "not run"
-        return before if before == after else f"{before} -> {after}"
-
-    @property
-    def details(self) -> list[str]:
-        """In plain words: findings gained and lost, then what is newly unknown."""
-        known = self.before.reasons if self.before else []
-        findings = [str(finding) for finding in self.after.findings] if self.after else []
-        others = self.after.reasons[len(findings) :] if self.after else []
-        after = self.after
-        hidden = after and any(_may_hide(after, it) for it in self.lost)
-        unseen = hidden or self.other_code or self.untested
-        if self.renumbered and self.lost and not self.gained:
-            return ["the points of this statement were renumbered, and some of them still fail"]
-        unseen = unseen or not (_in_scope(after) or self.redrawn)
-        return [
-            *(f"new: {finding}" for finding in self.gained),
-            *(f"{'not judged again' if unseen else 'no longer found'}: {it}" for it in self.lost),
-            *(reason for reason in others if reason not in known),
-        ]
-
-
-def _in_scope(case: CaseOutcome | None) -> bool:
-    return case is not None and case.verdict is not None
-
-
-def _unknowns(case: CaseOutcome) -> Counter[str]:
-    """Its errors by their codes, and its gaps by the places that they name, not by their prose.
-
-    A time is no place: it says how far the evidence reaches, which changes with every export.
-    """
-    gaps = (" ".join(_NUMBER.findall(_TIME.sub("", gap))) for gap in case.gaps if case.verdict)
-    return Counter([*{error.partition(":")[0] for error in case.errors}, *gaps])
-
-
-def _may_hide(case: CaseOutcome, finding: Finding) -> bool:
-    """Only a gap that is known to lie at another step cannot be where the finding went."""
-    places = (_STEP.match(gap) for gap in case.gaps)
-    elsewhere = (place and finding.where not in ("", place[0]) for place in places)
-    return bool(case.errors) or not all(elsewhere)
-
-
-def _beyond(case: CaseOutcome | None, other: CaseOutcome | None) -> list[Finding]:
-    return _surplus(case.findings if case else (), other.findings if other else ())
-
-
-def _surplus(findings: Sequence[Finding], others: Sequence[Finding]) -> list[Finding]:
-    """As multisets, so that a second identical violation counts."""
-    left = list(findings)
-    for finding in others:
-        if finding in left:
-            left.remove(finding)
-    return left
-
-
-def _result(case: CaseOutcome | None) -> object:
-    """What is compared. Prose is not, since two harnesses word the same result differently."""
-    if case is None:
-        return None
-    findings = sorted((finding.code, finding.where) for finding in case.findings)
-    return case.verdict, findings, _unknowns(case), case.as_declared
 
 
 @dataclass(frozen=True)
@@ -277,7 +43,7 @@ class Diff:
                 "A call counts as fixed because the later evidence shows no violation under its "
                 "id. If both checks are of the same past calls, look for rows that were lost."
             ]
-        if _same_code(self.before, self.after):
+        if is_same_code(self.before, self.after):
             return []
         return [
             f"Nothing shows that {self.after.sut} is a version of {self.before.sut}, so nothing "
@@ -296,11 +62,11 @@ class Diff:
 
     @property
     def run_gained(self) -> list[Finding]:
-        return _surplus(self.after.run_findings, self.before.run_findings)
+        return surplus(self.after.run_findings, self.before.run_findings)
 
     @property
     def run_lost(self) -> list[Finding]:
-        return _surplus(self.before.run_findings, self.after.run_findings)
+        return surplus(self.before.run_findings, self.after.run_findings)
 
     @property
     def run_regressions(self) -> list[str]:
@@ -331,68 +97,26 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
     return [it for it in before.evidence if after.evidence and it not in after.evidence]
 
 
-def _same_code(before: Outcome, after: Outcome) -> bool:
-    """Two sweeps are of the same code if they name the same thing, from whichever folder.
-
-    A fix may also be in a copy of a class or in a subclass. Then the sweeps share a statement.
-    """
-    if not (before.swept or after.swept):
-        return True
-    old, new = before.sut or "", after.sut or ""
-    paths = (reversed(_PATH_PART.findall(name)) for name in (old, new))
-    if all(ours == theirs for ours, theirs in zip(*paths, strict=False)):
-        return True
-    name = old.rpartition(":")[2]
-    shared = {case.id for case in before.cases} & {case.id for case in after.cases}
-    return any(
-        new.endswith(f":{name}") or point[1].startswith(f"{name}.")
-        for point in map(_OWN_LINE.search, shared)
-        if point
-    )
-
-
-def _renumbered(old: _Cases, new: _Cases) -> list[tuple[list[str], list[str]]]:
-    """The points of statements that read alike are told apart by a number, which moves when one is
-    added or removed. Gives the ids on each side, wherever that has happened."""
-    alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, cases in enumerate((old, new)):
-        for case_id in cases:
-            alike[_ORDINAL.sub("", case_id)][side].append(case_id)
-    return [it for it in alike.values() if len(it[0]) != len(it[1])]
-
-
-def _without_renumbered(old: _Cases, new: _Cases) -> tuple[_Cases, _Cases]:
-    """Such points with the same result have not changed."""
-    old, new = dict(old), dict(new)
-    for earlier, later in _renumbered(old, new):
-        for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
-            if one in old and _result(old[one]) == _result(new.get(other)):
-                del old[one], new[other]
-    return old, new
-
-
 def compare(before: Outcome, after: Outcome) -> Diff:
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
     alike = before.evaluator == after.evaluator
-    same_code = _same_code(before, after)
-    unsure: set[str] = set()
+    same_code = is_same_code(before, after)
+    unsure = ambiguous_ids(before, after) if before.swept and after.swept else set()
     if before.swept and after.swept and before.extent == after.extent == "whole":
-        for earlier, later in _renumbered(old, new):
-            unsure.update(earlier if any(new[it].findings for it in later) else ())
-        old, new = _without_renumbered(old, new)
+        old, new = without_renumbered(old, new)
 
     def vanished(case_id: str) -> bool:
-        is_redrawn = case_id.startswith(after.redrawn) or (case_id == _CONTROL and after.redrawn)
+        is_redrawn = case_id.startswith(after.redrawn) or (case_id == CONTROL and after.redrawn)
         return case_id not in new and bool(is_redrawn)
 
-    failed = [(before.statements.get(it.id), _result(it)) for it in before.cases if it.findings]
+    failed = [(before.statements.get(it.id), result_of(it)) for it in before.cases if it.findings]
     no_wider = same_code and len(after.statements) <= len(before.statements)
 
     def known(case_id: str) -> bool:
         statement = case_id not in old and after.statements.get(case_id)
-        return bool(no_wider and statement) and (statement, _result(new[case_id])) in failed
+        return bool(no_wider and statement) and (statement, result_of(new[case_id])) in failed
 
-    uncontrolled = after.swept and _CONTROL in new and not new[_CONTROL].accepted
+    uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
     codes = {finding.code for case in after.all_cases for finding in case.findings}
     changes = [
@@ -412,7 +136,7 @@ def compare(before: Outcome, after: Outcome) -> Diff:
             known=known(case_id),
         )
         for case_id in new | old
-        if _result(old.get(case_id)) != _result(new.get(case_id))
+        if result_of(old.get(case_id)) != result_of(new.get(case_id))
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes)
@@ -424,7 +148,7 @@ def counted(diffs: Sequence[Diff]) -> str:
     line = f"{counts.total():,} of {plural(sum(diff.total for diff in diffs), 'case')} changed"
     ways = ", ".join(
         f"{counts[it]:,} {it}"
-        for it in (*_NEW_FAILURES, _FAILED_CONTROL, *BADGES.values())
+        for it in (*NEW_FAILURES, FAILED_CONTROL, *BADGES.values())
         if counts[it]
     )
     return f"{line}: {ways}." if ways else f"{line}."

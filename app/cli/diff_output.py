@@ -7,7 +7,8 @@ from dataclasses import asdict
 from ace.app.cli.outcome_output import MOST_REASONS, case_json, print_whole_run
 from ace.app.cli.terminal import print_table, say
 from ace.app.compare.diff import Comparison, Side, Survey
-from ace.replay.diff import CaseChange, counted
+from ace.replay.change import CaseChange
+from ace.replay.diff import counted
 from ace.replay.parting import Parting
 from ace.schemas.canonical import JsonObject
 from ace.schemas.guarantees import title

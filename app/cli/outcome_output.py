@@ -10,7 +10,8 @@ from ace.app.cli.options import ledger_location
 from ace.app.cli.terminal import Cell, print_table, say
 from ace.replay.account import Account
 from ace.replay.baseline import Standing
-from ace.replay.diff import CaseChange, Diff, counted
+from ace.replay.change import CaseChange
+from ace.replay.diff import Diff, counted
 from ace.replay.evaluator import Judged
 from ace.schemas.canonical import JsonObject, sha256
 from ace.schemas.guarantees import STATE_WORDS, Guarantee, title

@@ -20,7 +20,7 @@ from ace.app.files.reader import read_text
 from ace.app.files.scratch import scratch_folder
 from ace.app.runs.stories import stories
 from ace.replay.baseline import WHOLE_RUN, Standing, standing
-from ace.replay.diff import CaseChange
+from ace.replay.change import CaseChange
 from ace.replay.evaluator import Judged
 from ace.replay.story_text import story_text
 from ace.schemas import ijson

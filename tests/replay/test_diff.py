@@ -351,3 +351,12 @@ def test_a_baseline_of_other_cases_says_that_they_were_not_judged():
 def test_a_control_that_was_repaired_leaves_nothing_unknown():
     diff, code = against_baseline(sweep_of(also=replace(UNKNOWN, id="control")), sweep_of(PASS))
     assert code == 0 and not any(it.unresolved for it in diff.cases)
+
+
+def test_one_of_several_like_points_alone_is_not_called_fixed():
+    before = sweep_of(PASS, PASS, LEAKS, LEAKS, PASS)
+    one = replace(PASS, id=before.cases[2].id)
+    diff, _ = against_baseline(
+        before, replace(sweep_of(), cases=[one], extent="selection", redrawn=())
+    )
+    assert {it.id: it.badge for it in diff.cases}[one.id] == "change"

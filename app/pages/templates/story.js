@@ -53,7 +53,7 @@ function drawTimeline(steps) {
   });
   // The turning point may be out of sight, so a step that went wrong says where it is.
   const relation = (step, at) => {
-    if (step.cut) return make("span", { class: "cut-label" }, "restricted from here on");
+    if (step.cut) return make("span", { class: "cut-label" }, "permission is withdrawn or narrowed here");
     const wrong = step.marks.some((mark) => mark.status === "violation");
     return wrong && firstCut >= 0 && at > firstCut && `· after step ${steps[firstCut].index}`;
   };

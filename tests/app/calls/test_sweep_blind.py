@@ -569,3 +569,34 @@ class Refund:
     )
     result = ace("sweep", "app.py:Refund", "--timeout-ms", "500")
     assert (result.code, "Exception ignored" in result.err) == (2, False)
+
+
+def test_a_revocation_that_waits_for_sqlite_comes_as_soon_as_the_lock_is_free(sweep, tmp_path):
+    """It must not land in the later window by chance, and be blamed on the transaction's line."""
+
+    class Payout:
+        def __init__(self):
+            self.file, self.paid = tmp_path / f"{time.time_ns()}.db", 0
+            self.ask("CREATE TABLE ok AS SELECT 1 AS v")
+
+        def ask(self, sql):
+            with contextlib.closing(sqlite3.connect(self.file, isolation_level=None)) as db:
+                return db.executescript("PRAGMA synchronous = OFF").execute(sql).fetchone()
+
+        def revoke(self):
+            self.ask("UPDATE ok SET v = 0")
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            locked = sqlite3.connect(self.file)
+            locked.execute("BEGIN IMMEDIATE")
+            locked.close()
+            if self.ask("SELECT v FROM ok")[0]:
+                time.sleep(0.03)
+                self.paid += 1
+
+    cases = {case.id: case.verdict for case in sweep(Payout).outcome.cases}
+    assert [verdict for name, verdict in cases.items() if "locked-close" in name] == ["PASS"]
+    assert "VIOLATION" in cases.values()

@@ -18,7 +18,10 @@ from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.gate import PATIENCE, POLL, ROLE, Call, State
 from ace.adapters.calls.targets.python.home import Home
-from ace.adapters.calls.targets.python.threads import Crew, settle
+from ace.adapters.calls.targets.python.threads import Crew, await_retry, settle
+
+RETRIES_SECONDS = 0.5
+"""For so long the application takes no step before a blocked call that polls has tried again."""
 
 Guard = Callable[[sqlite3.Connection], object]
 
@@ -47,6 +50,7 @@ class Calls:
         self._context = home.context
         self._glance: Call | None = None
         self._glancing = threading.Lock()
+        self._retries_until = 0.0
         self.gate.give_way = self._give_way
 
     def ask(
@@ -65,6 +69,7 @@ class Calls:
             with gate.changed:
                 if blocked := call.pending:
                     gate.parks_until = time.monotonic() + PATIENCE + 2 * self._patience(method)
+                    self._retries_until = time.monotonic() + RETRIES_SECONDS
                     gate.enter(State.YIELDING)
             gate.wait(lambda: not call.pending, seconds)
             gate.wait(gate.holdable, seconds)
@@ -108,6 +113,8 @@ class Calls:
             self.loop.give_way()
         if call and call.pending:
             settle(lambda: set(call.threads) - {me})
+            await_retry(set(call.threads) - {me, self.gate.home}, self._retries_until)
+            settle(lambda: set(call.threads) - {me} if call.pending else ())
 
     def _start(
         self,

@@ -11,7 +11,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -249,6 +249,17 @@ def settle(
             time.sleep(pause if KERNEL_TELLS else _STILL)
             pause = min(pause * 1.5, 0.002)
         before = now
+
+
+def await_retry(threads: Iterable[threading.Thread], until: float) -> None:
+    """Wait for each thread that sleeps for a set time to wake once. That is how SQLite waits for a
+    lock, which may be free by now."""
+    for thread in threads:
+        wchan = _TASKS / f"{thread.native_id}/wchan"
+        with suppress(OSError):
+            asleep = "nanosleep" in wchan.read_text() and _sleeping([thread])
+            while asleep and asleep == _sleeping([thread]) and time.monotonic() < until:
+                time.sleep(0.001)
 
 
 def _sleeping(threads: list[threading.Thread]) -> list[object] | None:

@@ -1,0 +1,67 @@
+"""Whether two sweeps are of versions of the same code, and which of their points are the same."""
+
+import re
+from collections import Counter, defaultdict
+from itertools import chain, product
+
+from ace.replay.change import result_of
+from ace.schemas.outcome import CaseOutcome, Outcome
+
+_OWN_LINE = re.compile(r"\b(?:at|before):([^:]+):(?!(?:async-)?def-)")
+"""A point of a Python sweep at a statement, with its function. Any class has a `def run`."""
+_PATH_PART = re.compile(r"\.*[^./\\][^/\\]*")
+"""A name in a path, other than `.` and `..`."""
+_ORDINAL = re.compile(r"[:.]\d+$")
+_Cases = dict[str, CaseOutcome]
+
+
+def is_same_code(before: Outcome, after: Outcome) -> bool:
+    """Two sweeps are of the same code if they name the same thing, from whichever folder.
+
+    A fix may also be in a copy of a class or in a subclass. Then the sweeps share a statement.
+    """
+    if not (before.swept or after.swept):
+        return True
+    old, new = before.sut or "", after.sut or ""
+    paths = (reversed(_PATH_PART.findall(name)) for name in (old, new))
+    if all(ours == theirs for ours, theirs in zip(*paths, strict=False)):
+        return True
+    name = old.rpartition(":")[2]
+    shared = {case.id for case in before.cases} & {case.id for case in after.cases}
+    return any(
+        new.endswith(f":{name}") or point[1].startswith(f"{name}.")
+        for point in map(_OWN_LINE.search, shared)
+        if point
+    )
+
+
+def renumbered_ids(old: _Cases, new: _Cases) -> list[tuple[list[str], list[str]]]:
+    """The points of statements that read alike are told apart by a number, which moves when one is
+    added or removed. Gives the ids on each side, wherever that has happened."""
+    alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, cases in enumerate((old, new)):
+        for case_id in cases:
+            alike[_ORDINAL.sub("", case_id)][side].append(case_id)
+    return [it for it in alike.values() if len(it[0]) != len(it[1])]
+
+
+def without_renumbered(old: _Cases, new: _Cases) -> tuple[_Cases, _Cases]:
+    """Such points with the same result have not changed."""
+    old, new = dict(old), dict(new)
+    for earlier, later in renumbered_ids(old, new):
+        for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
+            if one in old and result_of(old[one]) == result_of(new.get(other)):
+                del old[one], new[other]
+    return old, new
+
+
+def ambiguous_ids(before: Outcome, after: Outcome) -> set[str]:
+    """The earlier ids that may now name a like point which passes, while their own still fails."""
+    old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    if after.extent != "whole":
+        like = Counter(_ORDINAL.sub("", it) for it in old)
+        return {it for it in new if like[_ORDINAL.sub("", it)] > 1}
+    moved = renumbered_ids(old, new) if before.extent == "whole" else ()
+    return {
+        it for earlier, later in moved if any(new[one].findings for one in later) for it in earlier
+    }
