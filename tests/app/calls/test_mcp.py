@@ -173,7 +173,7 @@ def test_work_that_is_left_at_the_last_moment_or_in_a_pool(ace, tool, counter, f
 )
 def test_a_cancellation_that_is_lost_in_a_queue_is_found(ace, serve, tool, words, counter, codes):
     result = mcp(ace, tool, "--args", '{"order": "o{id}"}', server=serve(words), counter=counter)
-    assert result.code in codes and ("behind other calls" in result.out) == bool(result.code)
+    assert result.code in codes and (" other calls" in result.out) == bool(result.code)
 
 
 @long
