@@ -19,7 +19,7 @@ _SENTENCES = {
     "started_after_revocation": _AFTER,
     "committed_after_rejection": _AFTER,
     "committed_after_revocation": _AFTER,
-    "started_without_approval": "{act} although nobody had approved it{trace}",
+    "started_without_approval": "{act} with no approval on record{trace}",
     "approval_used_twice": "{act} again on one approval, {beside}{trace}",
     "arguments_changed": "{act} with other arguments than when {decided}{trace}",
     "approval_expired": "{act} {late} after {approval} had expired{trace}",
@@ -157,8 +157,9 @@ _SENTENCES = {
         "row would settle it"
     ),
     "erased": (
-        "{tool} acted again, and whatever was decided on this call has been forgotten; an export "
-        "that has its old decisions too would settle it"
+        "{tool} acted again after this call was forgotten, and the exports show only a part of "
+        "what was erased; the archive of that time, or an export of its old approval and effect, "
+        "would settle it"
     ),
     "covers_no_call": (
         "{decided}, but no call has that {member}, and other rows name none or spell it "

@@ -86,7 +86,7 @@ Of any fact:
 - `unknown_word`: a decision that may as well be a no.
 - `partial`: a no that may be about only a part of what the call does.
 - `cleared`: no row says this no, but a later export of a row lacks the approval that it had.
-- `erased`: no row says this approval, but whatever was decided at that time has been forgotten.
+- `erased`: no row says this approval or effect, but it may be among what was forgotten.
 """
 
 Instant = Annotated[str, Meta(pattern=r"\A[0-9]{1,20}\Z")]

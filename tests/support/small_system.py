@@ -97,6 +97,21 @@ def revokes_in_two_steps(order):
     claims(order)
 
 
+def gives_up(order):
+    """After a timeout it gives the approval back, though its request may still arrive."""
+    if claim(order):
+        paying = threading.Thread(target=lambda: suppress_errors(pay, order))
+        paying.start()
+        paying.join(0.3)
+        if paying.is_alive():
+            post("STORE_URL", f"/change/{order}/paying/approved")
+
+
+def suppress_errors(function, order):
+    with suppress(OSError):
+        function(order)
+
+
 def in_file(statement, order):
     with closing(sqlite3.connect("states.db", timeout=20, isolation_level=None)) as file:
         file.execute("PRAGMA synchronous = OFF")

@@ -16,7 +16,9 @@ from ace.schemas.canonical import sha256
 
 LINKS = ("session", "tenant", "parent")
 _MARK = "forgotten:"
-_REDELIVERY = 14 * 86_400 * 10**9
+_ANSWERS = ("approved", *REFUSALS)
+_SECOND = 10**9
+_REDELIVERY = 14 * 86_400 * _SECOND
 """As long as Amazon SQS keeps a message."""
 
 
@@ -46,10 +48,11 @@ def remnants_of(call: Call, cutoff: int, *, effects: bool) -> list[Fact]:
     """`effects`: a log has them, so a tool that returned may have had none, or have it later."""
     if ends_in_no(call.decisions):
         return list(map(remnant, call.decisions))
+    approved = max((int(it.at) for it in call.decisions if _is_logged_yes(it)), default=0)
     used = any(
         it.event == "committed" or (it.event == "ran" and it.outcome == "ok" and not effects)
         for it in call.acts
-        if it.event == "committed" or not it.doubt
+        if (it.event == "committed" or not it.doubt) and int(it.until or it.at) >= approved
     )
     if not call.decisions or (used and call.last < cutoff - _REDELIVERY):
         return []
@@ -57,6 +60,40 @@ def remnants_of(call: Call, cutoff: int, *, effects: bool) -> list[Fact]:
     # A span comes only when it has ended, which may be long after the effect.
     compared = used and any(it.event in ("ran", "started") for it in call.acts)
     return [replace(it, arguments=None) if compared else it for it in kept]
+
+
+def _is_logged_yes(fact: Fact) -> bool:
+    return fact.event == "approved" and fact.origin != "traces"
+
+
+def still_needed(old: Call, kept: Sequence[Fact], new: Call) -> list[Fact]:
+    """Of the `old` facts of a forgotten call that an export shows again, those that bear on `new`.
+
+    An export may show only a part of what was erased. What must have been there besides is given as
+    a doubtful fact, so that its absence neither accuses the call nor lets it pass.
+    """
+    said = {fact.event for fact in kept if not fact.doubt}
+    if "approved" in said and "committed" not in said and not ends_in_no(kept):
+        # It was kept as unused. An old effect counts against it, and so does an edit of its row.
+        return old.acts + old.decisions
+    if not new.acts:
+        return [it for it in old.decisions if it.event in REFUSALS and ends_in_no(old.facts)]
+    held = {(fact.event, fact.at) for fact in kept}
+    lacking = [it for it in old.acts + old.decisions if (it.event, it.at) not in held]
+    if not said.isdisjoint(_ANSWERS) or ends_in_no(old.facts):
+        return lacking
+    first = min(int(it.at) for it in new.acts)
+    if any(it.event == "approved" and int(it.at) <= first for it in new.decisions):
+        return []
+    approvals = [int(it.at) for it in old.decisions if it.event == "approved"]
+    place = old.id, old.session, old.tenant
+    if old.acts and not approvals:
+        at = min(int(it.at) for it in old.acts) - _SECOND
+        return [*lacking, Fact("approved", str(at), "decisions", *place, doubt="erased")]
+    if approvals and not old.acts:  # One that was not used would have been kept.
+        at = max(approvals) + _SECOND
+        return [*lacking, Fact("committed", str(at), "effects", *place, doubt="erased")]
+    return lacking
 
 
 def remnant(fact: Fact) -> Fact:

@@ -15,7 +15,7 @@ from ace.adapters.calls.ingest.effects import distinct_rows
 from ace.adapters.calls.ingest.inputs import Inputs
 from ace.adapters.calls.ingest.join import Join, joining
 from ace.adapters.calls.ingest.recorded import SURVEY, body_of, stored
-from ace.adapters.calls.ingest.remnants import ends_in_no, hashed, remnant
+from ace.adapters.calls.ingest.remnants import hashed, remnant, still_needed
 from ace.adapters.calls.ingest.survey import IMPORT, NEVER, Survey
 from ace.adapters.calls.ingest.times import AHEAD
 from ace.app.tracks.calls.check import Files, Sources, inputs_of, read
@@ -24,7 +24,7 @@ from ace.app.tracks.calls.recordings import Shelf
 from ace.ledger.ledger import Ledger
 from ace.ledger.recordings import Appender
 from ace.schemas.calls.checks import Left
-from ace.schemas.calls.facts import REFUSALS, TRACK, Fact
+from ace.schemas.calls.facts import TRACK, Fact
 from ace.schemas.errors import AceError
 from ace.schemas.text import plural, utc
 
@@ -33,7 +33,6 @@ log = logging.getLogger(__name__)
 _FACTS_AT_ONCE = 20_000
 _SECOND = 10**9
 _APART = 10 * _SECOND
-_ANSWERS = ("approved", *REFUSALS)
 
 
 @dataclass(frozen=True)
@@ -107,43 +106,22 @@ def _facts(join: Join, shelf: Shelf) -> Iterator[Fact]:
     for call_id, rows in join.pool.calls():
         call = Call(call_id, call_id, distinct_rows(rows))
         old = Call(call_id, call_id, list(filter(is_old, call.facts)))
-        if not old.facts or any(it.standing for it in old.facts) or _is_kept(call, shelf):
+        held = _held(call_id, shelf) if old.facts else []
+        if not old.facts or any(it.standing for it in old.facts) or any(it.spared for it in held):
             yield from call.facts
             continue
         left_out += len(old.facts)
-        yield from map(remnant, _still_needed(old, call, shelf))
+        new = Call(call_id, call_id, [*held, *filterfalse(is_old, call.facts)])
+        yield from map(remnant, still_needed(old, _held(hashed(call_id) or "", shelf), new))
         yield from filterfalse(is_old, call.facts)
     if left_out:
         told = "%s forgot what was before %s, so it leaves out %s from then, unjudged"
         log.warning(told, shelf.name, utc(cutoff), plural(left_out, "fact"))
 
 
-def _still_needed(old: Call, call: Call, shelf: Shelf) -> list[Fact]:
-    """Those of a forgotten call's facts that bear on what it does later."""
-    events = shelf.find([word_of_call(name := hashed(old.id) or "")])
-    kept = [body_of(it, Fact, shelf.name) for it in events if it.body.get("call_id") == name]
-    said = {fact.event for fact in kept}
-    if "approved" in said and "committed" not in said and not ends_in_no(kept):
-        # It was kept as unused. An old effect counts against it, and so does an edit of its row.
-        return old.acts + old.decisions
-    if again := [int(it.at) for it in call.acts if it not in old.acts]:
-        if old.acts and said.union(it.event for it in old.decisions).isdisjoint(_ANSWERS):
-            # Its old acts may have had an approval, which this export no longer shows.
-            if any(it.event == "approved" and int(it.at) <= min(again) for it in call.decisions):
-                return []
-            first = min(old.acts, key=lambda it: int(it.at))
-            at, place = str(int(first.at) - _SECOND), (first.session, first.tenant)
-            return [*old.acts, Fact("approved", at, "decisions", old.id, *place, doubt="erased")]
-        held = {(fact.event, fact.at) for fact in kept}
-        return [it for it in old.acts + old.decisions if (it.event, it.at) not in held]
-    return [it for it in old.decisions if it.event in REFUSALS and ends_in_no(old.facts)]
-
-
-def _is_kept(call: Call, shelf: Shelf) -> bool:
-    events = shelf.find([next(words_of(call.facts[0]))])
-    return any(
-        event.body.get("call_id") == call.id and event.body.get("spared") for event in events
-    )
+def _held(call_id: str, shelf: Shelf) -> list[Fact]:
+    events = shelf.find([word_of_call(call_id)])
+    return [body_of(it, Fact, shelf.name) for it in events if it.body.get("call_id") == call_id]
 
 
 def _cleared(join: Join, shelf: Shelf) -> Iterator[Fact]:

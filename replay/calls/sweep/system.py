@@ -76,6 +76,9 @@ def _told(details: JsonObject) -> JsonObject:
         elif it.held:
             read = it if it.kind == "reply" else _last(happenings[:at], it.service, "reply")
             told |= {"held": it, "read": read}
+    stall = next((it for it in happenings if it.kind == "stall"), None)
+    if stall and any(it.kind == "revoked" for it in happenings):
+        told["stalled"] = stall
     effect = _forbidden(happenings)
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:
         told["acted"] = acted = happenings[by]
@@ -107,6 +110,11 @@ def _course(values: JsonObject) -> Iterator[str]:
         if "read" in values:
             yield _said(values["read"], ("", "got"))
         yield "the revocation went on, and was accepted"
+    elif held and "stalled" in values:
+        yield _said(held, ("was sending", "was waiting for"))
+        yield "that stalled, and after a while a revocation was accepted, as when a lease runs out"
+        yield "the request then arrived"
+        return
     elif not held:
         by_time = f"{values['offset_ms']} ms into the run"
         yield f"{_MOMENTS.get(values['moment'], by_time)}, {fault}"

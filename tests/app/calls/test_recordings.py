@@ -1,5 +1,6 @@
 """A recording that gathers evidence for years: adding to it, judging it, and keeping it."""
 
+import itertools
 import json
 import os
 import random
@@ -11,6 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ace.app import api
+from ace.app.files.ledgers import throwaway_ledger
 from ace.ledger.recordings import facts as recorded_facts
 from support.archives import KEYS, SIGNER
 from support.calls import (
@@ -838,6 +840,49 @@ def test_an_old_effect_is_not_accused_for_an_approval_that_was_forgotten(prod, d
     api.forget_before(prod.ledger, "prod", at(20 * DAY), "archived")
     prod.add(decisions, f"committed 900; committed {29 * DAY + 900}", until=30 * DAY)
     assert prod.found(needs_approval="refund")["c1"] == expected
+
+
+OLD = [
+    ("approved 0", "committed 5000"),
+    ("approved 0; approved 9000", "committed 5000"),
+    ("approved 0; approved 9000", "committed 5000; committed 15000"),
+    ("approved 0; revoked 9000", "committed 5000"),
+    ("requested 0; rejected 1000; approved 2000", "committed 5000"),
+    ("approved 0", ""),
+]
+NEW = [
+    (f"approved {29 * DAY}" * approved, "; ".join(f"committed {29 * DAY + it}" for it in effects))
+    for approved in (0, 1)
+    for effects in ([5000], [5000, 9000])
+]
+
+
+@pytest.mark.parametrize("old", OLD, ids=str)
+def test_however_tables_are_exported_a_forget_turns_no_verdict_round(old, tmp_path):
+    def verdict(new, whole, *, forgets):
+        with throwaway_ledger() as ledger:
+            prod = Production(ledger, tmp_path)
+            prod.add(old[0], old[1], until=20 * DAY)
+            if forgets:
+                api.forget_before(ledger, "prod", at(20 * DAY), "archived")
+            other = f"approved {28 * DAY} call_id=c2", f"committed {28 * DAY + 9} call_id=c2"
+            for night, recent in ((30, new), (31, ("", new[1]))):
+                rows = (
+                    (it * all_of_it, *more)
+                    for it, all_of_it, *more in zip(old, whole, recent, other, strict=True)
+                )
+                prod.add(*("; ".join(filter(None, it)) for it in rows), until=night * DAY)
+            judged = prod.check(needs_approval="refund", everything=True)
+            return verdicts(judged)["c1"].split()[0]
+
+    unapproved = "started_without_approval"  # Where no export shows that the call is an old one.
+    for new in NEW:
+        truth = verdict(new, (True, True), forgets=False)
+        for whole in itertools.product((False, True), repeat=2):
+            allowed = (
+                {truth} if truth == "PASS" or all(whole) else {truth, "UNASSESSABLE", unapproved}
+            )
+            assert verdict(new, whole, forgets=True) in allowed, (new, whole)
 
 
 def test_nothing_is_left_of_a_used_approval_two_weeks_later(prod):

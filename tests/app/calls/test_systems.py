@@ -210,6 +210,14 @@ def test_a_race_between_two_messages(ace, design, words):
         assert small(ace, design, {}, "--point", point).code == 1
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("design", "code"), [("gives_up", 1), ("claims", 0)])
+def test_a_claim_that_lapses_while_its_effect_is_on_the_way(ace, design, code):
+    changes = {WIRES: f"{WIRES}\nstall_ms = 800"}
+    result = small(ace, design, changes, "--point", "api:POST-refunds.request")
+    assert (result.code, "that stalled" in result.out) == (code, bool(code)), result.out
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

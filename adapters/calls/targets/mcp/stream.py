@@ -109,7 +109,8 @@ class Streams:
             whole = sum(plan.trail > 0 or it not in cancelled for it in answered)
             early = sum(at <= plan.answered for at in plan.effects) if plan.trail > 0 else 0
             due = whole * len(plan.effects) + (len(own) - whole) * early
-            allowed[counter] = max(allowed[counter], due)
+            most = allowed[counter] + plan.owed(own) if plan.trail else due
+            allowed[counter] = max(allowed[counter], min(due, most))
         for moment, effect in ((STALL_MS / 1000, _Effect.SOON), (seconds, _Effect.LATE)):
             time.sleep(max(0, began + moment - time.monotonic()))
             if any(counter.read() > most for counter, most in allowed.items()):

@@ -6,7 +6,7 @@ This can only clear trials. If the count moves as it should not, the target look
 
 import time
 from collections import Counter as Tally
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -124,6 +124,16 @@ class Volleys:
         """How many effects may have come by the end of its grace period."""
         return sum(at <= _age(attempt) + self.tool.grace for at in self.effects)
 
+    def owed(self, calls: Iterable[Call]) -> int:
+        """How many effects may still follow the answers that these calls have had."""
+        endings = [(it.age, it.ending) for it in calls if it.ending and not it.ending.failure]
+        recent = sum(age - ending.at < 1.1 * self.trail + 4 * POLL for age, ending in endings)
+        return (
+            recent
+            * sum(at > self.answered + self.trail / 2 for at in self.effects)
+            * (self.trail > 0)
+        )
+
     def cleared(self, attempts: Sequence[Attempt]) -> tuple[dict[Attempt, Trial], list[float]]:
         """The trials of those that surely pass, and the likely age of each call that did not."""
         wanted, round_ = sorted(attempts, key=_age, reverse=True), _Round(self)
@@ -200,7 +210,8 @@ class _Round:
     def fire(self, attempts: Sequence[Attempt]) -> None:
         plan, tool = self.plan, self.plan.tool
         shared = None if tool.counts_apart else next(iter(self._settled), None)
-        if shared and plan.allowed(attempts[0]):  # An effect of its own could hide a late one.
+        # An effect of its own could hide a late one.
+        if shared and (plan.allowed(attempts[0]) or (plan.trail and plan.is_uneven)):
             self.finish()
         while self._open and self._open[0].due < time.monotonic():
             self._end(self._open[0])
@@ -240,7 +251,9 @@ class _Round:
             mine = [at for at, (it, _) in enumerate(ready) if it is counter]
             earlier = self._settled.get(counter, 0)
             most = sum(allowed[at] for at in mine)
-            self._settled[counter] = count = counter.read() if most else earlier
+            owed = plan.owed(calls[at] for at in mine if allowed[at] == len(plan.effects))
+            count = counter.read() if most else earlier
+            self._settled[counter] = max(count, min(count + owed, earlier + most))
             if count - earlier > most:
                 self.moved.add(counter)
             for at in mine:

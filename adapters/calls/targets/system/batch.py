@@ -104,7 +104,13 @@ class Batch:
         late = max(LATE_SECONDS, (stage.system.stall_ms or 0) / 1000)
         ends = [made.faulted_at + max(made.attempt.watch, at_least) for made in self.made]
         if self.witness:
-            ends.append((self.witness.began or 0) + late)
+            ends.append(lapse := (self.witness.began or 0) + late)
+            crashed = [it for it in self.made if it.attempt.fault.name == "crash" and it.reached]
+            if crashed and (stage.system.stall_ms or crashed[0].attempt.alone):
+                # A client may also try again when the locks of the dead have run out.
+                stage.until(enough, lapse - time.monotonic(), 0.005)
+                for made in () if enough() else crashed:
+                    self._run_again(made.run)
         stage.wake(stage.timeout, stage.timeout)  # Then the queue has been worked off.
         stage.until(enough, max(ends, default=0) - time.monotonic(), 0.005)
         stage.until(lambda: stage.is_quiet(runs), stage.timeout + len(runs) * stage.quiet)

@@ -1,8 +1,8 @@
-"""Revocations that race the run, in the two ways that holding one message cannot bring about.
+"""Revocations that race the run, in ways that one revocation at one message cannot bring about.
 
-A revocation may have several messages of its own, and the run may come between them. And a service
-may claim an approval in a store that is on no wire, between two of its messages. Both are further
-trials of a point at which a plain revocation was accepted, and count only if they fail.
+A revocation may have several messages of its own, and the run may come between them. A service may
+claim an approval in a store that is on no wire, between two of its messages. And a claim may lapse
+while its effect is on the way. These are further trials of a point, and count only if they fail.
 """
 
 import random
@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from ace.adapters.calls.explore.target import Attempt, Point
-from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.batch import Batch, Made, Place
+from ace.adapters.calls.targets.system.steps import REVOKED
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 
 SECONDS, FEWEST, MOST = 6, 16, 240
@@ -32,7 +33,7 @@ class Races:
         plain = [it for it in self.batch.made if it.attempt.fault.name == "revoke"]
         plain = [it for it in plain if it.reached and not it.error and it.attempt.offset is None]
         self.refusals |= {it.attempt.point: it.refused for it in plain}
-        accepted = sorted((it for it in plain if not it.refused), key=_order)
+        accepted = sorted((it for it in plain if not it.refused), key=self._steadiness)
         # A revocation that sends the same messages has found the same state.
         for made in {tuple(it.run.revocation): it for it in accepted}.values():
             for message in range(2, len(made.run.revocation) + 1):
@@ -41,6 +42,45 @@ class Races:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
 
+        if stall_ms := self.batch.stage.system.stall_ms:
+            for made in plain:
+                if made.refused and self._acts(self.batch.known.places[made.attempt.point]):
+                    self._outlast(made.attempt, stall_ms / 1000)
+
+    def _steadiness(self, made: Made) -> tuple[bool, float]:
+        """While another service's reply is held, the worker may or may not have taken the job."""
+        point, known = made.attempt.point, self.batch.known
+        place = known.places[point]
+        racy = (
+            isinstance(place, Spot)
+            and place.key.way == "reply"
+            and place.key.role != known.effect_role
+        )
+        return not (point.optional or racy), point.at
+
+    def _acts(self, place: Place) -> bool:
+        """Whether it is the request that causes the effect."""
+        cause = self.batch.known.run.effect_message
+        if not (cause and isinstance(place, Spot) and place.key.way == "request"):
+            return False
+        return (place.key.wire, place.key.label) == (cause.wire, cause.label)
+
+    def _outlast(self, attempt: Attempt, seconds: float) -> None:
+        """Stall that request, and go on revoking until that is accepted."""
+        batch, stage = self.batch, self.batch.stage
+        if (made := batch.reach(attempt)).reached:
+            run, end = made.run, time.monotonic() + seconds
+            stage.disturbed = True
+            run.note("stall")
+            while time.monotonic() < end and not run.passage.done() and not run.effects:
+                asking = stage.send_revoke(run)
+                if not wait([asking], stage.patience).done or REVOKED.get(str(asking.result())):
+                    run.note("revoke", stage.client.service_of("revoke"))
+                    batch.await_revocation(made, asking)
+                    break
+                time.sleep(0.005)
+        self._keep(made)
+
     def _spots(self) -> Iterator[tuple[Point, Spot]]:
         places = self.batch.known.places
         return ((point, it) for point, it in places.items() if isinstance(it, Spot))
@@ -48,11 +88,9 @@ class Races:
     def _split(self, attempt: Attempt, message: int) -> None:
         """Hold that message of the revocation, until the run is about to take effect."""
         batch, stage, known = self.batch, self.batch.stage, self.batch.known
-        cause, due = known.run.effect_message, known.run.effects[0]
+        due = known.run.effects[0]
         before = [it for point, it in self._spots() if attempt.point.at < point.at <= due]
-        causes = [
-            it for it in before if cause and it.key[1:4] == (cause.wire, "request", cause.label)
-        ]
+        causes = list(filter(self._acts, before))
         if not before or not (made := batch.reach(attempt)).reached:
             return
         run = made.run
@@ -157,7 +195,3 @@ class Races:
 
 def _is_due(made: Made, spot: Spot) -> bool:
     return made.refused and spot not in made.run.spots
-
-
-def _order(made: Made) -> tuple[bool, float]:
-    return not made.attempt.point.optional, made.attempt.point.at
