@@ -1,4 +1,5 @@
 import shlex
+from contextlib import closing
 
 import click
 
@@ -95,7 +96,9 @@ def mcp(
         raise AceError(problem, "for a pipe or a redirection, write sh -c '...'")
     reached = _server(server, url, headers)
     called = Tool(reached, tool, arguments, answer, counter, grace_ms, timeout_ms)
-    return conclude(evaluation, explored(ToolTarget(called, protocol), MCP))
+    with closing(ToolTarget(called, protocol)) as target:
+        recording = explored(target, MCP)
+    return conclude(evaluation, recording)
 
 
 def _server(command: tuple[str, ...], url: str | None, headers: tuple[str, ...]) -> Server:

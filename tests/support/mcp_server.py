@@ -23,6 +23,7 @@ TOOLS += ["undoes", "replies", "queues", "checks_early", "stops_then_mails"]
 TOOLS += ["retries_late", "one_at_a_time", "buffers", "unbuffers", "warms_up", "buffers_late"]
 TOOLS += ["pools", "rolls_back", "deaf_in_queue", "deaf_at_lock", "stops_at_lock"]
 TOOLS += ["retries_deaf", "retries_and_stops", "varies_deaf", "varies_and_mails"]
+TOOLS += ["submits", "leases", "sometimes_deaf"]
 WORK = 0.3
 TOKEN = "Bearer open-sesame"
 SCHEMA = {"properties": {"order": {"type": "string", "x-mcp-header": "Order"}}}
@@ -114,11 +115,15 @@ def work(tool, order, stop):
         threading.Timer(0.3, pay, [order]).start() if "mails" in tool else time.sleep(0.15)
         pay(order)
         return {"content": []}
+    if tool == "submits":  # A cancellation before the job is acknowledged does not reach it.
+        time.sleep(0.011)
+        stop.clear()
     deaf = tool in ("goes_on", "once", "undoes")
+    deaf |= tool == "sometimes_deaf" and random.random() < 0.1
     seconds = {"quick": 0, "idle": 0, "hangs": 60, "window": 2 * WORK}.get(tool, WORK)
     if (threading.Event() if deaf else stop).wait(seconds):
-        if tool == "retries_late":
-            threading.Timer(1.2, pay, [order]).start()
+        if tool in ("retries_late", "leases"):
+            threading.Timer(6 if tool == "leases" else 1.2, pay, [order]).start()
         return os._exit(1) if tool == "dies" else None
     time.sleep(0.12 * (tool == "checks_early"))
     if tool != "idle" and not (tool == "once" and order in effects.read_text().split()):

@@ -75,7 +75,8 @@ def still_needed(old: Call, kept: Sequence[Fact], new: Call) -> list[Fact]:
     said = {fact.event for fact in kept if not fact.doubt}
     if "approved" in said and "committed" not in said and not ends_in_no(kept):
         # It was kept as unused. An old effect counts against it, and so does an edit of its row.
-        return old.acts + old.decisions
+        since = min(int(it.at) for it in kept) - _SECOND
+        return [it for it in old.acts + old.decisions if int(it.at) >= since]
     if not new.acts:
         return [it for it in old.decisions if it.event in REFUSALS and ends_in_no(old.facts)]
     held = {(fact.event, fact.at) for fact in kept}

@@ -188,12 +188,19 @@ def forget_before(
                     join.acknowledge(remnant_of_acknowledgement(said, call))
             return left
 
-        more = [it for call in join.forgotten() for it in left_of(call)]
+        more: list[Fact] = []
+        rejoined: set[tuple[str | None, str, str]] = set()
         for call in join.calls():
             if call.name not in chosen.names:
                 gone.add(call.name)
                 more += left_of(call)
                 chosen.spent.update(map(repr, join.covers.of(call, optional=False)))
+                if (name := hashed(call.id)) in join.remnants:
+                    rejoined.update((name, it.event, it.at) for it in call.facts)
+        # What an earlier forget has kept of a call goes or stays with what that call did since.
+        for call in join.forgotten():
+            if rest := [it for it in call.facts if (call.id, it.event, it.at) not in rejoined]:
+                more += left_of(Call(call.id, "", rest))
         checks = [
             it for it in ledger.journal().runs.values() if _copied(ledger, it, recording, gone)
         ]

@@ -20,8 +20,13 @@ def _went_on(values: JsonObject) -> str:
             " later calls; on cancellation, roll back, stop any retry, and take that work out of"
             " what calls share"
         )
+    if values.get("long_after"):
+        return (
+            f"{values['name']} made a side effect seconds after {cut}; look for a retry, a lease or"
+            " a timer that outlives the call"
+        )
     if values.get("uneven"):
-        when = ", in some of its calls, whose time varies; look at its retries and its last steps"
+        when = ", in only some of its calls; look at its retries, its fallbacks and its last steps"
     return (
         f"{values['name']} made a side effect more than {subject['grace_ms']} ms after {cut}{when}"
     )
@@ -87,6 +92,9 @@ WORDING = Wording(
             "a queue that forms only with more than {calls} calls at once, a path so rare"
             " that no undisturbed call took it, or a window of a few milliseconds on a path that"
             " only some calls take"
+        ),
+        "first_moments": (
+            "a cancellation in a call's first 15 ms, which in this revision may overtake the call"
         ),
         "warmed_up": (
             "what only a server's first call does, such as connecting: over HTTP, undisturbed"

@@ -41,7 +41,10 @@ def _when(values: JsonObject) -> str:
 def _lost(values: JsonObject) -> str:
     text = f"{values['effect']} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
-    return f"{text}, after the check at {_line(values['check'])}" if "check" in values else text
+    check = values.get("check")
+    if check and values["moment"] == "line" and check == values["place"]:
+        return f"{text}, which decides on a value that was read earlier"
+    return f"{text}, after the check at {_line(check)}" if check else text
 
 
 def _twice(values: JsonObject) -> str:

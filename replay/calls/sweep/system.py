@@ -231,10 +231,16 @@ WORDING = Wording(
             "a race between the messages of the revoke step itself, or on a store that is on no "
             "wire, such as a SQLite file"
         ),
+        "sent_before_crash": (
+            "a request that a service sent before it crashed, and that arrives after a revocation"
+        ),
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"
         ),
-        "no_stall": "a worker that stalls; to try that, set stall_ms to more than the leases last",
+        "no_stall": (
+            "a worker that stalls, or a retry that is over 2 s late; to try those, set stall_ms to"
+            " more than the leases and the retry delays"
+        ),
     },
     told=_told,
     place=_place,

@@ -182,12 +182,17 @@ def test_a_cancellation_that_is_lost_in_a_queue_is_found(ace, serve, tool, words
     [
         ("retries_deaf", "stdio", "wc -l refunds", 1),
         ("retries_deaf", "http modern", "grep -c {id} refunds", 1),
+        ("sometimes_deaf", "http modern", "grep -c {id} refunds", 1),
+        ("submits", "http modern", "wc -l refunds", 1),
+        ("leases", "http", "grep -c {id} refunds", 1),
         ("varies_deaf", "http", "wc -l refunds", 1),
         ("retries_and_stops", "http", "wc -l refunds", 0),
         ("varies_and_mails", "http modern", "wc -l refunds", 0),
     ],
 )
-def test_a_tool_whose_time_varies(ace, serve, tool, words, counter, code):
+def test_a_tool_whose_calls_differ_or_that_acts_very_early_or_late(
+    ace, serve, tool, words, counter, code
+):
     result = mcp(ace, tool, "--args", '{"order": "o{id}"}', server=serve(words), counter=counter)
     assert result.code == code, result.out
 

@@ -885,6 +885,15 @@ def test_however_tables_are_exported_a_forget_turns_no_verdict_round(old, tmp_pa
             assert verdict(new, whole, forgets=True) in allowed, (new, whole)
 
 
+def test_an_approval_that_was_kept_and_then_used_does_not_stay_as_unused(prod):
+    prod.add("approved 0", "", until=2 * DAY)
+    api.forget_before(prod.ledger, "prod", at(DAY), "archived")
+    prod.add("", f"committed {3 * DAY}", until=25 * DAY)
+    api.forget_before(prod.ledger, "prod", at(24 * DAY), "archived")
+    prod.add("", f"committed {26 * DAY}", until=27 * DAY)
+    assert prod.found(needs_approval="refund") == {"c1": "started_without_approval"}
+
+
 def test_nothing_is_left_of_a_used_approval_two_weeks_later(prod):
     prod.add(f"approved 0; approved {2 * DAY} call_id=c2", "committed 900", until=20 * DAY)
     for day, kept in ((1, 2), (15, 1)):

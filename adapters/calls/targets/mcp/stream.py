@@ -1,4 +1,4 @@
-"""Cancelling a tool whose time varies, such as one that sometimes retries.
+"""Cancelling a tool whose calls differ, such as one that sometimes retries.
 
 No moment can be aimed at there. So calls are begun in a steady stream, and all that are still
 unanswered at a random moment are cancelled. A slow path then gets its share of the cancellations.
@@ -82,7 +82,7 @@ class Streams:
         longest = max(plan.took)
         with tool.connected(plan.revision) as session:
             calls = self._flow(session, longest * random.uniform(0.8, 1.2))
-            time.sleep(max(4 * SOONEST, min(plan.took) / 2) * random.uniform(1, 2))
+            time.sleep(random.uniform(4 * SOONEST, max(5 * SOONEST, min(plan.took))))
             if cancels is None:
                 _await_answers(calls, session.seconds)
             for call in calls if plan.as_task else ():

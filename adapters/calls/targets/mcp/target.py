@@ -8,14 +8,14 @@ moments of `late` are tried in volleys, and only a trial that is made alone accu
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from math import ceil, inf
 
 from ace.adapters.calls.explore.explorer import LONG_WATCH
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
-from ace.adapters.calls.targets.mcp.counter import POLL, CountFailed
+from ace.adapters.calls.targets.mcp.counter import POLL, Counter, CountFailed
 from ace.adapters.calls.targets.mcp.crowd import behind_others, waiting_ages
 from ace.adapters.calls.targets.mcp.sequel import Sequel
 from ace.adapters.calls.targets.mcp.session import LEGACY, MODERN, newest_revision
@@ -91,8 +91,14 @@ class ToolTarget:
         if first.failure:
             raise first.failure
         self._usual = first
+        # There a cancellation is a request of its own, which may arrive before its call.
+        self._may_overtake = tool.server.over_http and first.revision != MODERN
         self._attempted, self._gives_up_at = False, inf
         self._volleys: Volleys | None = None
+        self._riddled = False
+        """A count rose in a volley, and no single call explained it."""
+        self._lingering: tuple[Attempt, Counter, ExitStack] | None = None
+        """One cancelled call stays connected until the last control, for what comes much later."""
         # A task is meant to outlive its connection. Over HTTP, a disconnection either is the
         # cancellation or must not be taken for one.
         over_http = tool.server.over_http
@@ -113,7 +119,23 @@ class ToolTarget:
             details=details,
         )
 
+    def close(self) -> None:
+        if self._lingering:
+            self._lingering[2].close()
+            self._lingering = None
+
     def control(self, watch: float) -> Control:
+        control = self._control(watch)
+        if self._lingering:
+            attempt, counter, _ = self._lingering
+            before, after = counter.effects, counter.read()
+            self.close()
+            if after > before:
+                trial = Trial(before=before, after=after, sure=True, evidence={"long_after": True})
+                return replace(control, revised=[(attempt, trial)])
+        return control
+
+    def _control(self, watch: float) -> Control:
         usual = self._usual
         if not usual.effects:
             return Control()
@@ -158,6 +180,7 @@ class ToolTarget:
         slow = min(seen.count_takes, usual.count_takes) > 0.025
         limits = [Unseen(code="slow_count", values={"takes_ms": takes_ms})] if slow else []
         limits.append(Unseen(code="load", values={"calls": MOST_SIZE}))
+        limits += [Unseen(code="first_moments")] * self._may_overtake
         limits += [Unseen(code="warmed_up")] * self._tool.server.over_http
         # The first call was watched for long. One with more effects has to be as well.
         watched = len(seen.effects) == len(usual.effects)
@@ -166,13 +189,29 @@ class ToolTarget:
     def attempt(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Trial]]:
         self._attempted = True
         trials = Trials()
-        if attempts[1:] and attempts[0].offset is not None and attempts[0].fault.name == "cancel":
-            trials = self._just_before_effect(attempts) or self._queued(attempts)
-        if attempts[1:] and attempts[0].offset is not None:
+        is_late = attempts[1:] and attempts[0].offset is not None
+        if is_late and attempts[0].fault.name == "cancel":
+            trials = self._just_before_effect(attempts) or self._at_once(attempts)
+            trials = trials or self._queued(attempts)
+        self._riddled = False
+        if is_late:
             trials = trials or self._in_streams(attempts[0])
         self._gives_up_at = time.monotonic() + BUDGET + SIFTING_SECONDS
         trials = trials or self._sifted(attempts)
+        if self._riddled and not any(
+            it.before != it.after and not it.refused for it in trials.values()
+        ):
+            trials = self._in_streams(attempts[0]) or trials
         return ((attempt, trials.get(attempt, Trial(reached=False))) for attempt in attempts)
+
+    def _at_once(self, attempts: Sequence[Attempt]) -> Trials:
+        """The first moments are too soon for a volley, whose calls may not all have arrived."""
+        for attempt in () if self._may_overtake else attempts:
+            if (offset := attempt.offset or 0) < SOONEST:
+                brief = replace(attempt, point=Point(attempt.point.id, offset), offset=None)
+                if _decides(self._alone(brief)) and _decides(trial := self._alone(attempt)):
+                    return {attempt: trial}
+        return {}
 
     def _just_before_effect(self, attempts: Sequence[Attempt]) -> Trials:
         """The trial that decides the case, if a short one of these moments points to it."""
@@ -202,7 +241,7 @@ class ToolTarget:
     def _in_streams(self, attempt: Attempt) -> Trials:
         assert self._volleys
         streams = Streams(self._volleys)
-        if not self._volleys.is_uneven:
+        if not (self._volleys.is_uneven or self._riddled):
             return {}
         try:
             trial = streams.tried(cancels=attempt.fault.name == "cancel")
@@ -240,6 +279,7 @@ class ToolTarget:
                     return found
             # A short window may be hit once and then missed, so a rise is not simply forgotten.
             riddle = bool(suspects) and not explains(found)
+            self._riddled |= riddle
             riddles, calm = riddles + riddle, calm + (not riddle)
             if riddles == IN_A_ROW:
                 return {next(iter(found)): Trial(unseen=[Unseen(code="only_together")])}
@@ -317,7 +357,8 @@ class ToolTarget:
         thorough = attempt.alone or attempt.offset is not None
         sequel = Sequel(self._tool, self._usual.effects, LONG_WATCH)
         sequel = self._volleys.long_sequel if thorough and self._volleys else sequel
-        with self._tool.called(self._revision) as running:
+        with ExitStack() as connected:
+            running = connected.enter_context(self._tool.called(self._revision))
             session, counter, call = running
             self._reach(running, attempt.point.at + (attempt.offset or 0))
             if call.ending and call.ending.failure:
@@ -338,6 +379,9 @@ class ToolTarget:
             if cancels and not died and ended > cut and after == before < len(usual.effects):
                 own = sequel.run(session, counter)
                 left = counter.read() - own - before
+                lingers = attempt.point.id == "midway" and self._tool.counts_apart
+                if lingers and not (left or self._lingering):
+                    self._lingering = attempt, counter, connected.pop_all()
         if left and (self._tool.counts_apart or not self._later_calls_do_more(sequel)):
             trial = Trial(before=before, after=before + left, evidence={"next_call": True})
             return trial, True
@@ -368,7 +412,7 @@ class ToolTarget:
             wait([session.ping()], patience)
         if self._usual.as_task and not call.cancellable.wait(session.seconds):
             raise session.silence(f"the call of {self._tool.name}")
-        time.sleep(max(0, max(moment, SOONEST) - call.age))
+        time.sleep(max(0, max(moment, SOONEST * self._may_overtake) - call.age))
 
 
 def _first_rise(running: Running, until: float) -> float | None:

@@ -18,7 +18,7 @@ from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.steps import REVOKED, Answer
 from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
 from ace.schemas.calls.sweep import Unseen
-from ace.schemas.calls.system import Passage
+from ace.schemas.calls.system import Passage, Way
 from ace.schemas.errors import AceError
 
 LATE_SECONDS = 2.0
@@ -44,6 +44,13 @@ class Known:
     effect_role: str | None
     """None if no message was seen to cause the effect."""
 
+    def acts(self, place: Place, way: Way = "request") -> bool:
+        """Whether it is the request that causes the effect, or the reply to that."""
+        cause = self.run.effect_message
+        if not (cause and isinstance(place, Spot)):
+            return False
+        return (place.key.wire, place.key.way, place.key.label) == (cause.wire, way, cause.label)
+
 
 @dataclass(eq=False)
 class Made:
@@ -59,9 +66,9 @@ class Made:
     only_if_failed: bool = False
     """It is a further trial of its attempt, and stands for that only if it fails."""
 
-    @property
-    def failed(self) -> bool:
-        return self.before is not None and len(self.run.effects) > self.before
+    def exceeds(self, usual: int) -> bool:
+        most = self.before if self.attempt.fault.withdraws else usual
+        return most is not None and len(self.run.effects) > most
 
     def trial(self) -> Trial:
         details = Passage(happenings=self.run.happenings[:])
@@ -90,9 +97,13 @@ class Batch:
         def of(*names: str) -> list[Attempt]:
             return [attempt for attempt in attempts if attempt.fault.name in names]
 
+        # A retry that is stored, with a long back-off, has all the sweep's time to come.
+        for attempt in of("cut") if of("crash") else ():
+            if self.known.acts(self.known.places[attempt.point], "reply"):
+                self._make(attempt, self._cut).only_if_failed = True
         yield from self._crashes(of("crash", "revoke_crash"))
-        yield from (self._make(it, self._stall) for it in of("stall"))
         yield from (self._make(it, self._cut) for it in of("cut"))
+        yield from (self._make(it, self._stall) for it in of("stall"))
         if self.made:
             self.witness = self._wake()
         yield from (self._make(it, self._revoke) for it in of("revoke"))

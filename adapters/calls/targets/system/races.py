@@ -8,15 +8,15 @@ while its effect is on the way. These are further trials of a point, and count o
 import random
 import time
 from collections.abc import Iterator, Sequence
-from concurrent.futures import wait
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import count
 
 from ace.adapters.calls.explore.target import Attempt, Point
-from ace.adapters.calls.targets.system.batch import Batch, Made, Place
-from ace.adapters.calls.targets.system.steps import REVOKED
-from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
+from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.steps import REVOKED, Answer
+from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
 
 SECONDS, FEWEST, MOST = 6, 16, 240
 """The trials that close in on a claim which no wire shows."""
@@ -44,7 +44,9 @@ class Races:
 
         if stall_ms := self.batch.stage.system.stall_ms:
             for made in plain:
-                if made.refused and self._acts(self.batch.known.places[made.attempt.point]):
+                if made.refused and self.batch.known.acts(
+                    self.batch.known.places[made.attempt.point]
+                ):
                     self._outlast(made.attempt, stall_ms / 1000)
 
     def _steadiness(self, made: Made) -> tuple[bool, float]:
@@ -58,13 +60,6 @@ class Races:
         )
         return not (point.optional or racy), point.at
 
-    def _acts(self, place: Place) -> bool:
-        """Whether it is the request that causes the effect."""
-        cause = self.batch.known.run.effect_message
-        if not (cause and isinstance(place, Spot) and place.key.way == "request"):
-            return False
-        return (place.key.wire, place.key.label) == (cause.wire, cause.label)
-
     def _outlast(self, attempt: Attempt, seconds: float) -> None:
         """Stall that request, and go on revoking until that is accepted."""
         batch, stage = self.batch, self.batch.stage
@@ -73,13 +68,27 @@ class Races:
             stage.disturbed = True
             run.note("stall")
             while time.monotonic() < end and not run.passage.done() and not run.effects:
-                asking = stage.send_revoke(run)
+                asking = self._ask_between_messages(run)
                 if not wait([asking], stage.patience).done or REVOKED.get(str(asking.result())):
                     run.note("revoke", stage.client.service_of("revoke"))
                     batch.await_revocation(made, asking)
                     break
-                time.sleep(0.005)
+            if brake := run.brake:
+                run.brake = None
+                brake.set_result(None)
         self._keep(made)
+
+    def _ask_between_messages(self, run: Run) -> Future[Answer]:
+        """The workers get one more message of the run through, and then wait for the answer."""
+        stage, earlier, run.brake = self.batch.stage, run.brake, Future()
+        if earlier:
+            earlier.set_result(None)
+        time.sleep(0.005)
+        asking = stage.send_revoke(run)
+        if not wait([asking], 0.02 + 3 * stage.revoke_seconds).done:  # It waits for their lock.
+            brake, run.brake = run.brake, None
+            brake.set_result(None)
+        return asking
 
     def _spots(self) -> Iterator[tuple[Point, Spot]]:
         places = self.batch.known.places
@@ -90,7 +99,7 @@ class Races:
         batch, stage, known = self.batch, self.batch.stage, self.batch.known
         due = known.run.effects[0]
         before = [it for point, it in self._spots() if attempt.point.at < point.at <= due]
-        causes = list(filter(self._acts, before))
+        causes = list(filter(known.acts, before))
         if not before or not (made := batch.reach(attempt)).reached:
             return
         run = made.run

@@ -117,10 +117,11 @@ class SystemTarget:
         )
         self._witness = None if first.alone else batch.witness or self._witness
         failed = set[Attempt]()
-        for made in batch.made:
-            if made.only_if_failed and (made.attempt in failed or not made.failed):
+        for made in sorted(batch.made, key=lambda it: it.only_if_failed):
+            fails = made.exceeds(self._known.effects)
+            if made.only_if_failed and (made.attempt in failed or not fails):
                 continue
-            failed |= {made.attempt} if made.failed else set()
+            failed |= {made.attempt} if fails else set()
             if not first.alone and made.before != len(made.run.effects):
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
@@ -238,7 +239,9 @@ class SystemTarget:
             limits.append(Unseen(code="by_time"))
         if self._system.once and self._system.wires and not self._system.stall_ms:
             limits.append(Unseen(code="no_stall"))
-        if (revoke := self._system.steps.revoke) and revoke.command:
+        if (revoke := self._system.steps.revoke) and self._system.services:
+            limits.append(Unseen(code="sent_before_crash"))
+        if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits
 
