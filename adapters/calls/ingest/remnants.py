@@ -18,6 +18,7 @@ LINKS = ("session", "tenant", "parent")
 _MARK = "forgotten:"
 _ANSWERS = ("approved", *REFUSALS)
 _SECOND = 10**9
+_LONGEST_TRANSACTION = 3_600 * _SECOND
 _REDELIVERY = 14 * 86_400 * _SECOND
 """As long as Amazon SQS keeps a message."""
 
@@ -44,22 +45,33 @@ def remnant_of_acknowledgement(said: Acknowledgement, call: Call) -> Acknowledge
     return replace(said, case=hashed(call.id) or "", who="someone", reason=reason)
 
 
-def remnants_of(call: Call, cutoff: int, *, effects: bool) -> list[Fact]:
-    """`effects`: a log has them, so a tool that returned may have had none, or have it later."""
+def remnants_of(
+    call: Call, cutoff: int, imported: Mapping[str, int], *, effects: bool
+) -> list[Fact]:
+    """`imported`: how far each log was. `effects`: one has them, so a tool that returned may have
+    had none, or have it later."""
+    at_edge = any(may_come_late(it, imported) for it in call.facts)
     if ends_in_no(call.decisions):
-        return list(map(remnant, call.decisions))
+        acts = [replace(it, arguments=None) for it in call.acts if at_edge]
+        return list(map(remnant, call.decisions + acts))
     approved = max((int(it.at) for it in call.decisions if _is_logged_yes(it)), default=0)
     used = any(
         it.event == "committed" or (it.event == "ran" and it.outcome == "ok" and not effects)
         for it in call.acts
         if (it.event == "committed" or not it.doubt) and int(it.until or it.at) >= approved
     )
-    if not call.decisions or (used and call.last < cutoff - _REDELIVERY):
+    if not at_edge and (not call.decisions or (used and call.last < cutoff - _REDELIVERY)):
         return []
     kept = map(remnant, call.decisions + call.acts)
     # A span comes only when it has ended, which may be long after the effect.
     compared = used and any(it.event in ("ran", "started") for it in call.acts)
     return [replace(it, arguments=None) if compared else it for it in kept]
+
+
+def may_come_late(fact: Fact, imported: Mapping[str, int]) -> bool:
+    """A row of that time may have been in a transaction that the last import did not see. So the
+    rows that it did see are kept, to tell the two apart."""
+    return fact.origin in imported and int(fact.at) > imported[fact.origin] - _LONGEST_TRANSACTION
 
 
 def _is_logged_yes(fact: Fact) -> bool:

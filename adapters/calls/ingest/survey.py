@@ -127,6 +127,10 @@ class Survey(msgspec.Struct):
         if any(it.event == "approved" for it in signs) and (logs := self.of("decisions")):
             yield Fact("watched", max(logs, key=_time).at, "decisions")
 
+    def imported(self) -> dict[str, int]:
+        """How far the imports of each log have come."""
+        return {it.origin: int(it.at) for it in self.reaches.values() if it.source == IMPORT}
+
     def effects(self, tools: Collection[str] = ()) -> Fact | None:
         """The latest of the files that name the tool counts. Any file that names no tool could
         hold its effects too, and where none names it, any file at all."""

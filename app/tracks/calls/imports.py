@@ -15,7 +15,7 @@ from ace.adapters.calls.ingest.effects import distinct_rows
 from ace.adapters.calls.ingest.inputs import Inputs
 from ace.adapters.calls.ingest.join import Join, joining
 from ace.adapters.calls.ingest.recorded import SURVEY, body_of, stored
-from ace.adapters.calls.ingest.remnants import hashed, remnant, still_needed
+from ace.adapters.calls.ingest.remnants import hashed, may_come_late, remnant, still_needed
 from ace.adapters.calls.ingest.survey import IMPORT, NEVER, Survey
 from ace.adapters.calls.ingest.times import AHEAD
 from ace.app.tracks.calls.check import Files, Sources, inputs_of, read
@@ -94,8 +94,7 @@ def _facts(join: Join, shelf: Shelf) -> Iterator[Fact]:
     reached by then were never judged, and come in."""
     surveys = (body_of(event, Survey, shelf.name) for event in shelf.find([SURVEY]))
     survey = max(surveys, key=lambda it: int(it.cutoff), default=Survey())
-    cutoff = int(survey.cutoff)
-    imported = {it.origin: int(it.at) for it in survey.reaches.values() if it.source == IMPORT}
+    cutoff, imported = int(survey.cutoff), survey.imported()
 
     def is_old(fact: Fact) -> bool:
         last = int(fact.until or fact.at)
@@ -105,17 +104,20 @@ def _facts(join: Join, shelf: Shelf) -> Iterator[Fact]:
     left_out = 0
     for call_id, rows in join.pool.calls():
         call = Call(call_id, call_id, distinct_rows(rows))
-        old = Call(call_id, call_id, list(filter(is_old, call.facts)))
-        held = _held(call_id, shelf) if old.facts else []
+        dated = list(filter(is_old, call.facts))
+        held, kept = (_held(it or "", shelf) if dated else [] for it in (call_id, hashed(call_id)))
+        seen = {(it.event, it.at) for it in kept}
+        late = [it for it in dated if may_come_late(it, imported) and (it.event, it.at) not in seen]
+        old = Call(call_id, call_id, [it for it in dated if it not in late])
         if not old.facts or any(it.standing for it in old.facts) or any(it.spared for it in held):
             yield from call.facts
             continue
         left_out += len(old.facts)
-        new = Call(call_id, call_id, [*held, *filterfalse(is_old, call.facts)])
-        yield from map(remnant, still_needed(old, _held(hashed(call_id) or "", shelf), new))
-        yield from filterfalse(is_old, call.facts)
+        new = [*late, *filterfalse(is_old, call.facts)]
+        yield from map(remnant, still_needed(old, kept, Call(call_id, call_id, held + new)))
+        yield from new
     if left_out:
-        told = "%s forgot what was before %s, so it leaves out %s from then, unjudged"
+        told = "%s forgot what was before %s, so it leaves out %s from then"
         log.warning(told, shelf.name, utc(cutoff), plural(left_out, "fact"))
 
 

@@ -172,16 +172,18 @@ def forget_before(
         join.complete(policy.skew_ms)
         chosen = _Selection(join, lambda it: it.last >= cutoff or _stands(it))
         gone: set[str] = set()
-        effects = join.survey.effects() is not None
+        effects, imported = join.survey.effects() is not None, join.survey.imported()
 
         def left_of(call: Call) -> list[Fact]:
             """While it may yet run, a no to any call above it has to reach it."""
-            left = remnants_of(call, cutoff, effects=effects)
+            left = remnants_of(call, cutoff, imported, effects=effects)
             may_run = left and all(it.event != "committed" for it in left)
             for above in join.covers.ancestors(call) if may_run else ():
                 if above.name not in chosen.names:
                     link = (replace(it, arguments=None) for it in above.decisions + above.acts)
-                    left += remnants_of(above, cutoff, effects=effects) or map(remnant, link)
+                    left += remnants_of(above, cutoff, imported, effects=effects) or map(
+                        remnant, link
+                    )
             if left:
                 chosen.names.add(hashed(call.id) or "")
                 for said in join.acknowledgements.get(call.name, ()):

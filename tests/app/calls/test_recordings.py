@@ -378,7 +378,7 @@ def test_forgetting_says_what_no_check_has_seen(prod, caplog):
     api.forget_before(prod.ledger, "prod", at(DAY), "a test")
     assert "1 had a violation or a gap" in caplog.text
     prod.add(effects="committed 950", until=2 * DAY)
-    assert "leaves out 1 fact from then, unjudged" in caplog.text
+    assert "leaves out 1 fact from then" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -892,6 +892,26 @@ def test_an_approval_that_was_kept_and_then_used_does_not_stay_as_unused(prod):
     api.forget_before(prod.ledger, "prod", at(24 * DAY), "archived")
     prod.add("", f"committed {26 * DAY}", until=27 * DAY)
     assert prod.found(needs_approval="refund") == {"c1": "started_without_approval"}
+
+
+@pytest.mark.parametrize(
+    ("decisions", "effects", "expected"),
+    [
+        ("approved 0; revoked 5000", "", LATE),
+        ("approved 0", f"committed {DAY - 9000}", "approval_used_twice"),
+        ("", "", "started_without_approval"),
+    ],
+)
+def test_a_row_that_was_not_yet_committed_at_the_last_import_is_judged(
+    prod, decisions, effects, expected
+):
+    decisions += "; approved 0 call_id=c2"
+    effects += f"; committed {DAY - 2000} call_id=c2"
+    prod.add(decisions, effects, until=DAY)
+    api.forget_before(prod.ledger, "prod", at(DAY), "archived")
+    prod.add(decisions, f"{effects}; committed {DAY - 1000}", until=2 * DAY)
+    assert prod.found(needs_approval="refund") == {"c1": expected}
+    assert not prod.holds("'c2'")
 
 
 def test_nothing_is_left_of_a_used_approval_two_weeks_later(prod):
