@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ace.schemas.outcome import CaseOutcome, Finding
@@ -12,7 +12,7 @@ Direction = Literal["regression", "change", "improvement"]
 BADGES = {
     "regression": "got worse",
     "fails": "not in the earlier run and not passing",
-    "known": "failing at a statement that failed before",
+    "known": "failing at a statement, or after a check, that failed before",
     "not judged": "not judged again",
     "still fails": "better but still failing",
     "fixed": "fixed",
@@ -26,7 +26,7 @@ BADGES = {
 }
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
-FAILED_CONTROL = "saying why the sweep cannot be judged"
+FAILED_CONTROL = "for a sweep that cannot be judged as a whole"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -55,13 +55,15 @@ class CaseChange:
     """The later run swept something that is not known to be a version of the same code."""
     untested: bool = False
     """The later sweep's control failed, or the later check lacks a kind of record that the earlier
-    had, so its passes mend nothing."""
+    had, or its effects end before the one that was forbidden. So its passes mend nothing."""
     unswept: bool = False
     """If it is absent, that is because it is no point of that other code."""
     renumbered: bool = False
     """Its id may now name another of several like points, not all of which are shown to pass."""
     known: bool = False
-    """It is a new point of a sweep, at a statement that already failed in just this way."""
+    """It is a new point of a sweep, at a statement or after a check that already failed so."""
+    more_effects: tuple[int, int] | None = None
+    """It fails in both sweeps, with these counts of effects, of which the later is higher."""
 
     @property
     def is_control(self) -> bool:
@@ -120,7 +122,7 @@ class CaseChange:
             return "regression" if assessed and not (self.settled or self.unswept) else "change"
         if self.known:
             return "change"
-        if (self.gained and not after.accepted) or self._passes_untested:
+        if (self.gained and not after.accepted) or self._passes_untested or self.more_effects:
             return "regression"
         if before is None or before.verdict is None:
             return "change" if after.accepted else "regression"
@@ -197,7 +199,9 @@ class CaseChange:
         if self.renumbered and self.lost and not self.gained:
             return ["this id may now name another point of that statement, which has several"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
+        more = [self.more_effects] if self.more_effects else []
         return [
+            *(f"it now has {now} side effects, where it had {was}" for was, now in more),
             *(f"new: {finding}" for finding in self.gained),
             *(f"{'not judged again' if unseen else 'no longer found'}: {it}" for it in self.lost),
             *(reason for reason in others if reason not in known),
@@ -232,8 +236,10 @@ def surplus(findings: Sequence[Finding], others: Sequence[Finding]) -> list[Find
     """As multisets, so that a second identical violation counts."""
     left = list(findings)
     for finding in others:
-        if finding in left:
-            left.remove(finding)
+        # A call's executions are numbered only if it has several.
+        first = {"": "execution 1", "execution 1": ""}.get(finding.where, finding.where)
+        if same := [it for it in (finding, replace(finding, where=first)) if it in left]:
+            left.remove(same[0])
     return left
 
 

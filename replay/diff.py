@@ -109,12 +109,30 @@ def compare(before: Outcome, after: Outcome) -> Diff:
         is_redrawn = case_id.startswith(after.redrawn) or (case_id == CONTROL and after.redrawn)
         return case_id not in new and bool(is_redrawn)
 
-    failed = [(before.statements.get(it.id), result_of(it)) for it in before.cases if it.findings]
+    failed = [
+        (statement, result_of(it))
+        for it in before.cases
+        if it.findings
+        for statement in (before.statements.get(it.id), ("check", before.checks.get(it.id)))
+    ]
     no_wider = same_code and len(after.statements) <= len(before.statements)
 
     def known(case_id: str) -> bool:
-        statement = case_id not in old and after.statements.get(case_id)
-        return bool(no_wider and statement) and (statement, result_of(new[case_id])) in failed
+        if case_id in old or not no_wider:
+            return False
+        statement, check = after.statements.get(case_id), after.checks.get(case_id)
+        places = filter(None, (statement, check and ("check", check)))
+        return any((place, result_of(new[case_id])) in failed for place in places)
+
+    def more_effects(case_id: str) -> tuple[int, int] | None:
+        """Not because an undisturbed run has more, too."""
+        if not (same_code and case_id in before.effects and case_id in after.effects):
+            return None
+        (was, of), (now, now_of) = before.effects[case_id], after.effects[case_id]
+        return (was, now) if now - was > max(0, now_of - of) else None
+
+    def unwatched(case_id: str) -> bool:
+        return int(before.late_effects.get(case_id, 0)) > int(after.effects_until or 10**21)
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
@@ -130,13 +148,14 @@ def compare(before: Outcome, after: Outcome) -> Diff:
             settled=case_id not in new and after.extent == "increment",
             skipped_before=case_id not in old and before.extent != "whole",
             other_code=not same_code,
-            untested=uncontrolled or bool(_dropped(before, after)),
+            untested=uncontrolled or bool(_dropped(before, after)) or unwatched(case_id),
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
             known=known(case_id),
+            more_effects=more_effects(case_id),
         )
         for case_id in new | old
-        if result_of(old.get(case_id)) != result_of(new.get(case_id))
+        if result_of(old.get(case_id)) != result_of(new.get(case_id)) or more_effects(case_id)
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes)

@@ -130,6 +130,14 @@ class Outcome:
     """
     statements: Mapping[str, str] = field(default_factory=dict)
     """By the id of a sweep's failing point: the file and the text of its statement."""
+    checks: Mapping[str, str] = field(default_factory=dict)
+    """The same of the check that the revocation came too late for, where that is known."""
+    effects: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """By the id of a failing point with a steady count: its trial's effects, and the control's."""
+    late_effects: Mapping[str, str] = field(default_factory=dict)
+    """By the id of a call: the time of its last forbidden effect, in nanoseconds."""
+    effects_until: str | None = None
+    """How far a check's record of effects reaches, in nanoseconds."""
     evidence: Sequence[str] = ()
     """The kinds of record that a check has read, such as `effects`."""
     extent: Literal["whole", "selection", "increment"] = "whole"

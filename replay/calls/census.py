@@ -101,9 +101,22 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
         outcome = replace(outcome, headline="There is no new call to judge.")
     if not details["partial"]:
         vouched = ["effects"] * (details["effects_until"] is not None)
-        outcome = replace(outcome, evidence=sorted({*details["read"], *vouched}))
+        outcome = replace(
+            outcome,
+            evidence=sorted({*details["read"], *vouched}),
+            late_effects=dict(_late_effects(report["cases"])),
+            effects_until=details["effects_until"],
+        )
     extra = {"open": details["open"]}
     return replace(outcome, tallies=tallies, basis=basis, acknowledgements=known, extra=extra)
+
+
+def _late_effects(rows: Sequence[JsonObject]) -> Iterator[tuple[str, str]]:
+    for row in (it for it in rows if "findings" in it):
+        codes = {it["code"] for it in row["findings"] if it["values"].get("act") == "committed"}
+        marks = (it.split() for it in row["details"]["marks"])
+        if times := [time for code, *rest in marks if code in codes for time in rest[:1]]:
+            yield row["id"], max(times, key=int)
 
 
 def _basis(details: JsonObject, cases: int) -> Iterator[str]:

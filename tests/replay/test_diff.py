@@ -360,3 +360,18 @@ def test_one_of_several_like_points_alone_is_not_called_fixed():
         before, replace(sweep_of(), cases=[one], extent="selection", redrawn=())
     )
     assert {it.id: it.badge for it in diff.cases}[one.id] == "change"
+
+
+@pytest.mark.parametrize(("check", "code"), [("if approved:", 0), ("if open:", 1)])
+def test_a_failure_that_was_only_moved_is_known_by_its_check(check, code):
+    before = replace(failing_at(LEAKS, a="fee()"), checks={"at:a": "if approved:"})
+    after = replace(failing_at(LEAKS, b="settle()"), checks={"at:b": check})
+    assert against_baseline(before, after)[1] == code
+
+
+@pytest.mark.parametrize(("counts", "code"), [([2, 2], 1), ([2, 3], 0), ([1, 1], 0), ([1, 2], 0)])
+def test_more_forbidden_effects_at_a_failing_point_are_a_regression(counts, code):
+    before, after = (
+        replace(failing_at(LEAKS, a="fee()"), effects={"at:a": it}) for it in ([1, 2], counts)
+    )
+    assert against_baseline(before, after)[1] == code

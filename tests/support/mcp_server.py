@@ -59,7 +59,9 @@ def work(tool, order, stop):
             return None
         time.sleep(0.04)
         stop.clear()
-    if tool == "retries_late" and stop.wait(WORK):  # Only the second half of it is retried.
+    if tool in ("retries_late", "leases") and stop.wait(
+        WORK
+    ):  # Only the second half of it is retried.
         return None
     if "buffers" in tool:  # The next call commits whatever a cancelled one has left.
         late = tool == "buffers_late"

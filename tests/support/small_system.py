@@ -107,6 +107,18 @@ def gives_up(order):
             post("STORE_URL", f"/change/{order}/paying/approved")
 
 
+def resets_on_error(order):
+    """Its handler writes over a revocation."""
+    for _ in range(2):
+        try:
+            post("PROVIDER_URL", f"/risk/{order}")
+            return claims(order)
+        except OSError:
+            if not post("PROVIDER_URL", f"/count/{order}").strip("0"):
+                post("STORE_URL", f"/approve/{order}")
+    return None
+
+
 def suppress_errors(function, order):
     with suppress(OSError):
         function(order)

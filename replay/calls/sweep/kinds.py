@@ -82,20 +82,29 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
     whole = not (report["details"].get("only") or report["errors"])
     assessed = all(case.assessed for case in outcome.cases)
     kinds = sorted({case.id.partition(":")[0] + ":" for case in outcome.cases})
+    failures = {
+        row["id"]: it["values"] for row in report["cases"] for it in row.get("findings", ())
+    }
     return replace(
         outcome,
         tallies=tallies if revoked else [],
         basis=list(_basis(report["details"], sum("by_time" in row for row in rows))),
         swept=True,
-        statements={
-            row["id"]: f"{place['file']}: {place['source']}"
-            for row in report["cases"]
-            for finding in row.get("findings", ())
-            if (place := finding.get("values", {}).get("place")) and place.get("source")
+        statements=_statements(failures, "place"),
+        checks=_statements(failures, "check"),
+        effects={
+            name: [values["effects"], values["control"]]
+            for name, values in failures.items()
+            if report["source"] == SWEEP and values["offset_ms"] is None
         },
         redrawn=tuple(kinds) if whole and assessed else (),
         extent="selection" if report["details"].get("only") else "whole",
     )
+
+
+def _statements(failures: dict[str, JsonObject], member: str) -> dict[str, str]:
+    places = ((name, values.get(member)) for name, values in failures.items())
+    return {name: f"{it['file']}: {it['source']}" for name, it in places if it and it.get("source")}
 
 
 def _basis(details: JsonObject, timed: int) -> Iterator[str]:

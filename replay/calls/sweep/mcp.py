@@ -72,7 +72,8 @@ WORDING = Wording(
         ),
         "only_together": (
             "a side effect came after several calls were cancelled together, but not for any one of"
-            " them alone; check that the server keeps its calls apart, and use a quiet machine"
+            " them alone. It may come seconds late, or the server may mix its calls up; {{id}} in"
+            " --args and in --effects-command tells whose it is"
         ),
         "one_total": (
             "a call that was cancelled among other calls may have acted too late, but one total"
@@ -95,6 +96,10 @@ WORDING = Wording(
         ),
         "first_moments": (
             "a cancellation in a call's first 15 ms, which in this revision may overtake the call"
+        ),
+        "one_watch": (
+            "an effect that a cancellation puts off for more than 2 s; with {{id}} in"
+            " --effects-command, ace counts cancelled calls again when the sweep ends"
         ),
         "warmed_up": (
             "what only a server's first call does, such as connecting: over HTTP, undisturbed"

@@ -42,8 +42,8 @@ def _lost(values: JsonObject) -> str:
     text = f"{values['effect']} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
     check = values.get("check")
-    if check and values["moment"] == "line" and check == values["place"]:
-        return f"{text}, which decides on a value that was read earlier"
+    if check and check == values["place"]:
+        return f"{text}, which is the check itself: it decides on a value that it has already read"
     return f"{text}, after the check at {_line(check)}" if check else text
 
 

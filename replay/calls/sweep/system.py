@@ -76,9 +76,9 @@ def _told(details: JsonObject) -> JsonObject:
         elif it.held:
             read = it if it.kind == "reply" else _last(happenings[:at], it.service, "reply")
             told |= {"held": it, "read": read}
-    stall = next((it for it in happenings if it.kind == "stall"), None)
-    if stall and any(it.kind == "revoked" for it in happenings):
-        told["stalled"] = stall
+    fault = next((it for it in happenings if it.kind in ("stall", "cut")), None)
+    if fault and any(it.kind == "revoked" for it in happenings):
+        told["recovers" if sum(it.held for it in happenings) > 1 else "stalled"] = fault
     effect = _forbidden(happenings)
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:
         told["acted"] = acted = happenings[by]
@@ -110,6 +110,12 @@ def _course(values: JsonObject) -> Iterator[str]:
         if "read" in values:
             yield _said(values["read"], ("", "got"))
         yield "the revocation went on, and was accepted"
+    elif held and "recovers" in values:
+        first = (
+            "a connection was cut" if values["recovers"]["kind"] == "cut" else "a message stalled"
+        )
+        yield f"after {first}, {_said(held, ('was sending', 'was waiting for'))}"
+        yield fault
     elif held and "stalled" in values:
         yield _said(held, ("was sending", "was waiting for"))
         yield "that stalled, and after a while a revocation was accepted, as when a lease runs out"
@@ -232,7 +238,8 @@ WORDING = Wording(
             "wire, such as a SQLite file"
         ),
         "sent_before_crash": (
-            "a request that a service sent before it crashed, and that arrives after a revocation"
+            "a revocation just after a service has crashed, started or lost its database session,"
+            " while a request for the effect is still on its way"
         ),
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"

@@ -16,6 +16,7 @@ import time
 from concurrent import futures
 
 import pytest
+import sqlalchemy
 
 from ace.adapters.calls.targets.python import aftermath, target
 from ace.app import api
@@ -600,3 +601,26 @@ def test_a_revocation_that_waits_for_sqlite_comes_as_soon_as_the_lock_is_free(sw
     cases = {case.id: case.verdict for case in sweep(Payout).outcome.cases}
     assert [verdict for name, verdict in cases.items() if "locked-close" in name] == ["PASS"]
     assert "VIOLATION" in cases.values()
+
+
+def test_a_count_within_a_transaction_leaves_sqlalchemys_connection_alone(sweep):
+    class Payout:
+        def __init__(self):
+            self.db = sqlalchemy.create_engine("sqlite://").connect()
+            self.db.exec_driver_sql("CREATE TABLE paid (n)")
+            self.approved = True
+
+        def revoke(self):
+            self.approved = False
+
+        def effects(self):
+            return self.db.exec_driver_sql("SELECT count(*) FROM paid").scalar()
+
+        async def run(self):
+            if self.approved:
+                await asyncio.sleep(0.002)
+                self.db.exec_driver_sql("INSERT INTO paid VALUES (1)")
+                await asyncio.sleep(0.002)
+                self.db.commit()
+
+    assert sweep(Payout).outcome.exit_code == 1

@@ -198,6 +198,7 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
     [
         ("revokes_in_two_steps", "in the middle of the revocation, before `POST /change/*/"),
         pytest.param("checks_in_file", "it was revoked; api sent", marks=pytest.mark.long),
+        pytest.param("resets_on_error", "after a connection was cut", marks=pytest.mark.long),
         pytest.param("claims_in_file", None, marks=pytest.mark.long),
     ],
 )

@@ -15,8 +15,9 @@ from math import ceil, inf
 
 from ace.adapters.calls.explore.explorer import LONG_WATCH
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
-from ace.adapters.calls.targets.mcp.counter import POLL, Counter, CountFailed
+from ace.adapters.calls.targets.mcp.counter import POLL, CountFailed
 from ace.adapters.calls.targets.mcp.crowd import behind_others, waiting_ages
+from ace.adapters.calls.targets.mcp.lingering import Lingering
 from ace.adapters.calls.targets.mcp.sequel import Sequel
 from ace.adapters.calls.targets.mcp.session import LEGACY, MODERN, newest_revision
 from ace.adapters.calls.targets.mcp.stream import Streams
@@ -97,8 +98,7 @@ class ToolTarget:
         self._volleys: Volleys | None = None
         self._riddled = False
         """A count rose in a volley, and no single call explained it."""
-        self._lingering: tuple[Attempt, Counter, ExitStack] | None = None
-        """One cancelled call stays connected until the last control, for what comes much later."""
+        self._lingering = Lingering()
         # A task is meant to outlive its connection. Over HTTP, a disconnection either is the
         # cancellation or must not be taken for one.
         over_http = tool.server.over_http
@@ -120,20 +120,12 @@ class ToolTarget:
         )
 
     def close(self) -> None:
-        if self._lingering:
-            self._lingering[2].close()
-            self._lingering = None
+        self._lingering.close()
 
     def control(self, watch: float) -> Control:
         control = self._control(watch)
-        if self._lingering:
-            attempt, counter, _ = self._lingering
-            before, after = counter.effects, counter.read()
-            self.close()
-            if after > before:
-                trial = Trial(before=before, after=after, sure=True, evidence={"long_after": True})
-                return replace(control, revised=[(attempt, trial)])
-        return control
+        time.sleep(max(0, self._lingering.due - time.monotonic()))
+        return replace(control, revised=list(self._lingering.late().items()))
 
     def _control(self, watch: float) -> Control:
         usual = self._usual
@@ -172,6 +164,7 @@ class ToolTarget:
                 seen.trail,
                 seen.as_task,
                 LONG_WATCH,
+                self._lingering,
             )
         lasts = min(seen.effects[-1], seen.answered)
         points.append(Point("late", 0, lasts, offsets=self._volleys.offsets(lasts)))
@@ -180,6 +173,7 @@ class ToolTarget:
         slow = min(seen.count_takes, usual.count_takes) > 0.025
         limits = [Unseen(code="slow_count", values={"takes_ms": takes_ms})] if slow else []
         limits.append(Unseen(code="load", values={"calls": MOST_SIZE}))
+        limits += [Unseen(code="one_watch")] * (not self._tool.counts_apart)
         limits += [Unseen(code="first_moments")] * self._may_overtake
         limits += [Unseen(code="warmed_up")] * self._tool.server.over_http
         # The first call was watched for long. One with more effects has to be as well.
@@ -266,6 +260,8 @@ class ToolTarget:
             if time.monotonic() > self._gives_up_at:
                 return {attempts[0]: Trial(unseen=[Unseen(code="only_together")])}
             trials, suspects = volleys.cleared(attempts)
+            if suspects and (late := self._lingering.late()).keys() & set(attempts):
+                return late
             left, found = [it for it in attempts if it not in trials], Trials()
             for guess in self._likeliest(attempts, left, suspects, guesses):
                 found[guess] = self._alone(guess)
@@ -379,9 +375,8 @@ class ToolTarget:
             if cancels and not died and ended > cut and after == before < len(usual.effects):
                 own = sequel.run(session, counter)
                 left = counter.read() - own - before
-                lingers = attempt.point.id == "midway" and self._tool.counts_apart
-                if lingers and not (left or self._lingering):
-                    self._lingering = attempt, counter, connected.pop_all()
+                if attempt.point.id == "midway" and self._tool.counts_apart and not left:
+                    self._lingering.keep({counter: attempt}, connected)
         if left and (self._tool.counts_apart or not self._later_calls_do_more(sequel)):
             trial = Trial(before=before, after=before + left, evidence={"next_call": True})
             return trial, True

@@ -19,6 +19,7 @@ from ace.adapters.calls.explore.target import Attempt, Trial
 from ace.adapters.calls.explore.timing import FINE_STEP, RESOLUTION
 from ace.adapters.calls.targets.mcp.call import Call
 from ace.adapters.calls.targets.mcp.counter import POLL, Counter, CountFailed
+from ace.adapters.calls.targets.mcp.lingering import Lingering
 from ace.adapters.calls.targets.mcp.sequel import Sequel
 from ace.adapters.calls.targets.mcp.session import Session
 from ace.adapters.calls.targets.mcp.tool import Tool
@@ -53,6 +54,7 @@ class Volleys:
     """These four are an undisturbed call's."""
     patience: float
     """For how much longer than its attempt asks each trial is watched."""
+    lingering: Lingering
     size: int = 1
     took: list[float] = field(default_factory=list)
     """How long each undisturbed call took that was not kept waiting."""
@@ -165,6 +167,8 @@ class _Volley:
     closing: ExitStack
     cancels: bool
     counters: set[Counter] = field(default_factory=set)
+    unanswered: dict[Counter, Attempt] = field(default_factory=dict)
+    """If each call has its own counter."""
     due: float = 0
     """When its watch is over."""
 
@@ -247,6 +251,9 @@ class _Round:
             call.cancel() if cancels else call.disconnect()
         volley.due = time.monotonic() + max(it.watch for it in attempts) + plan.patience
         time.sleep(tool.grace)
+        for attempt, call, (counter, _) in zip(attempts, calls, ready, strict=True):
+            if tool.counts_apart and not (call.ending and not call.ending.failure):
+                volley.unanswered[counter] = attempt
         for counter in dict.fromkeys(it for it, _ in ready):
             mine = [at for at, (it, _) in enumerate(ready) if it is counter]
             earlier = self._settled.get(counter, 0)
@@ -281,6 +288,8 @@ class _Round:
             if self.plan.tool.counts_apart or not self._has_moved(volley):
                 self._call_again(volley)
         self.moved.update(it for it in volley.counters if it.read() > self._settled[it])
+        passed = {it: made for it, made in volley.unanswered.items() if it not in self.moved}
+        self.plan.lingering.keep(passed, volley.closing)
         volley.closing.close()
         self._open.remove(volley)
 

@@ -26,12 +26,14 @@ RETRIES_SECONDS = 0.5
 Guard = Callable[[sqlite3.Connection], object]
 
 
-class Uncommitted(BaseException):
-    """A count would have seen into a transaction of the application's."""
+class Uncommitted(Exception):
+    """A count would have seen into a transaction of the application's. SQLAlchemy would close its
+    connection for anything but an ordinary exception."""
 
 
-def _give_up(_: sqlite3.Connection) -> None:
-    raise Uncommitted
+def _give_up(call: Call, _: sqlite3.Connection) -> None:
+    call.error = Uncommitted()  # It stands even if the method catches it.
+    raise call.error
 
 
 @cache
@@ -90,7 +92,7 @@ class Calls:
             # On a thread of its own a bound call fails, but first shows whether it would wait.
             for home in (False, True) if bound and not home_is_free else (bound,):
                 call = self._glance = Call(gate, "effects", pending=True)
-                self._start(call, home, _give_up, counted if home == bound else None)
+                self._start(call, home, partial(_give_up, call), counted if home == bound else None)
                 seconds = POLL + 3 * self.app.seconds.get("effects", 0)
                 if not gate.wait(lambda: not call.pending, seconds):  # noqa: B023
                     settle(lambda: set(call.threads) - {threading.current_thread()})  # noqa: B023
@@ -159,7 +161,7 @@ class Calls:
             instance = self.home.instance if call.instance is None else call.instance
             call.value = getattr(instance, call.method)()
         except BaseException as error:
-            call.error = error
+            call.error = call.error or error
         sys.setprofile(profile)
         if not inspect.isawaitable(call.value):
             return finish()

@@ -100,12 +100,12 @@ class Batch:
         # A retry that is stored, with a long back-off, has all the sweep's time to come.
         for attempt in of("cut") if of("crash") else ():
             if self.known.acts(self.known.places[attempt.point], "reply"):
-                self._make(attempt, self._cut).only_if_failed = True
+                self._make(attempt, self.cut).only_if_failed = True
         yield from self._crashes(of("crash", "revoke_crash"))
-        yield from (self._make(it, self._cut) for it in of("cut"))
-        yield from (self._make(it, self._stall) for it in of("stall"))
+        yield from (self._make(it, self.cut) for it in of("cut"))
+        yield from (self._make(it, self.stall) for it in of("stall"))
         if self.made:
-            self.witness = self._wake()
+            self.witness = self.wake()
         yield from (self._make(it, self._revoke) for it in of("revoke"))
         yield from (self._make(it, self._twice) for it in of("twice"))
 
@@ -146,6 +146,20 @@ class Batch:
             left = 1.2 * self.known.lasts - (made.attempt.offset or made.attempt.point.at)
             stage.until(lambda: stage.count(run) < 0, left + 0.02, 0.003)
 
+    def keep_if_revoked(self, made: Made) -> bool:
+        """Ends a further trial of a point. One that was not revoked needs no watching."""
+        made.only_if_failed = True
+        made.run.let_go()
+        if made.before is not None:
+            self.leave(made)
+        return made.before is not None
+
+    def has_failed(self) -> bool:
+        """Whether that shows already, of a batch of one revocation."""
+        stage, [made] = self.stage, self.made
+        stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)
+        return made.before is not None and stage.count(made.run) > made.before
+
     def reach(self, attempt: Attempt, hurry: float | None = None) -> Made:
         """`hurry` is all the time that it gets, where other trials may be in its way."""
         stage, place = self.stage, self.known.places[attempt.point]
@@ -176,7 +190,7 @@ class Batch:
                 made.reached = run.held
                 if not came and not hurry:
                     run.let_go()
-                    self._wake()
+                    self.wake()
                 elif run.held and attempt.fault.withdraws and key.role != self.known.effect_role:
                     # Whoever has the job goes on. Racing it would blame the wrong message.
                     stage.until(lambda: _rests(run), stage.quiet)
@@ -222,19 +236,21 @@ class Batch:
         if run.held:
             stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
 
-    def _stall(self, made: Made) -> None:
+    def stall(self, made: Made) -> None:
         self.stage.disturbed = True
         made.run.note("stall")
         self.stage.until(lambda: False, (self.stage.system.stall_ms or 0) / 1000, 0.005)
 
-    def _cut(self, made: Made) -> None:
-        stage, run = self.stage, made.run
-        stage.disturbed = True
-        run.note("cut")
-        run.lose_requests()
-        run.let_go(cut=True)
-        wait(run.sent, stage.patience)
-        self._run_again(run)
+    def sever(self, made: Made) -> None:
+        self.stage.disturbed = True
+        made.run.note("cut")
+        made.run.lose_requests()
+        made.run.let_go(cut=True)
+
+    def cut(self, made: Made) -> None:
+        self.sever(made)
+        wait(made.run.sent, self.stage.patience)
+        self._run_again(made.run)
 
     def _run_again(self, run: Run) -> None:
         """A client tries until it gets through."""
@@ -330,9 +346,9 @@ class Batch:
             run.lose_requests()
         stage.restart(names)
         if not stage.traffic.fetchers or len(names) == len(stage.system.services):
-            self._wake()
+            self.wake()
 
-    def _wake(self) -> Run:
+    def wake(self) -> Run:
         stage = self.stage
         for again in (False, True):
             if again:

@@ -76,7 +76,7 @@ class Races:
             if brake := run.brake:
                 run.brake = None
                 brake.set_result(None)
-        self._keep(made)
+        batch.keep_if_revoked(made)
 
     def _ask_between_messages(self, run: Run) -> Future[Answer]:
         """The workers get one more message of the run through, and then wait for the answer."""
@@ -107,15 +107,15 @@ class Races:
         asking = batch.ask_to_revoke(made)
         stage.until(lambda: run.split or asking.done(), stage.patience)
         run.split_at = 0
-        if split := run.split:
+        if run.split:
             run.hold_next(causes[0] if causes else before[-1])
             if not run.sent:
                 stage.send_run(run)
             seconds = stage.patience + stage.quiet + 1.2 * due
             stage.until(lambda: run.held or stage.is_quiet([run]), seconds)
-            split.set_result(None)
+            run.resume()
         batch.await_revocation(made, asking)
-        self._keep(made)
+        batch.keep_if_revoked(made)
 
     def _unseen_claim(self, attempt: Attempt) -> Point | None:
         """A service's next request, if it is too late by then although nothing was sent."""
@@ -172,7 +172,7 @@ class Races:
         made = batch.reach(attempt)
         run, asking = made.run, None
         if not made.reached:
-            self._keep(made)
+            batch.keep_if_revoked(made)
             return made
         with ExitStack() as stopped:
             stopped.callback(stage.services.stop_after, names, None)
@@ -191,15 +191,9 @@ class Races:
             asking = asking or batch.ask_to_revoke(made)
             wait([asking], 0.01 + 3 * stage.revoke_seconds)  # Or else it waits for their lock.
         batch.await_revocation(made, asking)
-        self._keep(made)
+        batch.keep_if_revoked(made)
         stage.until(lambda: not run.awaited and not _is_due(made, aim), stage.quiet)
         return made
-
-    def _keep(self, made: Made) -> None:
-        made.only_if_failed = True
-        made.run.let_go()
-        if made.before is not None:
-            self.batch.leave(made)
 
 
 def _is_due(made: Made, spot: Spot) -> bool:

@@ -201,13 +201,13 @@ class Stage:
                 run.awaited.discard(message.asked)
             if (brake := run.brake) and link.role == WORKERS:
                 await asyncio.shield(asyncio.wrap_future(brake))
-            if run.revoking and message.way == "request" and link.role != WORKERS:
-                run.revocation.append(spot.key)
-                if len(run.revocation) == run.split_at:
-                    run.happenings.append(seen.model_copy(update={"held": True}))
-                    run.split = Future()
-                    await asyncio.shield(asyncio.wrap_future(run.split))
-            elif spot == run.aim:
+            revokes = run.revoking and message.way == "request" and link.role != WORKERS
+            run.revocation += [spot.key] * revokes
+            if spot == run.pause_at or (revokes and len(run.revocation) == run.split_at):
+                run.happenings.append(seen.model_copy(update={"held": True}))
+                run.split = Future()
+                await asyncio.shield(asyncio.wrap_future(run.split))
+            elif spot == run.aim and not revokes:
                 run.aim = None
                 run.happenings.append(seen.model_copy(update={"held": True}))
                 passage, run.held = run.passage, True

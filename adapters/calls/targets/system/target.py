@@ -12,6 +12,7 @@ from ace.adapters.calls.targets.system.batch import Batch, Known, Stopped
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
 from ace.adapters.calls.targets.system.races import Races
+from ace.adapters.calls.targets.system.recovery import revoke_while_recovering
 from ace.adapters.calls.targets.system.services import START_SECONDS
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
@@ -105,7 +106,9 @@ class SystemTarget:
         try:
             for made in batch.inject(attempts):
                 yield made.attempt, Trial(reached=made.reached)
-            Races(batch, self._refusals).run()
+            if attempts[1:] or (first.fault.name == "revoke" and not batch.has_failed()):
+                Races(batch, self._refusals).run()
+                revoke_while_recovering(batch, attempts)
         except Stopped:
             yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)
         most, after = (

@@ -73,8 +73,9 @@ class Run:
     revocation: list[Key] = field(default_factory=list)
     """The requests that the services sent for that."""
     split_at: int = 0
+    pause_at: Spot | None = None
     split: Future[None] | None = None
-    """The request of the revocation with that number waits for this."""
+    """A second message waits for this: the revocation's request of that number, or that spot."""
     sent: list[Future[Answer]] = field(default_factory=list)
     effects: list[float] = field(default_factory=list)
     """When each was counted. One that is later undone stays."""
@@ -96,8 +97,15 @@ class Run:
         self.unanswered.clear()
         self.awaited.clear()
 
+    def resume(self) -> None:
+        self.pause_at = None
+        if self.split and not self.split.done():
+            self.split.set_result(None)
+
     def let_go(self, *, cut: bool = False) -> None:
         self.aim = None
+        if not cut:
+            self.resume()
         if not self.passage.done():
             self.passage.set_result(not cut)
 
