@@ -157,9 +157,8 @@ _SENTENCES = {
         "row would settle it"
     ),
     "erased": (
-        "{tool} acted again after this call was forgotten, and the exports show only a part of "
-        "what was erased; the archive of that time, or an export of its old approval and effect, "
-        "would settle it"
+        "{tool} acted again after this call was forgotten, and an approval or an effect may have "
+        "been erased with it; the archive of that time would settle it"
     ),
     "covers_no_call": (
         "{decided}, but no call has that {member}, and other rows name none or spell it "
