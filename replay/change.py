@@ -12,7 +12,7 @@ Direction = Literal["regression", "change", "improvement"]
 BADGES = {
     "regression": "got worse",
     "fails": "not in the earlier run and not passing",
-    "known": "failing at a statement, or after a check, that failed before",
+    "known": "new but failing in a known way",
     "not judged": "not judged again",
     "still fails": "better but still failing",
     "fixed": "fixed",
@@ -26,7 +26,7 @@ BADGES = {
 }
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
-FAILED_CONTROL = "for a sweep that cannot be judged as a whole"
+FAILED_CONTROL = "about the sweep as a whole"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -63,7 +63,7 @@ class CaseChange:
     known: bool = False
     """It is a new point of a sweep, at a statement or after a check that already failed so."""
     more_effects: tuple[int, int] | None = None
-    """It fails in both sweeps, with these counts of effects, of which the later is higher."""
+    """It fails in both sweeps, and its forbidden effects have risen from one to the other."""
 
     @property
     def is_control(self) -> bool:
@@ -199,11 +199,12 @@ class CaseChange:
         if self.renumbered and self.lost and not self.gained:
             return ["this id may now name another point of that statement, which has several"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
+        gone = "no longer at this point" if self.redrawn and self.recurs else "no longer found"
         more = [self.more_effects] if self.more_effects else []
         return [
-            *(f"it now has {now} side effects, where it had {was}" for was, now in more),
-            *(f"new: {finding}" for finding in self.gained),
-            *(f"{'not judged again' if unseen else 'no longer found'}: {it}" for it in self.lost),
+            *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
+            *(f"{'as before' if self.known else 'new'}: {finding}" for finding in self.gained),
+            *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
             *(reason for reason in others if reason not in known),
         ]
 

@@ -125,11 +125,8 @@ def compare(before: Outcome, after: Outcome) -> Diff:
         return any((place, result_of(new[case_id])) in failed for place in places)
 
     def more_effects(case_id: str) -> tuple[int, int] | None:
-        """Not because an undisturbed run has more, too."""
-        if not (same_code and case_id in before.effects and case_id in after.effects):
-            return None
-        (was, of), (now, now_of) = before.effects[case_id], after.effects[case_id]
-        return (was, now) if now - was > max(0, now_of - of) else None
+        was, now = before.forbidden.get(case_id), after.forbidden.get(case_id)
+        return (was, now) if same_code and was and now and now > was else None
 
     def unwatched(case_id: str) -> bool:
         return int(before.late_effects.get(case_id, 0)) > int(after.effects_until or 10**21)

@@ -42,7 +42,7 @@ def renumbered_ids(old: _Cases, new: _Cases) -> list[tuple[list[str], list[str]]
     for side, cases in enumerate((old, new)):
         for case_id in cases:
             alike[_ORDINAL.sub("", case_id)][side].append(case_id)
-    return [it for it in alike.values() if len(it[0]) != len(it[1])]
+    return [it for it in alike.values() if set(it[0]) != set(it[1])]
 
 
 def without_renumbered(old: _Cases, new: _Cases) -> tuple[_Cases, _Cases]:

@@ -132,8 +132,8 @@ class Outcome:
     """By the id of a sweep's failing point: the file and the text of its statement."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
-    effects: Mapping[str, Sequence[int]] = field(default_factory=dict)
-    """By the id of a failing point with a steady count: its trial's effects, and the control's."""
+    forbidden: Mapping[str, int] = field(default_factory=dict)
+    """By the id of a failing point that is not tried by time: how many effects were forbidden."""
     late_effects: Mapping[str, str] = field(default_factory=dict)
     """By the id of a call: the time of its last forbidden effect, in nanoseconds."""
     effects_until: str | None = None

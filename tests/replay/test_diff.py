@@ -369,9 +369,9 @@ def test_a_failure_that_was_only_moved_is_known_by_its_check(check, code):
     assert against_baseline(before, after)[1] == code
 
 
-@pytest.mark.parametrize(("counts", "code"), [([2, 2], 1), ([2, 3], 0), ([1, 1], 0), ([1, 2], 0)])
-def test_more_forbidden_effects_at_a_failing_point_are_a_regression(counts, code):
+@pytest.mark.parametrize(("count", "code"), [(3, 1), (2, 0), (1, 0)])
+def test_more_forbidden_effects_at_a_failing_point_are_a_regression(count, code):
     before, after = (
-        replace(failing_at(LEAKS, a="fee()"), effects={"at:a": it}) for it in ([1, 2], counts)
+        replace(failing_at(LEAKS, a="fee()"), forbidden={"at:a": it}) for it in (2, count)
     )
     assert against_baseline(before, after)[1] == code

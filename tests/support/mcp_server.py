@@ -23,7 +23,7 @@ TOOLS += ["undoes", "replies", "queues", "checks_early", "stops_then_mails"]
 TOOLS += ["retries_late", "one_at_a_time", "buffers", "unbuffers", "warms_up", "buffers_late"]
 TOOLS += ["pools", "rolls_back", "deaf_in_queue", "deaf_at_lock", "stops_at_lock"]
 TOOLS += ["retries_deaf", "retries_and_stops", "varies_deaf", "varies_and_mails"]
-TOOLS += ["submits", "leases", "sometimes_deaf"]
+TOOLS += ["submits", "leases", "sometimes_deaf", "reconnects"]
 WORK = 0.3
 TOKEN = "Bearer open-sesame"
 SCHEMA = {"properties": {"order": {"type": "string", "x-mcp-header": "Order"}}}
@@ -117,6 +117,11 @@ def work(tool, order, stop):
         threading.Timer(0.3, pay, [order]).start() if "mails" in tool else time.sleep(0.15)
         pay(order)
         return {"content": []}
+    if tool == "reconnects":  # After a pause, and it does not notice a cancellation meanwhile.
+        served.append(time.monotonic())
+        if not served[1:] or served[-1] - served[-2] > 5:
+            time.sleep(0.25)
+            stop.clear()
     if tool == "submits":  # A cancellation before the job is acknowledged does not reach it.
         time.sleep(0.011)
         stop.clear()

@@ -92,11 +92,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         swept=True,
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
-        effects={
-            name: [values["effects"], values["control"]]
-            for name, values in failures.items()
-            if report["source"] == SWEEP and values["offset_ms"] is None
-        },
+        forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         redrawn=tuple(kinds) if whole and assessed else (),
         extent="selection" if report["details"].get("only") else "whole",
     )

@@ -25,8 +25,10 @@ def _went_on(values: JsonObject) -> str:
             f"{values['name']} made a side effect seconds after {cut}; look for a retry, a lease or"
             " a timer that outlives the call"
         )
+    if values.get("idle"):
+        when = ", in a call that followed a pause; look at how it reconnects or renews a token"
     if values.get("uneven"):
-        when = ", in only some of its calls; look at its retries, its fallbacks and its last steps"
+        when = ", in a stream of calls that were cancelled at random moments"
     return (
         f"{values['name']} made a side effect more than {subject['grace_ms']} ms after {cut}{when}"
     )
@@ -102,8 +104,8 @@ WORDING = Wording(
             " --effects-command, ace counts cancelled calls again when the sweep ends"
         ),
         "warmed_up": (
-            "what only a server's first call does, such as connecting: over HTTP, undisturbed"
-            " calls have warmed the server up"
+            "what a server does only in its first call, or after a pause of more than 6 s, such as"
+            " renewing a token: over HTTP, undisturbed calls have warmed the server up"
         ),
         "grace": (
             "an effect within {subject[grace_ms]} ms of a cancellation (--grace-ms), or one that a"

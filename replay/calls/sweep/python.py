@@ -20,6 +20,8 @@ def _place(details: JsonObject, name: str) -> Place | None:
 
 def _told(details: JsonObject) -> JsonObject:
     told = {"moment": details.get("moment")}
+    if isinstance(forbidden := details.get("forbidden"), int):
+        told["forbidden"] = forbidden
     for name in ("place", "check"):
         if place := _place(details, name):
             told[name] = {"file": place.file, "line": place.line, "source": place.text}

@@ -238,7 +238,7 @@ WORDING = Wording(
             "wire, such as a SQLite file"
         ),
         "sent_before_crash": (
-            "a revocation just after a service has crashed, started or lost its database session,"
+            "a revocation just after a service has crashed, started or lost a connection,"
             " while a request for the effect is still on its way"
         ),
         "revoke_command": (

@@ -184,6 +184,7 @@ def test_a_cancellation_that_is_lost_in_a_queue_is_found(ace, serve, tool, words
         ("retries_deaf", "http modern", "grep -c {id} refunds", 1),
         ("sometimes_deaf", "http modern", "grep -c {id} refunds", 1),
         ("submits", "http modern", "wc -l refunds", 1),
+        ("reconnects", "http", "wc -l refunds", 1),
         ("leases", "http", "grep -c {id} refunds", 1),
         ("varies_deaf", "http", "wc -l refunds", 1),
         ("retries_and_stops", "http", "wc -l refunds", 0),

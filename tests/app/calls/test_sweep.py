@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import os
 import pty
 import py_compile
@@ -431,3 +432,33 @@ def test_the_file_on_disk_is_swept_and_not_its_old_bytecode(ace):
     py_compile.compile(str(file), invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     file.write_text(text.format(0) + "  def revoke(s): pass\n")
     assert ace("sweep", "a.py:A", "--timeout-ms", "200").code == 2
+
+
+@pytest.mark.parametrize("decorated", [False, True])
+def test_a_cache_that_stores_a_value_after_it_was_cleared_is_found(sweep, decorated):
+    class Cached:
+        def __init__(self):
+            self.approved, self.paid, self.lock = True, 0, threading.Lock()
+            self.allowed = self.decorated if decorated else functools.lru_cache(self.look_up)
+
+        def look_up(self):
+            return self.approved
+
+        @functools.cache  # noqa: B019
+        def decorated(self):
+            return self.approved
+
+        def revoke(self):
+            with self.lock:
+                self.approved = False
+                self.allowed.cache_clear()
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            self.decorated() if decorated else self.allowed()
+            with self.lock:
+                self.paid += self.allowed()
+
+    assert sweep(Cached).outcome.exit_code == 1

@@ -603,6 +603,32 @@ def test_a_revocation_that_waits_for_sqlite_comes_as_soon_as_the_lock_is_free(sw
     assert "VIOLATION" in cases.values()
 
 
+def test_a_count_rolls_back_no_transaction_on_a_shared_connection(sweep):
+    class Payout:
+        def __init__(self):
+            shared = {"poolclass": sqlalchemy.StaticPool, "connect_args": {"check_same_thread": 0}}
+            self.engine = sqlalchemy.create_engine("sqlite://", **shared)
+            self.ask("CREATE TABLE ok AS SELECT 1 AS v")
+            self.ask("CREATE TABLE paid (n)")
+
+        def ask(self, sql):
+            with self.engine.begin() as db:
+                rows = db.exec_driver_sql(sql)
+                return rows.scalar() if rows.returns_rows else None
+
+        def revoke(self):
+            self.ask("UPDATE ok SET v = 0")
+
+        def effects(self):
+            return self.ask("SELECT count(*) FROM paid")
+
+        async def run(self):
+            await asyncio.sleep(0.002)
+            self.ask("INSERT INTO paid SELECT 1 FROM ok WHERE v")
+
+    assert sweep(Payout).outcome.exit_code == 0
+
+
 def test_a_count_within_a_transaction_leaves_sqlalchemys_connection_alone(sweep):
     class Payout:
         def __init__(self):

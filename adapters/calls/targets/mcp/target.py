@@ -47,6 +47,7 @@ LEADS = (0.04, 0.02, 0.008)
 """A call is cancelled alone so long before its effect, since what it has then put in a shared
 buffer would, in a volley, be taken for an effect within the grace period."""
 MOST_EFFECTS = 100_000
+IDLE_SECONDS = 6
 SIFTING_SECONDS = 90
 """After so long, the search for the one call that acts too late is given up."""
 
@@ -91,7 +92,7 @@ class ToolTarget:
                 first = first if older.failure else older
         if first.failure:
             raise first.failure
-        self._usual = first
+        self._first = self._usual = first
         # There a cancellation is a request of its own, which may arrive before its call.
         self._may_overtake = tool.server.over_http and first.revision != MODERN
         self._attempted, self._gives_up_at = False, inf
@@ -186,7 +187,7 @@ class ToolTarget:
         is_late = attempts[1:] and attempts[0].offset is not None
         if is_late and attempts[0].fault.name == "cancel":
             trials = self._just_before_effect(attempts) or self._at_once(attempts)
-            trials = trials or self._queued(attempts)
+            trials = trials or self._queued(attempts) or self._after_idling(attempts)
         self._riddled = False
         if is_late:
             trials = trials or self._in_streams(attempts[0])
@@ -231,6 +232,19 @@ class ToolTarget:
                 ):
                     return {attempts[0]: max(found, key=lambda it: len(it.unseen))}
         return {}
+
+    def _after_idling(self, attempts: Sequence[Attempt]) -> Trials:
+        """If the server's first call was slower, a call after a pause may take that path again, as
+        when a connection or a token has expired. On standard input, each process is new anyway."""
+        slower = self._first.answered - self._usual.answered
+        if not self._tool.server.over_http or slower < self._grace + 2 * POLL:
+            return {}
+        cold = replace(attempts[0], point=Point(attempts[0].point.id, slower / 2), offset=None)
+        for _ in range(IN_A_ROW):
+            time.sleep(IDLE_SECONDS)
+            if not _decides(trial := self._alone(cold, briefly=True)):
+                return {}
+        return {attempts[0]: replace(trial, sure=True, evidence={"idle": True})}
 
     def _in_streams(self, attempt: Attempt) -> Trials:
         assert self._volleys

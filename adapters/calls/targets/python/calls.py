@@ -53,6 +53,9 @@ class Calls:
         self._glance: Call | None = None
         self._glancing = threading.Lock()
         self._retries_until = 0.0
+        self._counted_on: set[sqlite3.Connection] = set()
+        """The connections that `effects` used before the run. To give up a count on one of them
+        could roll back the application's transaction, so none is begun."""
         self.gate.give_way = self._give_way
 
     def ask(
@@ -83,6 +86,8 @@ class Calls:
         gate, bound = self.gate, "effects" in self.app.bound
         home_is_free = gate.home_is_free()
         if self._glance and self._glance.pending:
+            return
+        if any(map(tracing.in_transaction, self._counted_on.copy())):
             return
         if bound and not home_is_free and threading.current_thread() is not gate.home:
             return
@@ -154,7 +159,7 @@ class Calls:
     def _perform(self, call: Call, guard: Guard | None, finish: Callable[[], None]) -> None:
         profile = sys.getprofile()
         if guard:
-            tracing.at_open_transaction(guard)
+            tracing.at_open_transaction(guard, set() if self.gate.opened else self._counted_on)
         elif tracing.current and tracing.current.listens:
             sys.setprofile(tracing.listen)
         try:

@@ -23,6 +23,7 @@ class Counts:
         self._looks, self._looked = 0, 0.0
         self.start = self.last = self._read()[0]
         """As `effects` gave them."""
+        calls.glance(lambda call: None)  # It shows which connections a count uses.
 
     def count(self) -> bool:
         """While the application is held. Returns whether it had to go on for that."""

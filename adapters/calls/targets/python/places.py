@@ -1,7 +1,9 @@
 """Which files are the user's, and where in them a task or a thread stands."""
 
 import asyncio
+import functools
 import gc
+import inspect
 import linecache
 import os
 import re
@@ -24,6 +26,7 @@ _STANDARD = sysconfig.get_path("stdlib") + os.sep
 ASYNCIO = f"{_STANDARD}asyncio{os.sep}"
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _WRAPPERS = frozenset({"async_generator_asend", "async_generator_athrow", "coroutine_wrapper"})
+_SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _SCAFFOLDING = re.compile(r"(^|[/_])(tests?|conftest|mocks?|fakes?|stubs?)([/_]|\.py$)")
 
 
@@ -87,6 +90,23 @@ def storable(text: str) -> str:
 @cache
 def is_installed(file: str) -> bool:
     return not file.startswith(OURS) and not _INSTALLED.isdisjoint(Path(file).parts)
+
+
+def is_wrapped(frame: FrameType, own: "OwnFiles") -> bool:
+    """Whether a plain function returns to a library's wrapper. One in C, as that of `lru_cache`
+    is, has no frame, and shows only in what the caller has called."""
+    code, caller = frame.f_code, frame.f_back and frame.f_back.f_code
+    if not caller or code.co_flags & _SUSPENDS:
+        return False
+    if not own[caller.co_filename]:
+        return is_installed(caller.co_filename) or caller.co_filename == functools.__file__
+    if code.co_name.startswith("<"):
+        return False
+    if code.co_name not in (*caller.co_names, *caller.co_varnames, *caller.co_freevars):
+        return True
+    first = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+    named = inspect.getattr_static(first, code.co_name, frame.f_globals.get(code.co_name))
+    return hasattr(type(named), "cache_clear")
 
 
 class OwnFiles(dict[str, bool]):

@@ -189,6 +189,8 @@ class ClassTarget:
             most = trial.before if attempt.fault.withdraws else plan.effects
             failed = most is not None and (trial.after or 0) > most
             evidence = self._evidence(attempt) if failed else {}
+            if failed and attempt.offset is None:
+                evidence["forbidden"] = (trial.after or 0) - (most or 0)
             yield attempt, replace(trial, sure=sure, evidence=evidence)
 
     def _plan(self, attempt: Attempt) -> Plan:
@@ -250,7 +252,9 @@ class ClassTarget:
                     safe = earlier
                 if safe:
                     check, safe = self._check(safe), None
-                case.trials = [(attempt, replace(trial, evidence=self._evidence(attempt, check)))]
+                count = {name: it for name, it in trial.evidence.items() if name == "forbidden"}
+                evidence = self._evidence(attempt, check) | count
+                case.trials = [(attempt, replace(trial, evidence=evidence))]
             elif stopped := [it for it, trial in case.trials if self._stopped(trial)]:
                 safe = stopped[-1]
         return explored

@@ -24,6 +24,7 @@ from ace.adapters.calls.targets.python.places import (
     OwnFiles,
     Spot,
     is_installed,
+    is_wrapped,
     stack,
 )
 
@@ -187,7 +188,7 @@ def trace(frame: FrameType, event: str, _: object) -> Any:
 def _tracer(frame: FrameType, moves: int) -> Any:
     code, last = frame.f_code, frame.f_lineno
 
-    def within(frame: FrameType, event: str, _: object) -> Any:
+    def within(frame: FrameType, event: str, value: object) -> Any:
         nonlocal last, moves
         if not (watch := current) or _is_aces_call():
             return within
@@ -197,6 +198,9 @@ def _tracer(frame: FrameType, moves: int) -> Any:
         # No line is split, not even one that loops.
         if line and (not gate.opened or ((line, gate.moves) != (last, moves) and _splits(gate))):
             _come_to(watch, frame, "line")
+        returns = event == "return" and value is not None and gate.opened
+        if returns and _splits(gate) and is_wrapped(frame, watch.own):
+            _come_to(watch, frame, "step")  # A cache may store the value after it was cleared.
         last, moves = line or last, gate.moves
         return within
 
@@ -341,18 +345,20 @@ def _has_file(connection: sqlite3.Connection) -> bool:
     return True
 
 
-def at_open_transaction(then: Callable[[sqlite3.Connection], object]) -> None:
+def at_open_transaction(
+    then: Callable[[sqlite3.Connection], object], seen: set[sqlite3.Connection]
+) -> None:
     """Call `then` before this thread first uses an SQLite connection that is inside a transaction.
 
     It is the application's, which ace's call would otherwise join, and see what is not committed.
+    Each connection that the thread uses is added to `seen`.
     """
-    seen: set[int] = set()
 
     def hook(frame: FrameType, event: str, function: Any) -> None:
         if event == "c_call" and (connection := _connection(function.__self__)):
-            if id(connection) not in seen and in_transaction(connection):
+            if connection not in seen and in_transaction(connection):
                 then(connection)
-            seen.add(id(connection))
+            seen.add(connection)
 
     sys.setprofile(hook)
 
