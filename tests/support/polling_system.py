@@ -84,6 +84,15 @@ def locks(db):
             change(db, refund, ["approved"], "paid")
 
 
+def batches(db):
+    """It pays all that it has selected, if it could claim any of them."""
+    refunds = [it for (it,) in db.execute(f"SELECT {ID} FROM refunds WHERE state = 'approved'")]
+    claim = f"UPDATE refunds SET state = 'paying' WHERE {ID} = ANY(%s) AND state = 'approved'"
+    if refunds and db.execute(claim, [refunds]).rowcount:
+        for refund in refunds:
+            pay(refund)
+
+
 def claims(db):
     expired = " OR state = 'paying' AND lease < now()" if DESIGN.startswith("leases") else ""
     claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
@@ -95,7 +104,8 @@ def claims(db):
 
 if sys.argv[1] == "api":
     serve(prepare, run, revoke, count)
-take = {"reads": reads, "books": books, "locks": locks}.get(DESIGN.partition("-")[0], claims)
+takes = {"reads": reads, "books": books, "locks": locks, "batches": batches}
+take = takes.get(DESIGN.partition("-")[0], claims)
 while True:
     with suppress(OSError, psycopg.Error), connect() as connection:
         while True:

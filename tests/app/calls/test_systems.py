@@ -294,6 +294,7 @@ def database(postgres):
         ("locks", "uuid", {("cut", TWICE), ("crash", TWICE)}),
         ("locks-with-key", "serial", set()),
         ("claims", "uuid", set()),
+        ("batches", "uuid", {("revoke", LOST)}),
         ("forgets", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("leases", "uuid", {("cut", TWICE), ("crash", TWICE), ("stall", TWICE)}),
         ("leases-with-key", "uuid", set()),
