@@ -90,10 +90,10 @@ def test_an_unrelated_class_of_the_same_name_fixes_nothing(diff, module_ace):
     assert "Nothing shows that other.py:Refund is a version of app.py:Refund" in text
 
 
-@pytest.mark.parametrize("before", ["fix", "moved"])
-def test_nothing_is_fixed_while_the_bug_is_there(diff, before):
+@pytest.mark.parametrize(("before", "badge"), [("fix", "regression"), ("moved", "known")])
+def test_nothing_is_fixed_while_the_bug_is_there(diff, before, badge):
     headline, badges, _, text = diff(before, "bug")
-    assert "regression" in badges and "fixed" not in " ".join([headline, *badges, text])
+    assert badge in badges and "fixed" not in " ".join([headline, *badges, text])
 
 
 def test_one_point_never_shows_a_guarantee_as_held(diff, module_ace):
