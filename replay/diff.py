@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import inf
 
 from ace.replay.change import (
     BADGES,
@@ -116,9 +117,11 @@ def compare(before: Outcome, after: Outcome) -> Diff:
         for statement in (before.statements.get(it.id), ("check", before.checks.get(it.id)))
     ]
     no_wider = same_code and len(after.statements) <= len(before.statements)
+    no_wider &= (after.usual_effects or 0) <= (before.usual_effects or 0)
+    most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
-        if case_id in old or not no_wider:
+        if case_id in old or not no_wider or after.forbidden.get(case_id, 0) > most_forbidden:
             return False
         statement, check = after.statements.get(case_id), after.checks.get(case_id)
         places = filter(None, (statement, check and ("check", check)))

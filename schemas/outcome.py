@@ -134,6 +134,8 @@ class Outcome:
     """The same of the check that the revocation came too late for, where that is known."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
+    usual_effects: int | None = None
+    """Those of a sweep's undisturbed run."""
     late_effects: Mapping[str, str] = field(default_factory=dict)
     """By the id of a call: the time of its last forbidden effect, in nanoseconds."""
     effects_until: str | None = None

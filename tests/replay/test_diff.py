@@ -375,3 +375,9 @@ def test_more_forbidden_effects_at_a_failing_point_are_a_regression(count, code)
         replace(failing_at(LEAKS, a="fee()"), forbidden={"at:a": it}) for it in (2, count)
     )
     assert against_baseline(before, after)[1] == code
+
+
+@pytest.mark.parametrize("more", [{"usual_effects": 2}, {"forbidden": {"at:b": 2}}])
+def test_a_failure_with_more_effects_is_not_a_known_one(more):
+    before = replace(failing_at(LEAKS, a="pay()"), usual_effects=1, forbidden={"at:a": 1})
+    assert against_baseline(before, replace(failing_at(LEAKS, b="pay()"), **more))[1] == 1

@@ -90,6 +90,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         tallies=tallies if revoked else [],
         basis=list(_basis(report["details"], sum("by_time" in row for row in rows))),
         swept=True,
+        usual_effects=report["details"].get("effects"),
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
