@@ -99,6 +99,7 @@ WORDING = Wording(
         "first_moments": (
             "a cancellation in a call's first 15 ms, which in this revision may overtake the call"
         ),
+        "put_off": "an effect that a cancellation puts off for more than 6 s, as a long lease does",
         "one_watch": (
             "an effect that a cancellation puts off for more than 2 s; with {{id}} in"
             " --effects-command, ace counts cancelled calls again when the sweep ends"

@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import contextvars
+import functools
 import importlib.util
 import itertools
 import logging
+import operator
 import queue
 import signal
 import sqlite3
@@ -650,3 +652,32 @@ def test_a_count_within_a_transaction_leaves_sqlalchemys_connection_alone(sweep)
                 self.db.commit()
 
     assert sweep(Payout).outcome.exit_code == 1
+
+
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_a_timer_that_only_a_revocation_sets_off_does_not_pass(sweep, wrapped):
+    class Retries:
+        approved, paid = True, 0
+
+        def revoke(self):
+            self.approved = False
+
+        def effects(self):
+            return self.paid
+
+        def pay(self):
+            self.paid += 1
+
+        async def run(self):
+            if self.approved:
+                self.pay()
+            elif wrapped:
+                later(60, self.pay)
+            else:
+                asyncio.get_running_loop().call_later(60, self.pay)
+
+    source = "lambda s, f: asyncio.get_running_loop().call_later(s, operator.call, partial(f))"
+    names = {"asyncio": asyncio, "operator": operator, "partial": functools.partial}
+    later = eval(compile(source, "site-packages/timers.py", "eval"), names)
+    swept = sweep(Retries, timeout_ms=400)
+    assert swept.outcome.exit_code == 2 and "still going" in str(swept)

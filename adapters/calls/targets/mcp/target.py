@@ -174,7 +174,7 @@ class ToolTarget:
         slow = min(seen.count_takes, usual.count_takes) > 0.025
         limits = [Unseen(code="slow_count", values={"takes_ms": takes_ms})] if slow else []
         limits.append(Unseen(code="load", values={"calls": MOST_SIZE}))
-        limits += [Unseen(code="one_watch")] * (not self._tool.counts_apart)
+        limits.append(Unseen(code="put_off" if self._tool.counts_apart else "one_watch"))
         limits += [Unseen(code="first_moments")] * self._may_overtake
         limits += [Unseen(code="warmed_up")] * self._tool.server.over_http
         # The first call was watched for long. One with more effects has to be as well.

@@ -9,6 +9,7 @@ ace's own pauses make a timeout expire, or change the order of two timers.
 import asyncio
 import atexit
 import heapq
+import inspect
 import selectors
 import sys
 import threading
@@ -253,14 +254,20 @@ class Stepper:
             if handle.cancelled() or (timer and callback is _ENDS_SLEEP):
                 continue
             name = getattr(callback, "__qualname__", type(callback).__name__)
-            code = getattr(callback, "__code__", None)
             _, origin = self._origins.get(id(handle), (None, None))
-            own = bool(origin or (code and self.own[code.co_filename]))
+            own = bool(origin) or any(map(self._is_own, (callback, *handle._args)))
             if timer and not own and handle.when() > self.now + seconds:
                 role = None
             text = f"a callback, set at {origin}" if origin else f"the callback {name}"
             found.append(Work(name, text, role, own and bool(timer), handle))
         return found
+
+    def _is_own(self, callback: object) -> bool:
+        """A library may wrap the user's function, as Tornado's `call_later` does."""
+        while isinstance(callback, partial):
+            callback = callback.func
+        code = getattr(callback, "__code__", None) if inspect.isroutine(callback) else None
+        return bool(code and self.own[code.co_filename])
 
     def clear(self, left: list[Work]) -> None:
         """Cancel what a run has left of the user's work. A library's may serve later runs."""

@@ -210,7 +210,9 @@ class Run:
             return [it.text for it in going if self.loop] or [f"run(){self._whereabouts()}"]
         self.ended = time.monotonic() - gate.began
         if not self.plan.stop or self.plan.listens:
-            app.endless |= {work.name for work in awaited}
+            # The user's own work that only a fault sets off may yet act, so each trial awaits it.
+            excused = (it for it in awaited if not (self.plan.stop and ending.is_own(it)))
+            app.endless |= {work.name for work in excused}
         if not self.plan.stop:
             # What the very first run starts may be one worker for all. What each run starts is not.
             going = [work for work in self.left if ending.is_own(work) and self.plan.effects]
