@@ -241,6 +241,7 @@ WORDING = Wording(
             "a revocation just after a service has crashed, started or lost a connection,"
             " while a request for the effect is still on its way"
         ),
+        "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"
         ),

@@ -244,6 +244,7 @@ class SystemTarget:
             limits.append(Unseen(code="no_stall"))
         if (revoke := self._system.steps.revoke) and self._system.services:
             limits.append(Unseen(code="sent_before_crash"))
+        limits += [Unseen(code="error_replies")] * bool(self._system.wires)
         if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits
