@@ -211,8 +211,11 @@ class Run:
         self.ended = time.monotonic() - gate.began
         if not self.plan.stop or self.plan.listens:
             # The user's own work that only a fault sets off may yet act, so each trial awaits it.
-            excused = (it for it in awaited if not (self.plan.stop and ending.is_own(it)))
-            app.endless |= {work.name for work in excused}
+            set_off = (
+                it for it in awaited if ending.is_own(it) and it.role and not it.role.pending
+            )
+            still_awaited = {work.name for work in set_off if self.plan.stop}
+            app.endless |= {work.name for work in awaited} - still_awaited
         if not self.plan.stop:
             # What the very first run starts may be one worker for all. What each run starts is not.
             going = [work for work in self.left if ending.is_own(work) and self.plan.effects]
