@@ -91,7 +91,7 @@ def _identity(fact: Fact) -> bytes:
 
 def _facts(join: Join, shelf: Shelf) -> Iterator[Fact]:
     """A call that was forgotten stays so, even if an export has it again. Rows that no import had
-    reached by then were never judged, and come in."""
+    seen by then were never judged, and come in."""
     surveys = (body_of(event, Survey, shelf.name) for event in shelf.find([SURVEY]))
     survey = max(surveys, key=lambda it: int(it.cutoff), default=Survey())
     cutoff, imported = int(survey.cutoff), survey.imported()

@@ -2,7 +2,8 @@
 
 ace cannot see into the server, so the whole call is one blind wait, the point `late`. The points
 `early` and `midway` are two fixed moments within it, which show a plain failure at once. The
-moments of `late` are tried in volleys, and only a trial that is made alone accuses.
+moments of `late` are tried in volleys, and a rise there is traced to one call before it accuses.
+Where calls differ, a rise that several streams repeat accuses too.
 """
 
 import time
