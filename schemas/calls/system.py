@@ -11,8 +11,9 @@ from ace.schemas.model import Count, Model
 SYSTEM: Final = "system"
 
 Way = Literal["request", "reply"]
+_Fault = Literal["cut", "error", "crash", "stall", "stop"]
 Kind = Literal[
-    Way, "run", "revoke", "revoked", "too_late", "cut", "crash", "stall", "exited", "effect"
+    Way, "run", "revoke", "revoked", "too_late", "effect", "exited", "unprovoked", _Fault
 ]
 
 
@@ -23,7 +24,7 @@ class Happening(Model):
     service: str = ""
     wire: str = ""
     label: str = ""
-    """A reply has the label of its request."""
+    """A reply has the label of its request, and an error that ace made up has its status."""
     held: bool = False
     """ace stopped the message here. It appears again when it is delivered."""
     by: Count | None = None

@@ -40,11 +40,13 @@ def prepare():
 
 def run(refund):
     with connect() as db:
-        return refund not in forgettable and change(db, refund, ["pending"], "approved")
+        return refund not in forgettable and change(db, refund, ["pending", "held"], "approved")
 
 
 def revoke(refund):
     with connect() as db:
+        if DESIGN == "dequeues" and change(db, refund, ["approved"], "held"):
+            return True
         if DESIGN != "forgets":
             return change(db, refund, ["pending", "approved"], "revoked")
         if not change(db, refund, ["pending"], "pending"):
@@ -93,7 +95,17 @@ def batches(db):
             pay(refund)
 
 
+def shares(db):
+    """Its claim keeps out a refund that is paid, but not one that is being paid."""
+    for (refund,) in db.execute(NEXT.format(ID, "state = 'approved'")).fetchall():
+        if change(db, refund, ["approved", "paying"], "paying"):
+            pay(refund)
+            change(db, refund, ["paying"], "paid")
+
+
 def claims(db):
+    if DESIGN.startswith("reaps"):
+        db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
     expired = " OR state = 'paying' AND lease < now()" if DESIGN.startswith("leases") else ""
     claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
     sql = claim.format(NEXT.format("id", f"state = 'approved'{expired}") + LOCKED)
@@ -104,7 +116,7 @@ def claims(db):
 
 if sys.argv[1] == "api":
     serve(prepare, run, revoke, count)
-takes = {"reads": reads, "books": books, "locks": locks, "batches": batches}
+takes = {"reads": reads, "books": books, "locks": locks, "batches": batches, "shares": shares}
 take = takes.get(DESIGN.partition("-")[0], claims)
 while True:
     with suppress(OSError, psycopg.Error), connect() as connection:

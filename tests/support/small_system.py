@@ -9,6 +9,7 @@ import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
+from urllib.error import HTTPError
 
 from web import post, serve
 
@@ -117,6 +118,47 @@ def resets_on_error(order):
             if not post("PROVIDER_URL", f"/count/{order}").strip("0"):
                 post("STORE_URL", f"/approve/{order}")
     return None
+
+
+def retries_on_504(order):
+    try:
+        claims(order)
+    except HTTPError as error:
+        if error.code == 504:
+            pay(order)
+
+
+def backs_off(order):
+    """While it waits, the approval can be revoked, and it does not look again."""
+    try:
+        claims(order)
+    except HTTPError as error:
+        if error.code == 429 and "refunds" in error.url:
+            post("STORE_URL", f"/change/{order}/paying/approved")
+            threading.Timer(0.6, pay_once, [order]).start()
+
+
+def backs_off_and_claims(order):
+    try:
+        if claim(order):
+            pay_once(order)
+    except HTTPError as error:
+        if error.code == 429 and "refunds" in error.url:
+            post("STORE_URL", f"/change/{order}/paying/approved")
+            threading.Timer(0.6, backs_off_and_claims, [order]).start()
+
+
+def pay_once(order):
+    post("PROVIDER_URL", f"/refunds/{order}/key-{order}")
+
+
+def fails_slowly(order):
+    """A failed refund may be run again, and its handler takes a while to say that it failed."""
+    try:
+        claims(order)
+    except OSError as error:
+        if post("STORE_URL", f"/state/{order}") == "paying" and not isinstance(error, HTTPError):
+            threading.Timer(0.2, post, ["STORE_URL", f"/approve/{order}"]).start()
 
 
 def suppress_errors(function, order):

@@ -17,6 +17,7 @@ from ace.schemas.story import Arrow, Diagram, Story
 _ACE = "ace"
 _MOMENTS = {
     "begin": "before the run began",
+    "queued": "after the run was sent and before any worker took it",
     "end": "after the run had ended",
     "effect": "as soon as the effect was counted",
 }
@@ -28,10 +29,18 @@ _FAULTS = {
     "crash": "the services were restarted, and the run was sent again",
     "stall": "it stalled",
 }
+_SETBACKS = {
+    "cut": "a connection was cut",
+    "error": "a request was answered with HTTP status {}",
+    "stall": "a message stalled",
+}
 _BANDS = {
     "cut": "ace cuts that connection",
     "crash": "ace kills and restarts {}",
+    "error": "ace answers with HTTP status {}",
     "stall": "ace waits for stall_ms",
+    "stop": "ace pauses {} until it has injected the fault",
+    "unprovoked": "there are too many effects already, before any fault",
     "exited": "{} has exited, and ace restarts it",
 }
 
@@ -76,13 +85,22 @@ def _told(details: JsonObject) -> JsonObject:
         elif it.held:
             read = it if it.kind == "reply" else _last(happenings[:at], it.service, "reply")
             told |= {"held": it, "read": read}
-    fault = next((it for it in happenings if it.kind in ("stall", "cut")), None)
-    if fault and any(it.kind == "revoked" for it in happenings):
-        told["recovers" if sum(it.held for it in happenings) > 1 else "stalled"] = fault
-    effect = _forbidden(happenings)
+    kinds, effect = [it.kind for it in happenings], _forbidden(happenings)
+    fault = next((it for it in happenings if it.kind in ("stall", "cut", "error")), None)
+    holds = [it for it in happenings if it.held]
+    runs = [it for it in happenings[:effect] if it.kind == "run"]
+    if "unprovoked" in kinds and "revoke" not in kinds:
+        told["unprovoked"] = happenings[kinds.index("unprovoked")]
+    elif fault and "revoked" in kinds:
+        told["recovers" if holds[1:] else "stalled"] = fault
+    elif fault and fault.kind == "error":
+        told |= {"error": fault, "again": runs[1] if runs[1:] else None}
+    elif "revoked" in kinds and "crash" not in kinds and runs[1:]:
+        told["again"] = runs[1]
+    elif "revoke" not in kinds and holds[1:]:
+        told |= {"held": holds[0], "second": holds[1]}
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:
         told["acted"] = acted = happenings[by]
-        kinds = [it.kind for it in happenings]
         if "revoked" in kinds and (held := told.get("held")) and held.service != acted.service:
             # Whoever acted went on meanwhile, so it is what that one had read that counts.
             read = _last(happenings[: kinds.index("revoked")], acted.service, "reply")
@@ -105,15 +123,15 @@ def _said(message: JsonObject, verbs: tuple[str, str]) -> str:
 
 def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
-    if split := values.get("split"):
+    if "unprovoked" in values:
+        yield "that was before ace injected the fault, so an ordinary run can do it by chance"
+    elif split := values.get("split"):
         yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
         if "read" in values:
             yield _said(values["read"], ("", "got"))
         yield "the revocation went on, and was accepted"
     elif held and "recovers" in values:
-        first = (
-            "a connection was cut" if values["recovers"]["kind"] == "cut" else "a message stalled"
-        )
+        first = _SETBACKS[values["recovers"]["kind"]].format(values["recovers"].get("label"))
         yield f"after {first}, {_said(held, ('was sending', 'was waiting for'))}"
         yield fault
     elif held and "stalled" in values:
@@ -121,6 +139,14 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield "that stalled, and after a while a revocation was accepted, as when a lease runs out"
         yield "the request then arrived"
         return
+    elif held and (error := values.get("error")):
+        yield _said(held, ("was sending", "was waiting for"))
+        done = "had been carried out, but" if held["kind"] == "reply" else "did not arrive, and"
+        yield f"the request {done} was answered with HTTP status {error['label']}"
+    elif held and (second := values.get("second")):
+        yield _said(held, ("was sending", "was waiting for"))
+        yield f"a second run or worker got as far as `{second['label']}`"
+        yield "both went on"
     elif not held:
         by_time = f"{values['offset_ms']} ms into the run"
         yield f"{_MOMENTS.get(values['moment'], by_time)}, {fault}"
@@ -130,6 +156,8 @@ def _course(values: JsonObject) -> Iterator[str]:
     else:
         yield _said(held, ("was sending", "was waiting for"))
         yield fault
+    if "again" in values:
+        yield "the run was sent again"
     if acted := values.get("acted"):
         committed = values.get("committed")
         yield _said(acted, ("sent", "")) + (f", after `{committed['label']}`" if committed else "")
@@ -187,14 +215,13 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
                 effects += 1
                 status = "violation" if at == forbidden else "effect"
                 yield Arrow(f"effect {effects} is counted", status=status)
-            case "crash" if happenings[at - 1].kind == "crash":
+            case "crash" | "stop" if at and happenings[at - 1].kind == it.kind:
                 pass
             case kind:
                 alike = takewhile(lambda other: other.kind == kind, happenings[at:])
                 held = held if kind == "stall" else []
-                yield Arrow(
-                    _BANDS[kind].format(", ".join(one.service for one in alike)), status="fault"
-                )
+                names = ", ".join(one.service or one.label for one in alike)
+                yield Arrow(_BANDS[kind].format(names), status="fault")
 
 
 def _label(message: Happening) -> str:
@@ -242,6 +269,10 @@ WORDING = Wording(
             " while a request for the effect is still on its way"
         ),
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
+        "store_errors": (
+            "what follows an error that a database or a queue answers with, such as a"
+            " serialization failure; ace makes up only HTTP errors"
+        ),
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"
         ),

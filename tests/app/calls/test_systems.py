@@ -60,6 +60,7 @@ effects = "GET {{provider}}/count/{{prepare.id}}"
 api = "{sys.executable} {SUPPORT}/polling_system.py api"
 worker = "{sys.executable} {SUPPORT}/polling_system.py worker"
 """
+TWO_WORKERS = f'{POLLING}other = "{sys.executable} {SUPPORT}/polling_system.py worker"'
 WIRES = 'wires = ["STORE_URL", "PROVIDER_URL"]'
 OWN_COUNT = {WIRES: 'wires = ["STORE_URL"]', "{provider}/count": "{api}/count"}
 
@@ -199,6 +200,10 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         ("revokes_in_two_steps", "in the middle of the revocation, before `POST /change/*/"),
         pytest.param("checks_in_file", "it was revoked; api sent", marks=pytest.mark.long),
         pytest.param("resets_on_error", "after a connection was cut", marks=pytest.mark.long),
+        pytest.param("retries_on_504", "answered with HTTP status 504", marks=pytest.mark.long),
+        pytest.param("backs_off", "answered with HTTP status 429", marks=pytest.mark.long),
+        pytest.param("backs_off_and_claims", None, marks=pytest.mark.long),
+        pytest.param("fails_slowly", "the run was sent again", marks=pytest.mark.long),
         pytest.param("claims_in_file", None, marks=pytest.mark.long),
     ],
 )
@@ -298,15 +303,25 @@ def database(postgres):
         ("forgets", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("leases", "uuid", {("cut", TWICE), ("crash", TWICE), ("stall", TWICE)}),
         ("leases-with-key", "uuid", set()),
+        ("dequeues", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
+        ("reaps-with-key", "uuid", {("revoke", LOST)}),
     ],
 )
 def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
     text = POLLING
-    if design.startswith("leases"):
-        text = f"stall_ms = 700\n{text}other = {text.splitlines()[-1].partition(' = ')[2]}"
+    if design.startswith(("leases", "reaps")):
+        text = f"stall_ms = 700\n{TWO_WORKERS}"
     env = database | {"DESIGN": design, "IDS": ids}
     result = ace("sweep", written(ace, text=text), "--json", env=env)
     assert (broken(result), result.code) == (expected, bool(expected))
+
+
+@pytest.mark.long
+def test_two_workers_that_both_get_past_a_claim(ace, database):
+    env, point = database | {"DESIGN": "shares", "IDS": "uuid"}, "worker:SELECT-refunds.reply"
+    result = ace("sweep", written(ace, text=TWO_WORKERS), "--point", f"twice:{point}", env=env)
+    assert result.code == 1
+    assert "a second run or worker got as far as `POST /refunds/*`" in result.out
 
 
 @pytest.mark.long

@@ -1,32 +1,29 @@
 """Injecting faults, one trial after another, with all their waiting done together at the end.
 
 Only one trial is on its way to its point at a time, so no other holds the worker that it needs.
-Restarts are what takes time. So as many trials as a service can hold wait at their points for one
-crash of that service, a last crash takes every service, and only then is `run` sent again for all.
 """
 
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Literal
 
 from ace.adapters.calls.explore.target import Attempt, Point, Trial
+from ace.adapters.calls.targets.system.framing import error_reply
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.steps import REVOKED, Answer
 from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
 from ace.schemas.calls.sweep import Unseen
-from ace.schemas.calls.system import Passage, Way
-from ace.schemas.errors import AceError
+from ace.schemas.calls.system import Happening, Passage, Way
 
 LATE_SECONDS = 2.0
 """How long a retry or a recovery is waited for, unless `stall_ms` is longer."""
-MOST_PARKED = 12
-"""Fewer than the connections of a usual pool."""
+ERRORS: Mapping[Way, tuple[int, ...]] = {"request": (429, 503), "reply": (504,)}
+"""A server may turn a request away, and a gateway may give up on one that then succeeds."""
 
-Place = Spot | Literal["begin", "time", "effect", "end"]
+Place = Spot | Literal["begin", "queued", "time", "effect", "end"]
 
 
 class Stopped(Exception):
@@ -65,6 +62,12 @@ class Made:
     faulted_at: float = 0
     only_if_failed: bool = False
     """It is a further trial of its attempt, and stands for that only if it fails."""
+    once_more: bool = False
+    """It gets another `run` at the end."""
+    overtaken: bool = False
+    """The approval was used while the first run was held."""
+    status: int = 0
+    """The HTTP error that ace answered in place of the message that it held."""
 
     def exceeds(self, usual: int) -> bool:
         most = self.before if self.attempt.fault.withdraws else usual
@@ -86,49 +89,39 @@ class Made:
 class Batch:
     stage: Stage
     known: Known
-    room: dict[str, int]
-    """How many trials each role has been able to hold at once."""
     made: list[Made] = field(default_factory=list)
     witness: Run | None = None
     """An undisturbed run after the faults that can do lasting harm. It is watched with the rest."""
-    _blocked: Counter[tuple[str, int]] = field(default_factory=Counter)
-
-    def inject(self, attempts: Sequence[Attempt]) -> Iterator[Made]:
-        def of(*names: str) -> list[Attempt]:
-            return [attempt for attempt in attempts if attempt.fault.name in names]
-
-        # A retry that is stored, with a long back-off, has all the sweep's time to come.
-        for attempt in of("cut") if of("crash") else ():
-            if self.known.acts(self.known.places[attempt.point], "reply"):
-                self._make(attempt, self.cut).only_if_failed = True
-        yield from self._crashes(of("crash", "revoke_crash"))
-        yield from (self._make(it, self.cut) for it in of("cut"))
-        yield from (self._make(it, self.stall) for it in of("stall"))
-        if self.made:
-            self.witness = self.wake()
-        yield from (self._make(it, self._revoke) for it in of("revoke"))
-        yield from (self._make(it, self._twice) for it in of("twice"))
 
     def watch(self, enough: Callable[[], bool], at_least: float) -> None:
         """Wait until nothing of any trial has moved for a while, and count them all."""
         stage, runs = self.stage, [made.run for made in self.made]
-        late = max(LATE_SECONDS, (stage.system.stall_ms or 0) / 1000)
         ends = [made.faulted_at + max(made.attempt.watch, at_least) for made in self.made]
-        if self.witness:
-            ends.append(lapse := (self.witness.began or 0) + late)
-            crashed = [it for it in self.made if it.attempt.fault.name == "crash" and it.reached]
-            if crashed and (stage.system.stall_ms or crashed[0].attempt.alone):
-                # A client may also try again when the locks of the dead have run out.
-                stage.until(enough, lapse - time.monotonic(), 0.005)
-                for made in () if enough() else crashed:
-                    self._run_again(made.run)
+        ends += [self.lapse] * bool(self.witness)
+        self._try_once_more(enough)
         stage.wake(stage.timeout, stage.timeout)  # Then the queue has been worked off.
         stage.until(enough, max(ends, default=0) - time.monotonic(), 0.005)
         stage.until(lambda: stage.is_quiet(runs), stage.timeout + len(runs) * stage.quiet)
         for run in (*runs, *filter(None, [self.witness])):
             stage.count(run)
 
-    def _make(self, attempt: Attempt, fault: Callable[[Made], None]) -> Made:
+    @property
+    def lapse(self) -> float:
+        """By then retries have come, and the locks of the dead have run out."""
+        late = max(LATE_SECONDS, (self.stage.system.stall_ms or 0) / 1000)
+        return (self.witness.began or 0) + late if self.witness else 0
+
+    def _try_once_more(self, enough: Callable[[], bool]) -> None:
+        """A client may also send `run` when the system has come to rest after the fault."""
+        stage, again = self.stage, [made for made in self.made if made.once_more]
+        runs = [made.run for made in again]
+        stage.until(enough, self.lapse - time.monotonic(), 0.005)
+        stage.until(lambda: stage.is_quiet(runs), stage.timeout)
+        for made in () if enough() else again:
+            if not made.exceeds(self.known.effects):
+                self.run_again(made.run)
+
+    def make(self, attempt: Attempt, fault: Callable[[Made], None]) -> Made:
         made = self.reach(attempt)
         if made.reached:
             fault(made)
@@ -171,6 +164,8 @@ class Batch:
         made = Made(attempt, run := stage.prepare(aim, hurry))
         if place == "begin":
             return made
+        if place == "queued":
+            stage.stop_workers(run)
         stage.send_run(run)
 
         def over() -> bool:
@@ -179,6 +174,8 @@ class Batch:
             return not run.sent[0].result().ok or stage.count(run) >= self.known.effects
 
         match place:
+            case "queued":
+                wait(run.sent, stage.patience)
             case "time":
                 time.sleep(max(0, (run.began or 0) + (attempt.offset or 0) - time.monotonic()))
             case "effect":
@@ -194,10 +191,17 @@ class Batch:
                 elif run.held and attempt.fault.withdraws and key.role != self.known.effect_role:
                     # Whoever has the job goes on. Racing it would blame the wrong message.
                     stage.until(lambda: _rests(run), stage.quiet)
+        if len(run.effects) > self.known.effects:
+            run.note("unprovoked")
         return made
 
-    def _revoke(self, made: Made) -> None:
+    def revoke(self, made: Made) -> None:
         self.await_revocation(made, self.ask_to_revoke(made))
+
+    def revoke_for_good(self, made: Made) -> None:
+        self.revoke(made)
+        is_timed = made.attempt.offset is not None
+        made.once_more = made.before is not None and bool(made.run.sent) and not is_timed
 
     def ask_to_revoke(self, made: Made) -> Future[Answer]:
         stage, run = self.stage, made.run
@@ -230,29 +234,44 @@ class Batch:
         made.before = stage.count(run) if revoked else None
         run.note("revoked" if revoked else "too_late", stage.client.service_of("revoke"))
 
-    def _twice(self, made: Made) -> None:
+    def twice(self, made: Made) -> None:
         stage, run = self.stage, made.run
         stage.send_run(run)
-        if run.held:
+        if self.known.places[made.attempt.point] == "queued":
+            wait(run.sent, stage.patience)
+        elif run.held:
             stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
+            made.overtaken = bool(run.effects)
 
     def stall(self, made: Made) -> None:
         self.stage.disturbed = True
         made.run.note("stall")
         self.stage.until(lambda: False, (self.stage.system.stall_ms or 0) / 1000, 0.005)
 
-    def sever(self, made: Made) -> None:
-        self.stage.disturbed = True
-        made.run.note("cut")
+    def sever(self, made: Made, status: int = 0) -> None:
+        """With a status, the service gets that HTTP error before its connection is closed."""
+        self.stage.disturbed, made.status, made.once_more = True, status, True
+        if status:
+            made.run.happenings.append(Happening(kind="error", label=str(status)))
+            made.run.last_words = error_reply(status)
+        else:
+            made.run.note("cut")
+        made.run.active_at = time.monotonic()
         made.run.lose_requests()
         made.run.let_go(cut=True)
 
     def cut(self, made: Made) -> None:
         self.sever(made)
         wait(made.run.sent, self.stage.patience)
-        self._run_again(made.run)
+        self.run_again(made.run)
 
-    def _run_again(self, run: Run) -> None:
+    def errors_at(self, attempt: Attempt) -> tuple[int, ...]:
+        """The HTTP errors that may come in place of that message."""
+        place = self.known.places[attempt.point]
+        is_http = isinstance(place, Spot) and place.key.wire in self.stage.relay.http
+        return ERRORS[place.key.way] if isinstance(place, Spot) and is_http else ()
+
+    def run_again(self, run: Run) -> None:
         """A client tries until it gets through."""
         for _ in range(5):
             self.stage.send_run(run)
@@ -262,91 +281,6 @@ class Batch:
                 return
             time.sleep(0.05)
             self.stage.revive()
-
-    def _crashes(self, attempts: Sequence[Attempt]) -> Iterator[Made]:
-        if not attempts:
-            return
-        stage, everyone = self.stage, list(self.stage.system.services)
-        groups: dict[str | None, deque[Attempt]] = {WORKERS: deque(), None: deque()}
-        for attempt in sorted(attempts, key=lambda it: (it.point.id == "effect", it.point.at)):
-            place = self.known.places[attempt.point]
-            role = place.key.role if isinstance(place, Spot) else None
-            groups.setdefault(role, deque()).append(attempt)
-        crashed: list[Made] = []
-        for role, waiting in groups.items():
-            while waiting:
-                parked: list[Made] = []
-                yield from self._park(role, waiting, parked, crashed)
-                is_last = not any(groups.values())
-                at_once = any(self.known.places[it.attempt.point] == "effect" for it in parked)
-                if (parked and role is not None) or at_once or (is_last and crashed):
-                    self._crash(everyone if is_last or role is None else stage.cast(role), crashed)
-        forgotten = crashed and stage.client.count(self.known.run.ids) < self.known.run.last_count
-        for made in crashed:
-            if forgotten:
-                made.error = Unseen(code="count_lost_in_crash")
-            self._run_again(made.run)
-            made.faulted_at = time.monotonic()
-            self.made.append(made)
-
-    def _park(
-        self, role: str | None, waiting: deque[Attempt], parked: list[Made], crashed: list[Made]
-    ) -> Iterator[Made]:
-        """Bring trials to their points, until the next is stuck behind those that are held."""
-        while waiting and (role is None or len(parked) < self.room.get(role, MOST_PARKED)):
-            if role is None or not parked:
-                made = self.reach(waiting[0])
-            elif squeezed := self._squeeze_in(waiting[0]):
-                made = squeezed
-            else:
-                # An API may be blocked by just this message. Then the next crash gets more.
-                self._blocked[role, len(parked)] += 1
-                if role == WORKERS or self._blocked[role, len(parked)] > 2:
-                    self.room[role] = len(parked)
-                return
-            waiting.popleft()
-            if made.reached and made.attempt.fault.withdraws:
-                self._revoke(made)
-            if not made.reached or made.refused or made.error:
-                self.leave(made)
-            elif made.run.passage.done():
-                crashed.append(self._played_out(made))
-            else:
-                parked.append(made)
-                crashed.append(made)
-            yield made
-
-    def _played_out(self, made: Made) -> Made:
-        """Its message had to go before the revocation. What came of that race is the business of
-        the plain revocation at this point, so this trial is about the restart alone."""
-        self.stage.until(lambda: self.stage.is_quiet([made.run]), self.stage.timeout)
-        made.before = self.stage.count(made.run)
-        return made
-
-    def _squeeze_in(self, attempt: Attempt) -> Made | None:
-        stage, place = self.stage, self.known.places[attempt.point]
-        is_worker = isinstance(place, Spot) and place.key.role == WORKERS
-        try:
-            hurry = (2 * stage.quiet if is_worker else stage.patience) + 2 * attempt.point.at
-            made = self.reach(attempt, hurry)
-        except AceError:
-            return None
-        if made.reached or made.run.effects:
-            return made
-        made.run.let_go()
-        return None
-
-    def _crash(self, names: Sequence[str], trials: Sequence[Made]) -> None:
-        stage = self.stage
-        stage.disturbed, stage.traffic.current = True, None
-        for run in (made.run for made in trials):
-            dead = {it.service for it in run.happenings if it.kind == "crash"}
-            for name in (name for name in names if name not in dead):
-                run.note("crash", name)
-            run.lose_requests()
-        stage.restart(names)
-        if not stage.traffic.fetchers or len(names) == len(stage.system.services):
-            self.wake()
 
     def wake(self) -> Run:
         stage = self.stage

@@ -5,10 +5,12 @@ as chunks, and at most about `MOST_BYTES` of a message are kept at a time.
 """
 
 import hashlib
+import json
 import re
 from collections import deque
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
 import h11
@@ -276,6 +278,19 @@ class Conversation:
                     reader.receive_data(bytes(stream.unread))
                     stream.unread.clear()
             stream.unread += reader.trailing_data[0]
+
+
+def error_reply(status: int) -> bytes:
+    body = json.dumps({"error": {"message": HTTPStatus(status).phrase}}).encode()
+    headers = {
+        "Content-Type": "application/json",
+        "Content-Length": str(len(body)),
+        "Connection": "close",
+    }
+    reply = h11.Response(
+        status_code=status, reason=HTTPStatus(status).phrase, headers=list(headers.items())
+    )
+    return h11.Connection(h11.SERVER).send(reply) + body
 
 
 def _protocol(start: bytes, way: Way) -> str:

@@ -14,10 +14,12 @@ _BY_TIME: frozenset[FaultName] = frozenset({"revoke", "twice"})
 
 
 def places(
-    earlier: Run, run: Run, name_of: Callable[[str], str], blind_for: float
+    earlier: Run, run: Run, name_of: Callable[[str], str], blind_for: float, has_workers: bool
 ) -> dict[Point, Place]:
     """`blind_for` is how long the run lasts, if it does things that no wire shows."""
     found: dict[Point, Place] = {_moment("begin", 0, "revoke", "revoke_crash"): "begin"}
+    if has_workers:
+        found[_moment("queued", 0, "revoke", "revoke_crash", "twice")] = "queued"
     taken: Counter[str] = Counter()
     cause = run.effect_message
     for spot, at in run.spots.copy().items():

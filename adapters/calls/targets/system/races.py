@@ -8,16 +8,18 @@ count only if they fail.
 
 import random
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 from ace.adapters.calls.explore.target import Attempt, Point
 from ace.adapters.calls.targets.system.batch import Batch, Made
-from ace.adapters.calls.targets.system.steps import REVOKED, Answer
-from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
+from ace.adapters.calls.targets.system.steps import REVOKED
+from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.schemas.errors import AceError
 
 SECONDS, FEWEST, MOST = 6, 16, 240
@@ -56,6 +58,29 @@ class Races:
                 ):
                     self._outlast(made.attempt, stall_ms / 1000)
 
+    def side_by_side(self) -> None:
+        """Where a second run or worker overtook the first, hold it just before its effect, and let
+        the first catch up. A claim may keep out one that has ended, but not one that is under way.
+        """
+        batch = self.batch
+        cause = next((it for _, it in self._spots() if batch.known.acts(it)), None)
+        usual = batch.known.effects
+        for earlier in [it for it in batch.made if it.overtaken and not it.exceeds(usual)]:
+            place = batch.known.places[earlier.attempt.point]
+            is_actor = cause and isinstance(place, Spot) and place.key.role == cause.key.role
+            if cause and is_actor and earlier.attempt.point.at < batch.known.run.spots[cause]:
+                batch.make(earlier.attempt, partial(self._catch_up, cause)).only_if_failed = True
+
+    def _catch_up(self, cause: Spot, made: Made) -> None:
+        stage, run = self.batch.stage, made.run
+        run.pause_at = cause
+        stage.send_run(run)
+        stage.until(lambda: run.split, stage.patience + 2 * stage.quiet)
+        if run.split:
+            run.active_at = time.monotonic()
+            run.passage.set_result(True)
+            stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
+
     def _steadiness(self, made: Made) -> tuple[bool, float]:
         """While another service's reply is held, the worker may or may not have taken the job."""
         point, known = made.attempt.point, self.batch.known
@@ -87,34 +112,48 @@ class Races:
         batch.keep_if_revoked(made)
 
     def _outlast(self, attempt: Attempt, seconds: float) -> None:
-        """Stall that request, and go on revoking until that is accepted."""
+        """Stall that request, and revoke after each request of any worker, until that is accepted.
+
+        A reaper may give a claim back and take it again at once, with no id in either request.
+        """
         batch, stage = self.batch, self.batch.stage
         if (made := batch.reach(attempt)).reached:
             run, end = made.run, time.monotonic() + seconds
             stage.disturbed = True
             run.note("stall")
-            while time.monotonic() < end and not run.passage.done() and not run.effects:
-                asking = self._ask_between_messages(run)
-                if not wait([asking], stage.patience).done or REVOKED.get(str(asking.result())):
-                    run.note("revoke", stage.client.service_of("revoke"))
-                    batch.await_revocation(made, asking)
-                    break
-            if brake := run.brake:
-                run.brake = None
-                brake.set_result(None)
+            with self._in_turns() as next_turn:
+                while time.monotonic() < end and not run.passage.done() and not run.effects:
+                    next_turn()
+                    asking, limit = stage.send_revoke(run), time.monotonic() + stage.patience
+                    while not wait([asking], 0.02 + 3 * stage.revoke_seconds).done:
+                        next_turn()  # It may be waiting for their lock.
+                        if time.monotonic() > limit:
+                            break
+                    if not asking.done() or REVOKED.get(str(asking.result())):
+                        run.note("revoke", stage.client.service_of("revoke"))
+                        break
+                else:
+                    asking = None
+            if asking:
+                batch.await_revocation(made, asking)
         batch.keep_if_revoked(made)
 
-    def _ask_between_messages(self, run: Run) -> Future[Answer]:
-        """The workers get one more message of the run through, and then wait for the answer."""
-        stage, earlier, run.brake = self.batch.stage, run.brake, Future()
-        if earlier:
-            earlier.set_result(None)
-        time.sleep(0.005)
-        asking = stage.send_revoke(run)
-        if not wait([asking], 0.02 + 3 * stage.revoke_seconds).done:  # It waits for their lock.
-            brake, run.brake = run.brake, None
-            brake.set_result(None)
-        return asking
+    @contextmanager
+    def _in_turns(self) -> Iterator[Callable[[], None]]:
+        stage = self.batch.stage
+        stage.turns = turns = deque[Future[None]]()
+
+        def next_turn() -> None:
+            if turns:
+                turns.popleft().set_result(None)
+            time.sleep(0.003)
+
+        try:
+            yield next_turn
+        finally:
+            stage.turns = None
+            while turns:
+                turns.popleft().set_result(None)
 
     def _spots(self) -> Iterator[tuple[Point, Spot]]:
         places = self.batch.known.places

@@ -1,78 +1,107 @@
-"""Revocations while a system recovers from a lost message or a stall.
+"""Revocations while a system recovers from a lost message, an error reply or a stall.
 
 An error handler or a reaper sends requests that no undisturbed run has, and may overwrite a
-revocation. The trials of `cut` and `stall` show those requests. Each is then brought about again,
-and held while the approval is revoked. Such a trial counts only if it fails.
+revocation or act without looking again. The trials of `cut` and `stall` show those requests. Each
+is then brought about again, and held while the approval is revoked. Such a trial counts only if it
+fails.
 """
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ace.adapters.calls.explore.target import Attempt
-from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.batch import LATE_SECONDS, Batch, Made
 from ace.adapters.calls.targets.system.traffic import Spot
 from ace.schemas.calls.sweep import FAULTS
 
-MOST = 8
+MOST = 12
+"""Of those that come at once, and again of those that come after a back-off."""
 
 
 class _Recovery(NamedTuple):
     attempt: Attempt
     """The revocation at the point of the fault."""
     stalls: bool
+    status: int
     request: Spot
     after: float
     """How long after the fault that request came."""
 
 
 def revoke_while_recovering(batch: Batch, attempts: Sequence[Attempt]) -> None:
-    places = batch.known.places
+    known, stage = batch.known, batch.stage
     revocations = {it.point: it for it in attempts if it.fault.name == "revoke"}
-    revocations = {at: it for at, it in revocations.items() if isinstance(places[at], Spot)}
+    revocations = {at: it for at, it in revocations.items() if isinstance(known.places[at], Spot)}
     faulted = [it for it in batch.made if it.attempt.fault.name in ("cut", "stall")]
-    if len(attempts) == 1 and revocations:
-        faulted = list(_faults_at(batch, attempts[0]))
+    for point, attempt in () if faulted else revocations.items():
+        if len(attempts) == 1 or known.acts(known.places[point]):
+            faulted += _faults_at(batch, attempt)
+    faulted = [it for it in faulted if it.reached and it.attempt.point in revocations]
     # One handler may be reached both before the approval is claimed and after.
     claimed = {it.attempt.point for it in batch.made if it.refused}
-    found: dict[tuple[bool, Spot, bool], _Recovery] = {}
-    for made in faulted:
-        if made.reached and (attempt := revocations.get(made.attempt.point)):
-            for it in _requests(batch, made, attempt):
-                found.setdefault((it.stalls, it.request, attempt.point in claimed), it)
-    usual = batch.known.run.visits
-    unusual_first = sorted(found.values(), key=lambda it: usual[it.request.key] > 0)
-    if sum(_revoked(batch, it) for it in unusual_first[:MOST]):
-        batch.witness = batch.wake()  # Their retries get as much time as those of other faults.
+    tried = set[tuple[bool, int, Spot, bool]]()
+    last_fault = max((it.faulted_at for it in faulted), default=0)
+    for due in (0, last_fault + LATE_SECONDS):
+        stage.until(lambda: False, due - time.monotonic(), 0.005)
+        found = {}
+        for made in faulted:
+            for it in _requests(batch, made, revocations[made.attempt.point]):
+                status = it.status * (
+                    known.acts(it.request) or not known.run.visits[it.request.key]
+                )
+                if (
+                    key := (it.stalls, status, it.request, it.attempt.point in claimed)
+                ) not in tried:
+                    tried.add(key)
+                    found[key] = it
+        telling_first = sorted(found.values(), key=partial(_is_usual, batch))
+        if sum(_revoked(batch, it) for it in telling_first[:MOST]):
+            batch.witness = batch.wake()  # Their retries get as much time as those of other faults.
+
+
+def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
+    return not batch.known.acts(recovery.request), batch.known.run.visits[recovery.request.key] > 0
 
 
 def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
-    """For a point that is tried on its own."""
+    """For a point that is tried on its own, or an approval that may be used again."""
     stage = batch.stage
-    for name, fault in [
-        ("cut", batch.sever),
-        *[("stall", batch.stall)] * bool(stage.system.stall_ms),
-    ]:
+    faults: list[tuple[str, Callable[[Made], None]]]
+    faults = [("cut", partial(batch.sever, status=it)) for it in (0, *batch.errors_at(attempt))]
+    for name, fault in faults + [("stall", batch.stall)] * bool(stage.system.stall_ms):
         made = batch.reach(replace(attempt, fault=FAULTS[name]))
         if made.reached:
             fault(made)
         made.run.let_go()
+        made.faulted_at = time.monotonic()
         stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)  # noqa: B023
         yield made
 
 
 def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
-    """The first that followed the fault, and each of a kind that an undisturbed run lacks."""
+    """The first that followed the fault, each of a kind that an undisturbed run lacks, and the
+    request for the effect, if it is sent again or comes after such a one."""
     known, spots = batch.known, made.run.spots.copy()
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
     if not isinstance(place, Spot) or place not in spots or place.key.role != known.effect_role:
         return
     later = [it for it, at in spots.items() if at > spots[place] and it.key.way == "request"]
-    later = [it for it in later if it.key.role == place.key.role and not it.key.guessed]
+    later = [it for it in later if it.key.role == place.key.role]
+    later = [it for it in later if place.key.guessed or not it.key.guessed]
+    may_retry = place.key.way == "request" and not stalls
+    handled = known.acts(place)
     for spot in later:
         unusual = spot.visit == 1 and not known.run.visits[spot.key]
-        if unusual or (spot == later[0] and not stalls and not known.acts(spot)):
-            yield _Recovery(attempt, stalls, spot, spots[spot] - spots[place])
+        if known.acts(spot):
+            telling, may_retry = may_retry and handled, False
+        else:
+            telling = unusual or (spot == later[0] and not stalls)
+        handled |= unusual
+        if telling:
+            yield _Recovery(attempt, stalls, made.status, spot, spots[spot] - spots[place])
 
 
 def _revoked(batch: Batch, recovery: _Recovery) -> bool:
@@ -85,8 +114,9 @@ def _revoked(batch: Batch, recovery: _Recovery) -> bool:
             if not stage.until(lambda: run.split, stall):
                 run.passage.set_result(True)
         else:
-            batch.sever(made)
-        seconds = stage.patience + (0 if recovery.stalls else min(recovery.after, 2))
-        if stage.until(lambda: run.split or stage.is_quiet([run]), seconds) and run.split:
-            batch.await_revocation(made, batch.ask_to_revoke(made))
+            batch.sever(made, recovery.status)
+            stage.until(lambda: run.split, min(1.5 * recovery.after, LATE_SECONDS))
+        if stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience) and run.split:
+            batch.revoke(made)
+    made.once_more = False
     return batch.keep_if_revoked(made)

@@ -31,6 +31,7 @@ class Relay:
         self.heard: set[tuple[str, str]] = set()
         """Each service and wire that has carried a byte."""
         self.encrypted: set[str] = set()
+        self.http: set[str] = set()
         self.needs_tls: set[str] = set()
         """Wires on which an offer of TLS is passed on, and not declined."""
         self._gate = gate
@@ -95,6 +96,7 @@ class Relay:
             pass
         finally:
             del self._links[task]
+            to_client.write(link.last_words)
             for writer in writers:
                 writer.close()
 
@@ -129,6 +131,8 @@ class Relay:
                 sink.write(piece.data)
             if talk.protocol:
                 (self.encrypted if talk.protocol == "tls" else self._plain).add(link.wire)
+            if talk.protocol == "http":
+                self.http.add(link.wire)
             await sink.drain()
             if data == b"":
                 return

@@ -43,6 +43,8 @@ class Stage:
         self.silence = 0.0
         """The longest time without a message within an undisturbed run."""
         self.revoke_seconds = 0.0
+        self.turns: deque[Future[None]] | None = None
+        """While it is set, each request of a worker waits in it, whatever it is about."""
         self._step_seconds: deque[float] = deque([0], maxlen=16)
 
     def open(self, stack: ExitStack) -> None:
@@ -109,6 +111,16 @@ class Stage:
         self.services.start(names)
         fetchers, services = self.traffic.fetchers, self.services
         _poll(lambda: fetchers <= self.speakers() or services.exited(), self.timeout, 0.001)
+
+    def stop_workers(self, run: Run) -> None:
+        """They stand still until the run is let go."""
+        names = self.cast(WORKERS)
+        self.services.stop_after(names, 0)
+        run.passage.add_done_callback(lambda _: self.services.stop_after(names, None))
+        run.held = True
+        for name in names:
+            run.note("stop", name)
+        time.sleep(0.005)
 
     def revive(self) -> None:
         """As a supervisor would, since a fault may well make a service exit."""
@@ -187,7 +199,15 @@ class Stage:
             run.last_count = count
             return len(run.effects)
 
+    async def _turn(self) -> None:
+        if (turns := self.turns) is not None:
+            turns.append(turn := Future[None]())
+            if self.turns is turns:  # Or else they have all been let go meanwhile.
+                await asyncio.shield(asyncio.wrap_future(turn))
+
     async def _gate(self, link: Link, message: Message, data: bytes) -> bool:
+        if link.role == WORKERS and message.way == "request" and message.label:
+            await self._turn()
         for run, spot in list(self.traffic.spots(link, message, data)):
             label = spot.key.label
             seen = Happening(kind=message.way, service=link.service, wire=link.wire, label=label)
@@ -212,6 +232,7 @@ class Stage:
                 run.happenings.append(seen.model_copy(update={"held": True}))
                 passage, run.held = run.passage, True
                 if not await asyncio.shield(asyncio.wrap_future(passage)):
+                    link.last_words = run.last_words
                     return False
             run.active_at, position = time.monotonic(), len(run.happenings)
             run.happenings.append(seen)

@@ -4,11 +4,13 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import pairwise
 from typing import Self
 
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
-from ace.adapters.calls.targets.system.batch import Batch, Known, Stopped
+from ace.adapters.calls.targets.system.batch import Batch, Known, Made, Stopped
+from ace.adapters.calls.targets.system.crashes import Crashes
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
 from ace.adapters.calls.targets.system.races import Races
@@ -102,13 +104,14 @@ class SystemTarget:
 
     def attempt(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Trial]]:
         assert self._known
-        batch, first = Batch(self._stage, self._known, self._room), attempts[0]
+        batch, first = Batch(self._stage, self._known), attempts[0]
         try:
-            for made in batch.inject(attempts):
+            for made in self._inject(batch, attempts):
                 yield made.attempt, Trial(reached=made.reached)
             if attempts[1:] or (first.fault.name == "revoke" and not batch.has_failed()):
                 Races(batch, self._refusals).run()
                 revoke_while_recovering(batch, attempts)
+            Races(batch, self._refusals).side_by_side()
         except Stopped:
             yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)
         most, after = (
@@ -130,6 +133,25 @@ class SystemTarget:
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
             yield made.attempt, made.trial()
+
+    def _inject(self, batch: Batch, attempts: Sequence[Attempt]) -> Iterator[Made]:
+        def of(*names: str) -> list[Attempt]:
+            return [attempt for attempt in attempts if attempt.fault.name in names]
+
+        # A retry that is stored, with a long back-off, has all the sweep's time to come.
+        for attempt in of("cut") if of("crash") else ():
+            if batch.known.acts(batch.known.places[attempt.point], "reply"):
+                batch.make(attempt, batch.cut).only_if_failed = True
+        yield from Crashes(batch, self._room).inject(of("crash", "revoke_crash"))
+        for attempt in of("cut"):
+            for status in batch.errors_at(attempt):
+                batch.make(attempt, partial(batch.sever, status=status)).only_if_failed = True
+        yield from (batch.make(it, batch.cut) for it in of("cut"))
+        yield from (batch.make(it, batch.stall) for it in of("stall"))
+        if batch.made:
+            batch.witness = batch.wake()
+        yield from (batch.make(it, batch.revoke_for_good) for it in of("revoke"))
+        yield from (batch.make(it, batch.twice) for it in of("twice"))
 
     def _warm_up(self) -> float:
         """Pools fill, scripts load and statements are prepared, so that later runs are alike.
@@ -218,7 +240,7 @@ class SystemTarget:
         effect_role = stage.role(cause.service) if (cause := run.effect_message) else None
         blind = effect_role is None or bool(stage.relay.encrypted)
         lasts = max(run.effects[-1], run.active_at - (run.began or 0))
-        found = places(earlier, run, self._name_of, lasts * blind)
+        found = places(earlier, run, self._name_of, lasts * blind, bool(stage.cast(WORKERS)))
         spots = [it for it in found.values() if isinstance(it, Spot) and it.visit <= REPEATS]
         stage.silence = max(_longest_gap(it, spots) for it in (earlier, run))
         self._known = known = Known(found, run, len(run.effects), lasts, effect_role)
@@ -244,7 +266,8 @@ class SystemTarget:
             limits.append(Unseen(code="no_stall"))
         if (revoke := self._system.steps.revoke) and self._system.services:
             limits.append(Unseen(code="sent_before_crash"))
-        limits += [Unseen(code="error_replies")] * bool(self._system.wires)
+        if set(self._system.wires) - self._stage.relay.http:
+            limits.append(Unseen(code="store_errors"))
         if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits

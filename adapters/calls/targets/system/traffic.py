@@ -2,7 +2,8 @@
 
 A message belongs to the trials whose ids it holds, or else to the owner of its request or its
 transaction. One that names nobody is guessed to be part of what its service was last seen to work
-on, unless the service sends it when idle too, as a poll or a heartbeat is.
+on, unless the service sends it when idle too, as a poll or a heartbeat is. A short id, such as a
+row's number, can correct that guess.
 """
 
 import base64
@@ -66,6 +67,8 @@ class Run:
     held: bool = False
     passage: Future[bool] = field(default_factory=Future)
     """Whether the message that is held goes on, or its connection is closed."""
+    last_words: bytes = b""
+    """What the service is sent before that connection is closed."""
     brake: Future[None] | None = None
     """While it is set and not done, the workers' messages wait."""
     revoking: bool = False
@@ -138,6 +141,32 @@ class Link:
     wire: str
     owner: Owner | None = None
     """That of its transaction."""
+    last_words: bytes = b""
+
+
+class _ShortIds:
+    """They are believed only in a kind of request that has been seen to carry its trial's."""
+
+    def __init__(self) -> None:
+        self._runs: dict[bytes, Run] = {}
+        self._constant: dict[str, set[bytes]] = {}
+        self._carried: Counter[str] = Counter()
+
+    def expect(self, run: Run) -> None:
+        values = (str(it).encode(errors="replace") for it in run.ids.values())
+        self._runs.update({it: run for it in values if len(it) < SHORTEST_ID})
+
+    def correct(self, guess: tuple[Run, ...], shape: str, data: bytes) -> tuple[Run, ...]:
+        if not self._runs:
+            return guess
+        words = set(re.findall(rb"[\w-]+", data[:4096]))
+        self._constant[shape] = constant = words & self._constant.get(shape, words)
+        named = {run for word in words - constant if (run := self._runs.get(word))}
+        if named.intersection(guess):
+            self._carried[shape] += 1
+        elif len(named) == 1 and self._carried[shape] >= REPEATS:
+            return tuple(named)
+        return guess
 
 
 class Traffic:
@@ -155,6 +184,7 @@ class Traffic:
         self._counting: set[str] = set()
         self._background: set[tuple[str, str, Way, str]] = set()
         self._ids: dict[bytes, Run | None] = {}
+        self._short_ids = _ShortIds()
         self._working_on: dict[str, tuple[Run, ...]] = {}
         self._owners: WeakKeyDictionary[Message, Owner | None] = WeakKeyDictionary()
 
@@ -162,6 +192,7 @@ class Traffic:
         """A value that two trials share is no id. The relay reads the table, so it is replaced."""
         ids = {it: None if it in self._ids else run for it in _spellings(run.ids)}
         self._ids = dict(list(self._ids.items())[-4000:]) | ids
+        self._short_ids.expect(run)
 
     def begin(self, run: Run) -> None:
         run.began = run.began or time.monotonic()
@@ -182,7 +213,7 @@ class Traffic:
                 spot = Spot(key, run.visits[key])
                 run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
                 spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
-                if spot.visit <= self.usual.get(key, 0) + spare:
+                if spot.visit <= self.usual.get(key, 0) + spare or spot == run.pause_at:
                     run.active_at = time.monotonic()
                     yield run, spot
 
@@ -207,9 +238,12 @@ class Traffic:
         habit = (link.role, link.wire, message.way, message.shape)
         if self.idle:
             self._background.add(habit)
-        if habit in self._background or not self.current:
+        if habit in self._background:
             return _NOBODY
-        return Owner(self._working_on.get(link.service, (self.current,)), guessed=True)
+        guess = self._working_on.get(link.service, (self.current,)) if self.current else ()
+        if message.way == "request":
+            guess = self._short_ids.correct(guess, message.shape, data)
+        return Owner(guess, guessed=True) if guess else _NOBODY
 
     def _is_count(self, link: Link, message: Message) -> bool:
         if link.service != self._counted_by or not self.counts or message.way == "reply":

@@ -1,0 +1,122 @@
+"""Crashes, shared between trials, since restarts are what takes time.
+
+As many trials as a service can hold wait at their points for one crash of that service. A last
+crash takes every service, and only then is `run` sent again for all.
+"""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ace.adapters.calls.explore.target import Attempt
+from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
+from ace.schemas.calls.sweep import Unseen
+from ace.schemas.errors import AceError
+
+MOST_PARKED = 12
+"""Fewer than the connections of a usual pool."""
+
+
+@dataclass
+class Crashes:
+    batch: Batch
+    room: dict[str, int]
+    """How many trials each role has been able to hold at once."""
+    _blocked: Counter[tuple[str, int]] = field(default_factory=Counter)
+
+    def inject(self, attempts: Sequence[Attempt]) -> Iterator[Made]:
+        if not attempts:
+            return
+        stage, everyone = self.batch.stage, list(self.batch.stage.system.services)
+        groups: dict[str | None, deque[Attempt]] = {WORKERS: deque(), None: deque()}
+        for attempt in sorted(attempts, key=lambda it: (it.point.id == "effect", it.point.at)):
+            place = self.batch.known.places[attempt.point]
+            role = place.key.role if isinstance(place, Spot) else None
+            groups.setdefault(role, deque()).append(attempt)
+        crashed: list[Made] = []
+        for role, waiting in groups.items():
+            while waiting:
+                parked: list[Made] = []
+                yield from self._park(role, waiting, parked, crashed)
+                is_last = not any(groups.values())
+                at_once = any(
+                    self.batch.known.places[it.attempt.point] == "effect" for it in parked
+                )
+                if (parked and role is not None) or at_once or (is_last and crashed):
+                    self._crash(everyone if is_last or role is None else stage.cast(role), crashed)
+        forgotten = (
+            crashed
+            and stage.client.count(self.batch.known.run.ids) < self.batch.known.run.last_count
+        )
+        for made in crashed:
+            if forgotten:
+                made.error = Unseen(code="count_lost_in_crash")
+            self.batch.run_again(made.run)
+            made.faulted_at = time.monotonic()
+            made.once_more = not made.attempt.fault.withdraws
+            self.batch.made.append(made)
+
+    def _park(
+        self, role: str | None, waiting: deque[Attempt], parked: list[Made], crashed: list[Made]
+    ) -> Iterator[Made]:
+        """Bring trials to their points, until the next is stuck behind those that are held."""
+        while waiting and (role is None or len(parked) < self.room.get(role, MOST_PARKED)):
+            if role is None or not parked:
+                made = self.batch.reach(waiting[0])
+            elif squeezed := self._squeeze_in(waiting[0]):
+                made = squeezed
+            else:
+                # An API may be blocked by just this message. Then the next crash gets more.
+                self._blocked[role, len(parked)] += 1
+                if role == WORKERS or self._blocked[role, len(parked)] > 2:
+                    self.room[role] = len(parked)
+                return
+            waiting.popleft()
+            if made.reached and made.attempt.fault.withdraws:
+                self.batch.revoke(made)
+            if self.batch.known.places[made.attempt.point] == "queued":
+                made.run.let_go()  # The next trial may need the workers.
+            if not made.reached or made.refused or made.error:
+                self.batch.leave(made)
+            elif made.run.passage.done():
+                crashed.append(self._played_out(made))
+            else:
+                parked.append(made)
+                crashed.append(made)
+            yield made
+
+    def _played_out(self, made: Made) -> Made:
+        """Its message had to go before the revocation. What came of that race is the business of
+        the plain revocation at this point, so this trial is about the restart alone."""
+        self.batch.stage.until(
+            lambda: self.batch.stage.is_quiet([made.run]), self.batch.stage.timeout
+        )
+        made.before = self.batch.stage.count(made.run)
+        return made
+
+    def _squeeze_in(self, attempt: Attempt) -> Made | None:
+        stage, place = self.batch.stage, self.batch.known.places[attempt.point]
+        is_worker = isinstance(place, Spot) and place.key.role == WORKERS
+        try:
+            hurry = (2 * stage.quiet if is_worker else stage.patience) + 2 * attempt.point.at
+            made = self.batch.reach(attempt, hurry)
+        except AceError:
+            return None
+        if made.reached or made.run.effects:
+            return made
+        made.run.let_go()
+        return None
+
+    def _crash(self, names: Sequence[str], trials: Sequence[Made]) -> None:
+        stage = self.batch.stage
+        stage.disturbed, stage.traffic.current = True, None
+        for run in (made.run for made in trials):
+            dead = {it.service for it in run.happenings if it.kind == "crash"}
+            for name in (name for name in names if name not in dead):
+                run.note("crash", name)
+            run.lose_requests()
+        stage.restart(names)
+        if not stage.traffic.fetchers or len(names) == len(stage.system.services):
+            self.batch.wake()
