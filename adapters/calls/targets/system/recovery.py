@@ -90,7 +90,8 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
         return
     later = [it for it, at in spots.items() if at > spots[place] and it.key.way == "request"]
     later = [it for it in later if it.key.role == place.key.role]
-    later = [it for it in later if place.key.guessed or not it.key.guessed]
+    has_ids = any(not it.key.guessed for it in spots if it.key.role == place.key.role)
+    later = [it for it in later if not (has_ids and it.key.guessed)]
     may_retry = place.key.way == "request" and not stalls
     handled = known.acts(place)
     for spot in later:
