@@ -90,7 +90,7 @@ def test_each_way_to_cancel_reaches_the_tool(ace, serve, way, monkeypatch):
     assert len(control.effects) == 1
     both = "stdio" in way and "task" not in way
     assert [fault.name for fault in swept.faults] == ["cancel", "disconnect"][: 1 + both]
-    swept._volleys.size = 2
+    swept._single.volleys.size = 2
     for fault in swept.faults:
         attempts = [Attempt(fault, control.points[-1], at, 0.3) for at in (0.07, 0.05)]
         seen = [(it.error, it.before, it.after, it.died) for _, it in swept.attempt(attempts)]
@@ -134,7 +134,7 @@ def test_a_tool_that_goes_on_fails_its_trial(ace, monkeypatch):
 )
 def test_work_that_the_next_call_commits_counts(ace, monkeypatch, tool, left):
     swept = in_process(ace, monkeypatch, ["--", *SERVER], tool)
-    trial, _ = swept._trial(Attempt(swept.faults[0], Point("midway", 0.1)))
+    trial, _ = swept._single.once(Attempt(swept.faults[0], Point("midway", 0.1)))
     assert (trial.before, trial.after) == (0, left)
 
 
@@ -142,8 +142,10 @@ def test_work_that_the_next_call_commits_counts(ace, monkeypatch, tool, left):
 def test_a_volley_does_not_clear_work_that_the_next_call_commits(ace, monkeypatch):
     swept = in_process(ace, monkeypatch, ["--", *SERVER], "buffers")
     point = swept.control(0).points[-1]
-    swept._volleys.size = 2
-    cleared, _ = swept._volleys.cleared([Attempt(swept.faults[0], point, at) for at in (0.1, 0.08)])
+    swept._single.volleys.size = 2
+    cleared, _ = swept._single.volleys.cleared(
+        [Attempt(swept.faults[0], point, at) for at in (0.1, 0.08)]
+    )
     assert not cleared
 
 
@@ -251,7 +253,7 @@ def test_calls_that_get_in_each_others_way_are_not_made_together(
 ):
     swept = in_process(ace, monkeypatch, serve(words), tool, sizes=volley.SIZES)
     swept.control(0)
-    assert swept._volleys.size == 1
+    assert swept._single.volleys.size == 1
 
 
 @long
