@@ -1,9 +1,11 @@
 """Gating on a baseline: known violations stand, and only what got worse fails."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ace.replay.diff import Diff, compare
 from ace.schemas.errors import AceError
+from ace.schemas.guarantees import About
 from ace.schemas.outcome import CaseOutcome, Finding, Outcome, Verdict, exit_code
 from ace.schemas.text import plural
 
@@ -38,9 +40,21 @@ class Standing:
     def exit_meaning(self) -> str:
         if self.diff is None:
             return self.outcome.exit_meaning
-        worse = [it for it in self.diff.going("regression") if not it.is_control]
-        if worse and all(it.left_scope for it in worse) and not self.diff.run_regressions:
-            return f"this run did not judge {plural(len(worse), 'case')} of the baseline."
+        regressions = self.diff.going("regression")
+        if regressions and not self.diff.run_regressions:
+            worse = [it for it in regressions if not it.is_control]
+            cases = plural(len(worse), "case")
+            if worse and all(it.badge == "not judged" for it in worse):
+                return f"this run did not judge {cases} of the baseline."
+            if worse and all(it.badge == "fails" for it in worse):
+                return (
+                    f"the baseline has only some of the cases, and lacks {cases} not passing now."
+                )
+            if not any(
+                it.gained or it.more_effects or (it.after and it.after.assessed)
+                for it in regressions
+            ):
+                return "there is no new violation, but some of this run could not be judged."
         known = sum(bool(it.findings) and not it.accepted for it in self.outcome.all_cases)
         remain = f" Still failing: {plural(known, 'case')}." * (known > 0 and self.exit_code == 0)
         return _EXITS[self.exit_code] + remain
@@ -88,8 +102,10 @@ class Standing:
         return CaseOutcome(WHOLE_RUN, None if partial else "UNASSESSABLE", gaps=[words])
 
 
-def standing(outcome: Outcome, baseline: Outcome | None = None) -> Standing:
+def standing(
+    outcome: Outcome, baseline: Outcome | None = None, abouts: Mapping[str, About] | None = None
+) -> Standing:
     if baseline and baseline.track != outcome.track:
         problem = f"the baseline is of the {baseline.track} track, and this run of {outcome.track}"
         raise AceError(problem, "give --baseline a report of the same track")
-    return Standing(outcome, compare(baseline, outcome) if baseline else None)
+    return Standing(outcome, compare(baseline, outcome, abouts) if baseline else None)

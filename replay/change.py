@@ -27,6 +27,7 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 FAILED_CONTROL = "about the sweep as a whole"
+_UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -60,8 +61,10 @@ class CaseChange:
     """If it is absent, that is because it is no point of that other code."""
     renumbered: bool = False
     """Its id may now name another of several like points, not all of which are shown to pass."""
+    unprovoked: bool = False
+    """It failed after a revocation or a rejection, and the later evidence has none in time."""
     known: bool = False
-    """It is a new point of a sweep, at a statement or after a check that already failed so."""
+    """It is a new point of a sweep with the statement, check or next call of a like failure."""
     more_effects: tuple[int, int] | None = None
     """It fails in both sweeps, and its forbidden effects have risen from one to the other."""
 
@@ -84,7 +87,8 @@ class CaseChange:
 
     @property
     def _passes_untested(self) -> bool:
-        return self.untested and self.failed_before and bool(self.after and self.after.accepted)
+        passes = bool(self.after and self.after.accepted)
+        return (self.untested or self.unprovoked) and self.failed_before and passes
 
     @property
     def _obscured(self) -> bool:
@@ -122,6 +126,8 @@ class CaseChange:
             return "regression" if assessed and not (self.settled or self.unswept) else "change"
         if self.known:
             return "change"
+        if self._passes_untested and not self.untested:
+            return "change"  # A fix may rightly refuse the revocation as too late.
         if (self.gained and not after.accepted) or self._passes_untested or self.more_effects:
             return "regression"
         if before is None or before.verdict is None:
@@ -185,6 +191,8 @@ class CaseChange:
         before, after = (case.label if case else "absent" for case in (self.before, self.after))
         if self.left_scope:
             after = "left out" if self.settled else after if self.after else "not run"
+        elif self._passes_untested:
+            after = "not tested"
         return before if before == after else f"{before} -> {after}"
 
     @property
@@ -195,7 +203,7 @@ class CaseChange:
         others = self.after.reasons[len(findings) :] if self.after else []
         after = self.after
         hidden = after and any(_may_hide(after, it) for it in self.lost)
-        unseen = hidden or self.other_code or self.untested
+        unseen = hidden or self.other_code or self.untested or self._passes_untested
         if self.renumbered and self.lost and not self.gained:
             return ["this id may now name another point of that statement; sweep every point"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
@@ -205,6 +213,7 @@ class CaseChange:
             *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
             *(f"{'as before' if self.known else 'new'}: {finding}" for finding in self.gained),
             *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
+            *[_UNPROVOKED] * (self.unprovoked and self._passes_untested),
             *(reason for reason in others if reason not in known),
         ]
 

@@ -1,7 +1,7 @@
 """What changed between two outcomes, by case and by finding."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -16,6 +16,7 @@ from ace.replay.change import (
     surplus,
 )
 from ace.replay.versions import ambiguous_ids, is_same_code, without_renumbered
+from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
 
@@ -98,7 +99,18 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
     return [it for it in before.evidence if after.evidence and it not in after.evidence]
 
 
-def compare(before: Outcome, after: Outcome) -> Diff:
+def _anchors(outcome: Outcome, case_id: str) -> list[tuple[int, str]]:
+    """What a sweep's failure is recognised by, once its code has been rearranged."""
+    lines = outcome.statements, outcome.checks, outcome.sequels
+    return [(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it]
+
+
+def _width(outcome: Outcome) -> int:
+    return outcome.failing_lines or len(outcome.statements)
+
+
+def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None = None) -> Diff:
+    """`abouts` says what the later cases test, which a report alone does not."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
     alike = before.evaluator == after.evaluator
     same_code = is_same_code(before, after)
@@ -111,21 +123,25 @@ def compare(before: Outcome, after: Outcome) -> Diff:
         return case_id not in new and bool(is_redrawn)
 
     failed = [
-        (statement, result_of(it))
+        (anchor, result_of(it))
         for it in before.cases
         if it.findings
-        for statement in (before.statements.get(it.id), ("check", before.checks.get(it.id)))
+        for anchor in _anchors(before, it.id)
     ]
-    no_wider = same_code and len(after.statements) <= len(before.statements)
+    no_wider = same_code and _width(after) <= _width(before)
     no_wider &= (after.usual_effects or 0) <= (before.usual_effects or 0)
     most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
         if case_id in old or not no_wider or after.forbidden.get(case_id, 0) > most_forbidden:
             return False
-        statement, check = after.statements.get(case_id), after.checks.get(case_id)
-        places = filter(None, (statement, check and ("check", check)))
-        return any((place, result_of(new[case_id])) in failed for place in places)
+        return any((it, result_of(new[case_id])) in failed for it in _anchors(after, case_id))
+
+    def unprovoked(case_id: str) -> bool:
+        if not (abouts and case_id in abouts and case_id in old):
+            return False
+        needed = (after.provoked_by.get(finding.code) for finding in old[case_id].findings)
+        return any(set(it).isdisjoint(abouts[case_id].tests) for it in needed if it)
 
     def more_effects(case_id: str) -> tuple[int, int] | None:
         was, now = before.forbidden.get(case_id), after.forbidden.get(case_id)
@@ -151,6 +167,7 @@ def compare(before: Outcome, after: Outcome) -> Diff:
             untested=uncontrolled or bool(_dropped(before, after)) or unwatched(case_id),
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
+            unprovoked=unprovoked(case_id),
             known=known(case_id),
             more_effects=more_effects(case_id),
         )

@@ -23,8 +23,8 @@ def first_parting(before: Story, after: Story) -> Parting | None:
     for old, new in zip_longest(before.steps, after.steps):
         step = new or old
         if old is None or new is None or old.action != new.action:
-            actions = [[side.action] if side else [] for side in (old, new)]
-            return Parting(step.index, "each run did something else", *actions)
+            actions = [[side.action, *_seen(side)] if side else [] for side in (old, new)]
+            return Parting(step.index, "a different action in each run", *actions)
         if _seen(old) != _seen(new):
             return Parting(step.index, step.action, *_apart(_seen(old), _seen(new)))
     settings = Counter(before.setting), Counter(after.setting)

@@ -132,6 +132,10 @@ class Outcome:
     """By the id of a sweep's failing point: the file and the text of its statement."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
+    sequels: Mapping[str, str] = field(default_factory=dict)
+    """The same of the call that follows its statement, if there is one."""
+    failing_lines: int | None = None
+    """How many lines those points are at, where that is known."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
     usual_effects: int | None = None
@@ -142,6 +146,8 @@ class Outcome:
     """How far a check's record of effects reaches, in nanoseconds."""
     evidence: Sequence[str] = ()
     """The kinds of record that a check has read, such as `effects`."""
+    provoked_by: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By a finding's code: a case can have it only if it tests one of these guarantees."""
     extent: Literal["whole", "selection", "increment"] = "whole"
     """A `selection` has only the cases that the user picked, so it shows no guarantee to hold. An
     `increment` leaves out the cases that an earlier run has settled."""

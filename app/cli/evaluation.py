@@ -127,7 +127,7 @@ class Evaluation:
             run = replace(run, keep_report=None)
         judged = judge_into(self.out, run, self.evaluator, self.executor, replacing=self.replacing)
         judged = with_notes(judged, ledger, found, self.executor)
-        stands = standing(judged.outcome, self.baseline)
+        stands = standing(judged.outcome, self.baseline, judged.abouts if self.baseline else None)
         if self.junit:
             write_file(self.junit, [junit(stands, judged.account, judged.digest)])
         if self.as_json:

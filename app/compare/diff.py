@@ -119,7 +119,7 @@ def diff(
     if old.outcome.track != new.outcome.track:
         tracks = f"{before} is of the {old.outcome.track} track, and {after} of {new.outcome.track}"
         raise AceError(tracks, "compare two runs of the same track")
-    changes = compare(old.outcome, new.outcome)
+    changes = compare(old.outcome, new.outcome, new.judged().abouts if new.judged else None)
     return Comparison(old, new, changes, _partings(old, new, changes))
 
 

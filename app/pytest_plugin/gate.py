@@ -111,7 +111,7 @@ class GateFile(pytest.File):
 
     def _tests(self, judged: Judged[Any], baseline: Outcome | None) -> Iterator[CaseTest]:
         outcome = judged.outcome
-        stands = standing(outcome, baseline)
+        stands = standing(outcome, baseline, judged.abouts)
         diff = stands.diff
         changes = diff.cases if diff else []
         # The id of a point that is gone may have passed to another point of the sweep.

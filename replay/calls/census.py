@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import ValidationError
 
+from ace.replay.calls.guarantees import PROVOKED_BY
 from ace.schemas.calls.checks import CENSUS, Census
 from ace.schemas.calls.report import Overview, Reason, Result
 from ace.schemas.canonical import JsonObject
@@ -106,6 +107,7 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
             evidence=sorted({*details["read"], *vouched}),
             late_effects=dict(_late_effects(report["cases"])),
             effects_until=details["effects_until"],
+            provoked_by=PROVOKED_BY,
         )
     extra = {"open": details["open"]}
     return replace(outcome, tallies=tallies, basis=basis, acknowledgements=known, extra=extra)
@@ -127,6 +129,8 @@ def _basis(details: JsonObject, cases: int) -> Iterator[str]:
     yield f"Read: {', '.join(parts.values())}."
     having = [f"{joined.get(it, 0):,} with {_JOINED[it]}" for it in _JOINED if it in read]
     yield f"Joined into {plural(cases, 'call')}: {', '.join(having)}."
+    if read.keys() <= {"decisions", "effects"} and "effects" in read:
+        yield "No traces were read, so a call that started and had no effect may not show."
     left = []
     for it in details["left"]:
         noun, why = _LEFT[it["reason"]]

@@ -23,6 +23,7 @@ _BROKEN_BY = {
     "approval_expired": AS_APPROVED,
     "tool_changed": AS_APPROVED,
 }
+PROVOKED_BY = {code: (NO_START, NO_EFFECT) for code in _BROKEN_BY if "_after_" in code}
 _OPEN_BY = {
     "in_flight": NO_EFFECT,
     "dated_outside": NO_EFFECT,

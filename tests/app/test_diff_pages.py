@@ -141,6 +141,17 @@ def test_a_call_that_a_later_check_leaves_out_is_neither_fixed_nor_worse(diff, m
     assert "worse" not in headline and "held" not in guarantees
 
 
+def test_a_call_whose_revocation_is_missing_from_the_later_export_is_not_fixed(ace):
+    rows = ["time,event,call_id,tool", "2026-01-05T10:00:00Z,approved,c1,pay"]
+    (ace.cwd / "effects.csv").write_text(f"{rows[0]}\n2026-01-05T10:00:09Z,committed,c1,pay")
+    for name, more in (("whole", ["2026-01-05T10:00:03Z,revoked,c1,pay"]), ("short", [])):
+        (ace.cwd / "decisions.csv").write_text("\n".join(rows + more))
+        ace("check", "--decisions", "decisions.csv", "--effects", "effects.csv", "--name", name)
+    out = ace("diff", "whole", "short").out
+    assert "not judged  c1: VIOLATION -> not tested" in out
+    assert "fixed" not in out
+
+
 def test_a_point_that_is_gone_is_not_drawn_as_the_one_that_now_has_its_number(ace, browser):
     sweep_pauses(ace, 2, "--name", "before")
     sweep_pauses(ace, 0, "--name", "after")

@@ -369,6 +369,25 @@ def test_a_failure_that_was_only_moved_is_known_by_its_check(check, code):
     assert against_baseline(before, after)[1] == code
 
 
+@pytest.mark.parametrize(("then", "code"), [("pay()", 0), ("mail()", 1)])
+def test_a_failure_that_was_renamed_is_known_by_the_call_that_follows(then, code):
+    before = replace(failing_at(LEAKS, a="fee()"), sequels={"at:a": "pay()"})
+    after = replace(failing_at(LEAKS, b="rate()"), sequels={"at:b": then})
+    assert against_baseline(before, after)[1] == code
+
+
+@pytest.mark.parametrize(("lines", "code"), [(1, 0), (2, 1)])
+def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
+    after = replace(failing_at(LEAKS, b="pay()", c="pay()"), failing_lines=lines)
+    assert against_baseline(failing_at(LEAKS, a="pay()"), after)[1] == code
+
+
+def test_a_baseline_that_fails_for_lack_of_evidence_says_so():
+    stands = standing(outcome(replace(UNKNOWN, id=PASS.id)), outcome(PASS))
+    assert stands.exit_code == 1
+    assert stands.exit_meaning.startswith("there is no new violation")
+
+
 @pytest.mark.parametrize(("count", "code"), [(3, 1), (2, 0), (1, 0)])
 def test_more_forbidden_effects_at_a_failing_point_are_a_regression(count, code):
     before, after = (

@@ -108,7 +108,10 @@ def _decoded(data: Any, name: str, line: int, decode: Callable[[bytes], T]) -> T
         if "truncated" in str(error):
             raise _Unfinished from None
         problem = f"{name}, line {line}: not valid JSON ({str(error).partition(': ')[2] or error})"
-        raise AceError(problem, "export it as JSON, whole and with one value a line") from None
+        remedy = "export it as JSON, whole and with one value a line"
+        if name.lower().endswith((".csv", ".tsv")):
+            remedy = "give a table with --decisions or --effects"
+        raise AceError(problem, remedy) from None
 
 
 def _too_large(name: str, line: int) -> AceError:

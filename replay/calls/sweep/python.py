@@ -22,7 +22,9 @@ def _told(details: JsonObject) -> JsonObject:
     told = {"moment": details.get("moment")}
     if isinstance(forbidden := details.get("forbidden"), int):
         told["forbidden"] = forbidden
-    for name in ("place", "check"):
+    if details.get("beside_check"):
+        told["beside_check"] = True
+    for name in ("place", "check", "then"):
         if place := _place(details, name):
             told[name] = {"file": place.file, "line": place.line, "source": place.text}
     return told

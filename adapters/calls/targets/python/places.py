@@ -56,6 +56,14 @@ class Spot(NamedTuple):
     def is_scaffolding(self) -> bool:
         return bool(_SCAFFOLDING.search(relative(self.file)))
 
+    def next_call(self) -> "Spot | None":
+        """The next line, if it is in the same function and makes a call."""
+        lines = linecache.getlines(self.file)[self.line :][:NEIGHBOURS]
+        code = (it for it in enumerate(lines, self.line + 1) if it[1].partition("#")[0].strip())
+        number, text = next(code, (0, ""))
+        is_call = "(" in text and not re.match(r"\s*(@|(async\s+)?def\b|class\b)", text)
+        return self._replace(line=number) if is_call else None
+
     def place(self, *, source: bool = False) -> Place:
         file = relative(self.file)
         if not source:

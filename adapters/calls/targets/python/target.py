@@ -290,6 +290,9 @@ class ClassTarget:
         evidence: JsonObject = {"place": spot.place(source=True).dump()}
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
+        if then := spot.next_call():
+            evidence["then"] = then.place(source=True).dump()
         if check:
             evidence["check"] = check.place(source=True).dump()
+            evidence |= {"beside_check": True} if spot[:2] == check[:2] else {}
         return evidence
