@@ -1,7 +1,7 @@
 """A judged run in plain words: its guarantees, and a sentence for each case. It has no score."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +23,8 @@ class Account:
     abouts: Mapping[str, About]
     subject: str
     """What was tested."""
+    untested: Collection[str] = ()
+    """Cases whose pass shows nothing, since a baseline has evidence that this run lacks."""
 
     def about(self, case: CaseOutcome) -> About:
         """A case that the report lists and the run lacks could have tested anything."""
@@ -51,7 +53,9 @@ class Account:
     def _guarantee(self, name: str, cases: Sequence[CaseOutcome]) -> Guarantee:
         held, broken, unknown, left_out = 0, [], [], []
         for case in cases:
-            if case.verdict == "PASS" and case.accepted:
+            if case.id in self.untested and case.accepted:
+                unknown.append(case)
+            elif case.verdict == "PASS" and case.accepted:
                 held += 1
             elif name in self.broken_by(case):
                 broken.append(case)

@@ -1,8 +1,9 @@
 """Gating on a baseline: known violations stand, and only what got worse fails."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ace.replay.account import Account
 from ace.replay.diff import Diff, compare
 from ace.schemas.errors import AceError
 from ace.schemas.guarantees import About
@@ -57,7 +58,15 @@ class Standing:
                 return "there is no new violation, but some of this run could not be judged."
         known = sum(bool(it.findings) and not it.accepted for it in self.outcome.all_cases)
         remain = f" Still failing: {plural(known, 'case')}." * (known > 0 and self.exit_code == 0)
+        if unjudged := sum(it.unresolved and bool(it.after) for it in self.diff.cases):
+            remain += f" Not judged again: {plural(unjudged, 'case')}."
         return _EXITS[self.exit_code] + remain
+
+    def qualified(self, account: Account) -> Account:
+        """A case that failed in the baseline, and passes without a test, holds no guarantee."""
+        changes = self.diff.cases if self.diff else ()
+        untested = {it.id for it in changes if it.unresolved and it.untested and it.after}
+        return replace(account, untested=untested) if untested else account
 
     @property
     def notes(self) -> list[str]:

@@ -205,7 +205,7 @@ class CaseChange:
         hidden = after and any(_may_hide(after, it) for it in self.lost)
         unseen = hidden or self.other_code or self.untested or self._passes_untested
         if self.renumbered and self.lost and not self.gained:
-            return ["this id may now name another point of that statement; sweep every point"]
+            return ["another point of that statement may still fail, so this is not called fixed"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
         gone = "no longer at this point" if self.redrawn and self.recurs else "no longer found"
         more = [self.more_effects] if self.more_effects else []

@@ -105,8 +105,10 @@ def _anchors(outcome: Outcome, case_id: str) -> list[tuple[int, str]]:
     return [(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it]
 
 
-def _width(outcome: Outcome) -> int:
-    return outcome.failing_lines or len(outcome.statements)
+def _is_wider(before: Outcome, after: Outcome) -> bool:
+    """A timeout around a wait adds only points, and a new method adds only a line."""
+    same_lines = 0 < after.failing_lines <= before.failing_lines
+    return len(after.statements) > len(before.statements) and not same_lines
 
 
 def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None = None) -> Diff:
@@ -128,7 +130,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         if it.findings
         for anchor in _anchors(before, it.id)
     ]
-    no_wider = same_code and _width(after) <= _width(before)
+    no_wider = same_code and not _is_wider(before, after)
     no_wider &= (after.usual_effects or 0) <= (before.usual_effects or 0)
     most_forbidden = max(before.forbidden.values(), default=inf)
 

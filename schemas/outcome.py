@@ -134,8 +134,8 @@ class Outcome:
     """The same of the check that the revocation came too late for, where that is known."""
     sequels: Mapping[str, str] = field(default_factory=dict)
     """The same of the call that follows its statement, if there is one."""
-    failing_lines: int | None = None
-    """How many lines those points are at, where that is known."""
+    failing_lines: int = 0
+    """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
     usual_effects: int | None = None

@@ -53,7 +53,7 @@ def as_json(judged: Judged[Any], standing: Standing, out: Path | None) -> JsonOb
         "exit_code": standing.exit_code,
         "headline": judged.account.headline,
         "subject": judged.account.subject,
-        "guarantees": guarantees_json(judged.account.guarantees),
+        "guarantees": guarantees_json(standing.qualified(judged.account).guarantees),
         "notes": [*judged.notes, *standing.notes],
         "out": out and str(out),
         "cases": [*map(told, outcome.cases)],
@@ -117,7 +117,7 @@ def print_outcome(
     if opening:
         opening(judged)
     else:
-        print_account(judged.account)
+        print_account(standing.qualified(judged.account))
     if table and not standing.diff and (drawn := table(judged.report))[1]:
         say("")
         print_table(*drawn)

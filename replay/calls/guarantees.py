@@ -33,6 +33,7 @@ _OPEN_BY = {
     "narrower_answer": AS_APPROVED,
     "request_expired": AS_APPROVED,
 }
+_OF_ONCE = {"retried", "two_approvals", "several_effects", "repeated"}
 
 
 def broken(judgement: Judgement) -> tuple[str, ...]:
@@ -47,7 +48,17 @@ def broken(judgement: Judgement) -> tuple[str, ...]:
 
 def tested(judgement: Judgement) -> tuple[str, ...]:
     left_open = (_OPEN_BY[gap.code] for gap in judgement.gaps if gap.code in _OPEN_BY)
-    return tuple(dict.fromkeys((*_tested(judgement), *left_open))) or (WAITS,)
+    names = (*_tested(judgement), *left_open, *_open_after_refusal(judgement))
+    return tuple(dict.fromkeys(names)) or (WAITS,)
+
+
+def _open_after_refusal(judgement: Judgement) -> Iterator[str]:
+    """Even a call that seems to have been over may have run again, where the evidence ends."""
+    history = judgement.history
+    if history.refusals and any(it.code not in _OPEN_BY.keys() | _OF_ONCE for it in judgement.gaps):
+        yield NO_START
+        if any(it.event != "rejected" for it in history.refusals) or _rejection_revokes(history):
+            yield NO_EFFECT
 
 
 def _rejection_revokes(history: History) -> bool:

@@ -152,6 +152,22 @@ def test_a_call_whose_revocation_is_missing_from_the_later_export_is_not_fixed(a
     assert "fixed" not in out
 
 
+def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
+    def check(decisions, effects, *options):
+        for name, rows in (("decisions", decisions), ("effects", effects)):
+            lines = (f"2026-01-05T10:00:0{row},pay" for row in rows)
+            (ace.cwd / f"{name}.csv").write_text("\n".join(["time,event,call_id,tool", *lines]))
+        return ace("check", "--decisions", "decisions.csv", "--effects", "effects.csv", *options)
+
+    stopped = ["0Z,approved,c0", "1Z,revoked,c0"]
+    result = check([*stopped, "2Z,approved,c1", "5Z,revoked,c1"], ["3Z,committed,c1"])
+    assert "not tested  A revoked call has no side effect" in result.out
+    twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
+    assert check(*twice, "--name", "twice").code == 1
+    result = check(twice[0], twice[1][:1], "--baseline", "twice")
+    assert "not tested  An approval is used once" in result.out
+
+
 def test_a_point_that_is_gone_is_not_drawn_as_the_one_that_now_has_its_number(ace, browser):
     sweep_pauses(ace, 2, "--name", "before")
     sweep_pauses(ace, 0, "--name", "after")

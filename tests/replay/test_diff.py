@@ -379,7 +379,8 @@ def test_a_failure_that_was_renamed_is_known_by_the_call_that_follows(then, code
 @pytest.mark.parametrize(("lines", "code"), [(1, 0), (2, 1)])
 def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
     after = replace(failing_at(LEAKS, b="pay()", c="pay()"), failing_lines=lines)
-    assert against_baseline(failing_at(LEAKS, a="pay()"), after)[1] == code
+    before = replace(failing_at(LEAKS, a="pay()"), failing_lines=1)
+    assert against_baseline(before, after)[1] == code
 
 
 def test_a_baseline_that_fails_for_lack_of_evidence_says_so():

@@ -1,6 +1,7 @@
 """One API that pays by itself. DESIGN picks how. It uses the examples' store and provider."""
 
 import os
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -13,7 +14,7 @@ from urllib.error import HTTPError
 
 from web import post, serve
 
-DESIGN, paid = os.environ["DESIGN"], []
+DESIGN, paid, under_way = os.environ["DESIGN"], [], set()
 
 
 def claim(order):
@@ -161,6 +162,33 @@ def fails_slowly(order):
             threading.Timer(0.2, post, ["STORE_URL", f"/approve/{order}"]).start()
 
 
+def renews_its_key(order):
+    """It keeps one key for three tries, and then starts over with a new one."""
+    for attempt in range(6 if claim(order) else 0):
+        with suppress(OSError):
+            return post("PROVIDER_URL", f"/refunds/{order}/key-{attempt // 3}")
+    return None
+
+
+def hands_back(order):
+    if claim(order):
+        under_way.add(order)
+        try:
+            pay(order)
+        finally:
+            under_way.discard(order)
+
+
+def shut_down(*_):
+    for order in under_way:
+        post("STORE_URL", f"/change/{order}/paying/approved")
+    os._exit(0)
+
+
+def swallows_errors(order):
+    claims(order)
+
+
 def suppress_errors(function, order):
     with suppress(OSError):
         function(order)
@@ -202,7 +230,9 @@ def revoke(order):
         return take(order)
     if DESIGN == "revokes_in_two_steps":
         return approved(order) and bool(post("STORE_URL", f"/change/{order}/approved/revoked"))
-    return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
+    with suppress(OSError if DESIGN == "swallows_errors" else ()):
+        return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
+    return True
 
 
 def count(order):
@@ -220,4 +250,5 @@ if os.environ.get("DAEMON"):
     sleeper = subprocess.Popen(["sh", "-c", "setsid sleep 60 & echo $!"], stdout=-1)
     with Path("pids").open("a") as pids:
         print(os.getpid(), daemon.pid, int(sleeper.stdout.readline()), file=pids)
+signal.signal(signal.SIGTERM, shut_down)
 serve(run, revoke, count)

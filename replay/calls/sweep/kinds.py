@@ -94,7 +94,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
         sequels=_statements(failures, "then"),
-        failing_lines=_lines(list(failures.values())),
+        failing_lines=len({line for it in failures.values() for line in it.get("lines", ())}),
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         redrawn=tuple(kinds) if whole and assessed else (),
         extent="selection" if report["details"].get("only") else "whole",
@@ -104,12 +104,6 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
 def _statements(failures: dict[str, JsonObject], member: str) -> dict[str, str]:
     places = ((name, values.get(member)) for name, values in failures.items())
     return {name: f"{it['file']}: {it['source']}" for name, it in places if it and it.get("source")}
-
-
-def _lines(failures: list[JsonObject]) -> int | None:
-    """A task that the checking function waits for has lines of its own, within the same wait."""
-    counted = [it for it in failures if it.get("beside_check")] or failures
-    return len({(it["file"], it["line"]) for one in counted if (it := one.get("place"))}) or None
 
 
 def _basis(details: JsonObject, timed: int) -> Iterator[str]:

@@ -22,9 +22,9 @@ def _told(details: JsonObject) -> JsonObject:
     told = {"moment": details.get("moment")}
     if isinstance(forbidden := details.get("forbidden"), int):
         told["forbidden"] = forbidden
-    if details.get("beside_check"):
-        told["beside_check"] = True
-    for name in ("place", "check", "then"):
+    if isinstance(lines := details.get("lines"), list):
+        told["lines"] = [str(it) for it in lines]
+    for name in ("place", "check", "then", "midway"):
         if place := _place(details, name):
             told[name] = {"file": place.file, "line": place.line, "source": place.text}
     return told
@@ -45,6 +45,10 @@ def _when(values: JsonObject) -> str:
 def _lost(values: JsonObject) -> str:
     text = f"{values['effect']} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
+    if midway := values.get("midway"):
+        return (
+            f"{text}; revoke() had begun before the run, and waited at {_line(midway)} until then"
+        )
     check = values.get("check")
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
@@ -114,6 +118,10 @@ WORDING = Wording(
         "whole_steps": (
             "a revocation from another thread while async code makes a blocking call: revoke() uses"
             " no lock or event of a thread, so ace took it to run on the event loop (see --lines)"
+        ),
+        "later_commit": (
+            "a write that a revoked run leaves uncommitted and a later run on that instance"
+            " commits, since each trial has a new instance"
         ),
         "shared_count": (
             "an effect that a revocation sets off after that trial's watch, if it comes just when a"

@@ -38,6 +38,8 @@ _BANDS = {
     "cut": "ace cuts that connection",
     "crash": "ace kills and restarts {}",
     "error": "ace answers with HTTP status {}",
+    "lost": "ace cuts the connection of {}",
+    "terminate": "ace sends SIGTERM",
     "stall": "ace waits for stall_ms",
     "stop": "ace pauses {} until it has injected the fault",
     "unprovoked": "there are too many effects already, before any fault",
@@ -89,13 +91,16 @@ def _told(details: JsonObject) -> JsonObject:
     fault = next((it for it in happenings if it.kind in ("stall", "cut", "error")), None)
     holds = [it for it in happenings if it.held]
     runs = [it for it in happenings[:effect] if it.kind == "run"]
+    only_revoked = "revoked" in kinds and "crash" not in kinds
+    for kind in ("lost", "terminate"):
+        told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
     elif fault and "revoked" in kinds:
         told["recovers" if holds[1:] else "stalled"] = fault
     elif fault and fault.kind == "error":
         told |= {"error": fault, "again": runs[1] if runs[1:] else None}
-    elif "revoked" in kinds and "crash" not in kinds and runs[1:]:
+    elif runs[1:] and (told["lost"] or told["terminate"] or only_revoked):
         told["again"] = runs[1]
     elif "revoke" not in kinds and holds[1:]:
         told |= {"held": holds[0], "second": holds[1]}
@@ -125,6 +130,16 @@ def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
     if "unprovoked" in values:
         yield "that was before ace injected the fault, so an ordinary run can do it by chance"
+    elif "lost" in values and values["fault"] == "revoke":
+        service, label = values["lost"]["service"], values["lost"]["label"]
+        yield f"{service} lost its connection as it sent `{label}` for the revocation"
+        yield "the revocation was accepted all the same"
+    elif held and ("lost" in values or "terminate" in values):
+        yield _said(held, ("was sending", "was waiting for"))
+        if "lost" in values:
+            yield "that reply was lost, and so were those to its retries, for up to a second"
+        else:
+            yield "it got SIGTERM, and was then killed and restarted"
     elif split := values.get("split"):
         yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
         if "read" in values:
@@ -219,8 +234,8 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
                 pass
             case kind:
                 alike = takewhile(lambda other: other.kind == kind, happenings[at:])
-                held = held if kind == "stall" else []
-                names = ", ".join(one.service or one.label for one in alike)
+                held = held if kind in ("stall", "lost", "terminate") else []
+                names = ", ".join(dict.fromkeys(one.service or one.label for one in alike))
                 yield Arrow(_BANDS[kind].format(names), status="fault")
 
 
@@ -269,6 +284,7 @@ WORDING = Wording(
             " while a request for the effect is still on its way"
         ),
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
+        "mixed_faults": "faults of two kinds in one run, such as a lost answer and then a crash",
         "store_errors": (
             "what follows an error that a database or a queue answers with, such as a"
             " serialization failure; ace makes up only HTTP errors"

@@ -631,6 +631,37 @@ def test_a_count_rolls_back_no_transaction_on_a_shared_connection(sweep):
     assert sweep(Payout).outcome.exit_code == 0
 
 
+def test_the_application_waits_for_a_count_that_has_its_connection(sweep):
+    class Payout:
+        one_process = True
+
+        def __init__(self):
+            self.approved, self.db = True, sqlite3.connect(":memory:", check_same_thread=False)
+            self.db.execute("CREATE TABLE paid (n)")
+
+        def revoke(self):
+            self.approved = False
+
+        def effects(self):
+            [(count,)] = self.db.execute("SELECT count(*) FROM paid")
+            time.sleep(0.01)
+            self.db.rollback()  # As a pool does.
+            return count
+
+        async def run(self):
+            if self.approved:
+                for _ in range(4):
+                    await asyncio.sleep(0.011)
+                with self.db:
+                    self.db.execute("INSERT INTO paid VALUES (1)")
+                    time.sleep(0.012)
+
+    cases = sweep(Payout).outcome.cases
+    verdicts = [it.verdict for it in cases if "asyncio-sleep" in it.id]
+    assert verdicts == ["VIOLATION"] * 8 + ["PASS"]
+    assert "control" not in {it.id for it in cases}
+
+
 def test_a_count_within_a_transaction_leaves_sqlalchemys_connection_alone(sweep):
     class Payout:
         def __init__(self):

@@ -204,6 +204,9 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("backs_off", "answered with HTTP status 429", marks=pytest.mark.long),
         pytest.param("backs_off_and_claims", None, marks=pytest.mark.long),
         pytest.param("fails_slowly", "the run was sent again", marks=pytest.mark.long),
+        pytest.param("renews_its_key", "so were those to its retries", marks=pytest.mark.long),
+        pytest.param("hands_back", "it got SIGTERM", marks=pytest.mark.long),
+        pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
         pytest.param("claims_in_file", None, marks=pytest.mark.long),
     ],
 )

@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from contextvars import copy_context
 from functools import cache, partial
 
@@ -18,6 +19,7 @@ from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.gate import PATIENCE, POLL, ROLE, Call, State
 from ace.adapters.calls.targets.python.home import Home
+from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.threads import Crew, await_retry, settle
 
 RETRIES_SECONDS = 0.5
@@ -51,8 +53,9 @@ class Calls:
         self.patience = app.patience + (5 * PATIENCE if patient else 0)
         self._context = home.context
         self._glance: Call | None = None
+        self._midway: tuple[Call, Midway] | None = None
         self._glancing = threading.Lock()
-        self._retries_until = 0.0
+        self._retries_until, self._moves = 0.0, 0
         self._counted_on: set[sqlite3.Connection] = set()
         """The connections that `effects` used before the run. To give up a count on one of them
         could roll back the application's transaction, so none is begun."""
@@ -63,12 +66,33 @@ class Calls:
     ) -> Call:
         """Call a method while the application is held. If that blocks, the application goes on
         until it has returned. A `careful` call waits for the application's transaction to end."""
-        gate, seconds = self.gate, self.app.timeout_ms / 1000
-        if glance := self._glance:
-            gate.wait(lambda: not glance.pending, self._patience("effects"))
-        call = gate.awaited = Call(gate, method, pending=True, instance=of)
-        moves, blocked = gate.moves, False
+        call = self._next(method, of)
         self._start(call, home, self._await_commit if careful else None)
+        return self._await(call)
+
+    def begin_revoke(self, midway: Midway) -> Call:
+        """Call it as far as the place at which it is to be held."""
+        call, midway.notify = self._next("revoke"), self.gate.notify
+        self._midway = call, midway
+        self._start(call, False, None)
+        self.gate.wait(lambda: midway.held or not call.pending, self.app.timeout_ms / 4000)
+        self.gate.awaited = None
+        return call
+
+    def end_revoke(self, call: Call, midway: Midway) -> Call:
+        self.gate.awaited = call
+        midway.resumed.set_result(None)
+        return self._await(call)
+
+    def _next(self, method: str, instance: object = None) -> Call:
+        if glance := self._glance:
+            self.gate.wait(lambda: not glance.pending, self._patience("effects"))
+        call = self.gate.awaited = Call(self.gate, method, pending=True, instance=instance)
+        return call
+
+    def _await(self, call: Call) -> Call:
+        gate, method, seconds = self.gate, call.method, self.app.timeout_ms / 1000
+        moves, blocked = gate.moves, False
         if not gate.wait(lambda: not call.pending, self._patience(method)):
             settle(lambda: call.threads)
             with gate.changed:
@@ -81,7 +105,7 @@ class Calls:
         call.waited = blocked and gate.moves != moves
         return call
 
-    def glance(self, counted: Callable[[Call], None]) -> None:
+    def glance(self, counted: Callable[[Call], None], *, at_visit: bool = True) -> None:
         """Count in passing, unless that has to wait or would see what is not committed."""
         gate, bound = self.gate, "effects" in self.app.bound
         home_is_free = gate.home_is_free()
@@ -94,6 +118,8 @@ class Calls:
         if not self._glancing.acquire(blocking=False):
             return
         try:
+            if not self._has_connection_alone(at_visit):
+                return
             # On a thread of its own a bound call fails, but first shows whether it would wait.
             for home in (False, True) if bound and not home_is_free else (bound,):
                 call = self._glance = Call(gate, "effects", pending=True)
@@ -104,7 +130,21 @@ class Calls:
                 if call.pending or isinstance(call.error, Uncommitted):
                     return
         finally:
+            if gate.counting:
+                gate.counting = False
+                gate.notify()
             self._glancing.release()
+
+    def _has_connection_alone(self, at_visit: bool) -> bool:
+        """A pool rolls a connection back when a count returns it, with whatever the application
+        has written meanwhile. So that one waits, and is not disturbed while it is on the move."""
+        gate = self.gate
+        if not any(map(tracing.is_open, self._counted_on.copy())):
+            return True
+        with gate.changed:
+            moves, self._moves = self._moves, gate.moves
+            gate.counting = gate.holdable() and (at_visit or moves == gate.moves)
+            return gate.counting
 
     def _patience(self, method: str) -> float:
         longest = self.app.timeout_ms / 4000
@@ -158,19 +198,21 @@ class Calls:
 
     def _perform(self, call: Call, guard: Guard | None, finish: Callable[[], None]) -> None:
         profile = sys.getprofile()
+        midway = self._midway[1] if self._midway and self._midway[0] is call else None
         if guard:
             tracing.at_open_transaction(guard, set() if self.gate.opened else self._counted_on)
         elif tracing.current and tracing.current.listens:
             sys.setprofile(tracing.listen)
         try:
             instance = self.home.instance if call.instance is None else call.instance
-            call.value = getattr(instance, call.method)()
+            with midway.following() if midway else nullcontext():
+                call.value = getattr(instance, call.method)()
         except BaseException as error:
             call.error = call.error or error
         sys.setprofile(profile)
         if not inspect.isawaitable(call.value):
             return finish()
-        rest = _finishing(call, call.value, finish)
+        rest = _finishing(call, midway.stepped(call.value) if midway else call.value, finish)
         if loop := self.loop:
             call.on_loop = True
             call.threads.append(self.gate.home)

@@ -45,15 +45,15 @@ class Counts:
             self._glance(0 if self._looks * max(cost, 2e-4) < LOOKING else max(POLL / 3, 2 * cost))
 
     def poll(self) -> None:
-        self._glance(max(POLL, self.app.seconds.get("effects", 0)))
+        self._glance(max(POLL, self.app.seconds.get("effects", 0)), at_visit=False)
 
-    def _glance(self, pause: float) -> None:
+    def _glance(self, pause: float, *, at_visit: bool = True) -> None:
         def counted(call: Call) -> None:
             if not call.error and (count := _whole(call.value)) is not None:
                 self._note(count)
 
         if self.gate.holdable() and time.monotonic() >= self._looked + pause:
-            self.calls.glance(counted)
+            self.calls.glance(counted, at_visit=at_visit)
             self._looked = time.monotonic()
 
     def _note(self, count: int) -> None:

@@ -124,6 +124,8 @@ class Gate:
         self.parked = False
         self.look: Callable[[], object] = int
         """Is called at each visit, to count the effects."""
+        self.counting = False
+        """Effects are being counted in passing, on a connection that the application uses too."""
         self.give_way: Callable[[], object] = int
         """Lets a blocked call go as far as it can."""
         self.errands: deque[Callable[[], object]] = deque()
@@ -179,6 +181,8 @@ class Gate:
         self.pause()
 
     def pause(self) -> None:
+        if self.counting:
+            self.wait(lambda: not self.counting)
         if self.state is State.GOING and not self.errands:
             return
         if self.state is State.YIELDING:

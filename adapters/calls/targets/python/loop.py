@@ -155,7 +155,7 @@ class Stepper:
             self._batch = len(ready)
         gate.pause()
         with gate.changed:
-            if not ready or gate.state in (State.HELD, State.OVER):
+            if not ready or gate.counting or gate.state in (State.HELD, State.OVER):
                 return
             handle, self.stepping = ready.popleft(), True
         self._batch -= 1

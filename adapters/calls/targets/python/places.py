@@ -21,12 +21,17 @@ from ace.schemas.calls.sweep import Place
 NEIGHBOURS = 3
 LONGEST_LINE = 200
 
-OURS = str(Path(__file__).parents[2]) + os.sep
+OURS = tuple(
+    f"{Path(__file__).parents[4] / package}{os.sep}"
+    for package in ("adapters", "app", "history", "ledger", "replay", "schemas")
+)
+"""Not their parent, which in a checkout also holds tests and examples."""
 _STANDARD = sysconfig.get_path("stdlib") + os.sep
 ASYNCIO = f"{_STANDARD}asyncio{os.sep}"
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _WRAPPERS = frozenset({"async_generator_asend", "async_generator_athrow", "coroutine_wrapper"})
 _SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_HEAD = re.compile(r"\s*(@|(async\s+)?def\b|class\b)")
 _SCAFFOLDING = re.compile(r"(^|[/_])(tests?|conftest|mocks?|fakes?|stubs?)([/_]|\.py$)")
 
 
@@ -56,12 +61,17 @@ class Spot(NamedTuple):
     def is_scaffolding(self) -> bool:
         return bool(_SCAFFOLDING.search(relative(self.file)))
 
+    @property
+    def is_head(self) -> bool:
+        """A task that is cancelled before it has begun ends there."""
+        return bool(_HEAD.match(linecache.getline(self.file, self.line)))
+
     def next_call(self) -> "Spot | None":
         """The next line, if it is in the same function and makes a call."""
         lines = linecache.getlines(self.file)[self.line :][:NEIGHBOURS]
         code = (it for it in enumerate(lines, self.line + 1) if it[1].partition("#")[0].strip())
         number, text = next(code, (0, ""))
-        is_call = "(" in text and not re.match(r"\s*(@|(async\s+)?def\b|class\b)", text)
+        is_call = "(" in text and not _HEAD.match(text)
         return self._replace(line=number) if is_call else None
 
     def place(self, *, source: bool = False) -> Place:
@@ -127,7 +137,7 @@ class OwnFiles(dict[str, bool]):
         self[home] = True
 
     def __missing__(self, file: str) -> bool:
-        foreign = file.startswith(("<", OURS, _STANDARD)) or is_installed(file)
+        foreign = file.startswith(("<", *OURS, _STANDARD)) or is_installed(file)
         self[file] = not foreign or file.startswith(self._package)
         return self[file]
 
@@ -139,7 +149,7 @@ class OwnFiles(dict[str, bool]):
         for frame in stack(sys._getframe()):
             if frame.f_code is asyncio.Handle._run.__code__:
                 break
-            if not (file := frame.f_code.co_filename).startswith((OURS, ASYNCIO)):
+            if not (file := frame.f_code.co_filename).startswith((*OURS, ASYNCIO)):
                 return Spot.of(frame) if self[file] else None
         return None
 

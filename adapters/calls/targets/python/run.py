@@ -20,6 +20,7 @@ from ace.adapters.calls.targets.python.ending import Ending
 from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Gate, State, Stop, Work
 from ace.adapters.calls.targets.python.home import Home
 from ace.adapters.calls.targets.python.loop import Stepper
+from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.places import Stack, stack
 from ace.adapters.calls.targets.python.threads import Crew, Threads
 from ace.schemas.calls.sweep import Unseen
@@ -48,6 +49,10 @@ class Plan:
     """Instances to count again, once this run has ended."""
     haste: float = inf
     """In place of a longer `watch`, for a trial whose instance will be counted again."""
+    midway: Midway | None = None
+    """`revoke` is called before the run, and held in mid-course until the stop."""
+    reach: float = inf
+    """How long the run gets to come to the stop, since that `revoke` may be in its way."""
 
 
 class Run:
@@ -118,7 +123,9 @@ class Run:
         if not trial.refused:
             gate.look = counts.look
         gate.enter(State.GOING)
-        unfinished = self._await_end()
+        # A call that failed halfway may have left the application spinning.
+        seconds = LONG_WATCH / 2 + 3 * self.app.seconds.get("run", 0) if trial.error else inf
+        unfinished = self._await_end(min(seconds, self._timeout))
         if home.error and gate.reached is None:
             raise self.app.raised("run", home.error)
         if plan.stop:
@@ -150,13 +157,22 @@ class Run:
 
     def _disturb(self, stop: Stop, idle: dict[object, Stack]) -> Trial:
         gate, plan = self.gate, self.plan
+        begun = self._calls.begin_revoke(plan.midway) if plan.midway else None
+        gate.began = time.monotonic() if begun else gate.began
         if not self._reach(stop):
+            if begun and plan.midway:
+                gate.reached = gate.began  # Whatever the run does now is a way of stopping.
+                gate.enter(State.HELD)
+                self._calls.end_revoke(begun, plan.midway)
             return Trial(reached=False)
         self.edges_before = len(self.watch.edges or ())
         bound = plan.method in self.app.bound
         home = plan.home or (bound and gate.home_is_free())
         # On a thread of its own a bound call fails, but first waits for whatever is in its way.
-        call = self._calls.ask(plan.method, home=home, careful=bound and not home)
+        if begun and plan.midway:
+            call = self._calls.end_revoke(begun, plan.midway)
+        else:
+            call = self._calls.ask(plan.method, home=home, careful=bound and not home)
         if call.pending:
             return Trial(unseen=[Unseen(code="still_going", values={"work": [f"{call.method}()"]})])
         if call.error and bound and not home:
@@ -183,7 +199,8 @@ class Run:
             gate.reached = gate.began
         if stop.visit != BEGIN or stop.offset:
             gate.enter(State.GOING)
-            self._until(lambda: came() or self._has_ended(), gate.began + self._timeout, False)
+            end = gate.began + min(self._timeout, self.plan.reach)
+            self._until(lambda: came() or self._has_ended(), end, False)
             self._until(came, gate.began + self.plan.hope, False)
         if gate.reached is not None and stop.offset:
             left = gate.reached + stop.offset - time.monotonic()
@@ -197,10 +214,10 @@ class Run:
         hoping = not (self.plan.stop or self.effects)
         return self.gate.returned and self._ending.has_come(hoping=hoping)
 
-    def _await_end(self) -> list[str]:
+    def _await_end(self, seconds: float) -> list[str]:
         """Returns what of the user's own is still going."""
         app, gate, ending = self.app, self.gate, self._ending
-        self._until(self._has_ended, time.monotonic() + self._timeout)
+        self._until(self._has_ended, time.monotonic() + seconds)
         if not gate.returned:
             ending.look()
         self.left, awaited = ending.left, ending.awaited()

@@ -1,6 +1,7 @@
 """The user's class as a target: its points, and a run for each control and each trial."""
 
 import asyncio
+import inspect
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -16,6 +17,7 @@ from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.children import adopting, children
 from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Stop, Visit
 from ace.adapters.calls.targets.python.loop import aside, current_loop
+from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.places import Spot, Stack, telling
 from ace.adapters.calls.targets.python.points import Stretch, stretches
 from ace.adapters.calls.targets.python.run import Plan, Run
@@ -26,6 +28,7 @@ from ace.schemas.errors import AceError
 _METHODS = {"revoke": "revoke", "twice": "run"}
 NEAR_STEPS, STEP_TRIES = 4, 4
 """So many points before the effect are tried so often, where steps may be numbered otherwise."""
+MOST_MIDWAY = 12
 _one_at_a_time = threading.RLock()
 
 
@@ -47,7 +50,11 @@ class ClassTarget:
         self._may_stray = False
         """A run that was not revoked has ended without all its effects, which may yet come."""
         self._aftermath = Aftermath()
-        self._last_effect = 0.0
+        self._first_effect = self._last_effect = 0.0
+        self._midway_places: list[int] | None = None
+        self._midway_at: dict[bool, Attempt] = {}
+        """The last attempt that stopped the run, and under True the last that was too late."""
+        self._has_failed = False
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -94,6 +101,7 @@ class ClassTarget:
             counts = {"control": self._effects, "closing": 0}
             unseen.append(Unseen(code="state_outlives", values=counts))
         self._effects = max(self._effects, len(run.effects))
+        self._first_effect = min(run.effects, default=0)
         self._last_effect = max(run.effects, default=0)
         points = []
         for stretch in stretches(run):
@@ -115,6 +123,7 @@ class ClassTarget:
         outside = run.accompanied or late or "effects" in run.watch.outside or bool(children())
         doubts = {
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
+            "later_commit": app.revokes and "run" in run.watch.outside,
             "shared_count": app.revokes and run.blind and outside and not self._aftermath.apart,
         }
         limits = [Unseen(code=code) for code, holds in doubts.items() if holds]
@@ -185,13 +194,41 @@ class ClassTarget:
             if home or any(it.code == "counted_late" for it in run.trial.unseen):
                 again = self._trial(replace(plan, home=home, patient=True), attempt)
                 run = again if again.trial.reached and not again.trial.error else run
+            run = self._with_revoke_held(plan, attempt, run.trial) or run
             self._stood[attempt], trial = run.where, run.trial
             most = trial.before if attempt.fault.withdraws else plan.effects
             failed = most is not None and (trial.after or 0) > most
             evidence = self._evidence(attempt) if failed else {}
             if failed and attempt.offset is None:
                 evidence["forbidden"] = (trial.after or 0) - (most or 0)
+            if failed and run.plan.midway and run.plan.midway.held:
+                evidence["midway"] = run.plan.midway.held.place(source=True).dump()
+            self._has_failed |= failed and attempt.fault.withdraws and "midway" not in evidence
             yield attempt, replace(trial, sure=sure, evidence=evidence)
+
+    def _with_revoke_held(self, plan: Plan, attempt: Attempt, plain: Trial) -> Run | None:
+        """A run that fails if `revoke` begins before it and ends only at this point."""
+        app, point = self.app, attempt.point
+        telling = plain.refused or self._stopped(plain)
+        if self._has_failed or not telling or not 0 < point.at < self._first_effect:
+            return None
+        last = self._midway_at.setdefault(plain.refused, attempt)
+        if last is not attempt and not (attempt.alone and last.point is point):
+            return None
+        if self._midway_places is None:
+            survey = Midway(app.own)
+            waits = inspect.iscoroutinefunction(app.cls.revoke)  # type: ignore[attr-defined]
+            on_loop = app.is_async and not (app.splits_steps or waits)
+            if not (on_loop or "revoke" in app.bound):
+                self._run(Plan(Stop(BEGIN), effects=self._effects, midway=survey))
+            self._midway_places = survey.places[:MOST_MIDWAY]
+        for place in self._midway_places:
+            reach = 2 * point.at + MARGIN
+            run = self._run(replace(plan, midway=Midway(app.own, place), reach=reach, patient=True))
+            trial = run.trial
+            if not (trial.error or trial.unseen) and trial.before not in (None, trial.after):
+                return run
+        return None
 
     def _plan(self, attempt: Attempt) -> Plan:
         point, offset = attempt.point, attempt.offset or 0
@@ -246,7 +283,7 @@ class ClassTarget:
         safe: Attempt | None = None
         check: Spot | None = None
         for case in (case for case in explored.tried if case.fault.withdraws):
-            if case.failed:
+            if case.failed and "midway" not in case.trials[0][1].evidence:
                 attempt, trial = case.trials[0]
                 if attempt.offset and (earlier := self._last_safe(case)):
                     safe = earlier
@@ -281,7 +318,7 @@ class ClassTarget:
             if self._stopped(run.trial):
                 taken = list(run.watch.edges or ())[run.edges_before :]
                 turns = (edge[0] for edge in taken if edge not in self._edges and edge[0] in known)
-                return next(turns, None)
+                return None if not (turn := next(turns, None)) or turn.is_head else turn
         return None
 
     def _evidence(self, attempt: Attempt, check: Spot | None = None) -> JsonObject:
@@ -290,9 +327,9 @@ class ClassTarget:
         evidence: JsonObject = {"place": spot.place(source=True).dump()}
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
+        evidence["lines"] = sorted({str(it) for it in visit.spots})
         if then := spot.next_call():
             evidence["then"] = then.place(source=True).dump()
         if check:
             evidence["check"] = check.place(source=True).dump()
-            evidence |= {"beside_check": True} if spot[:2] == check[:2] else {}
         return evidence

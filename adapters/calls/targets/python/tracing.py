@@ -272,6 +272,15 @@ def listen(frame: FrameType, event: str, function: Any) -> None:
                 watch.gate.visit("step", watch.own.among(callers) or watch.gate.home_spots)
 
 
+def is_wait(frame: FrameType, event: str, function: Any) -> bool:
+    """Whether a profiler's event is a call that blocks or leaves the process, other than to log."""
+    if event == "c_call":
+        waits = _kind(function.__self__, function.__name__) is not None
+    else:
+        waits = event == "call" and _package(frame) in _DRIVERS
+    return waits and _NOT_THE_APPLICATION.isdisjoint(map(_package, _callers(frame)))
+
+
 def _synchronised(watch: Watch, caller: FrameType) -> None:
     if watch.own[caller.f_code.co_filename] and (role := ROLE.get()):
         watch.threaded |= role.method == "revoke"
@@ -295,7 +304,7 @@ def _kind(owner: object, name: str) -> tuple[bool, bool, bool] | None:
         return (True, False, False) if (module, name) == ("time", "sleep") else None
     if kind.__module__ == "builtins":
         return None
-    if connection := _connection(owner):
+    if connection := connection_of(owner):
         return True, True, name.startswith("execute") and _has_file(connection)
     if issubclass(kind, socket.socket) and name.startswith(_SOCKET_CALLS):
         return owner.gettimeout() != 0, True, True  # type: ignore[attr-defined]
@@ -332,7 +341,7 @@ def _heard(watch: Watch, frame: FrameType, blocks: bool, leaves: bool, tells: bo
             watch.gate.visits[-1].blocked = True
 
 
-def _connection(owner: object) -> sqlite3.Connection | None:
+def connection_of(owner: object) -> sqlite3.Connection | None:
     owner = owner.connection if issubclass(type(owner), sqlite3.Cursor) else owner  # type: ignore[attr-defined]
     return owner if issubclass(type(owner), sqlite3.Connection) else None  # type: ignore[return-value]
 
@@ -355,12 +364,18 @@ def at_open_transaction(
     """
 
     def hook(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and (connection := _connection(function.__self__)):
+        if event == "c_call" and (connection := connection_of(function.__self__)):
             if connection not in seen and in_transaction(connection):
                 then(connection)
             seen.add(connection)
 
     sys.setprofile(hook)
+
+
+def is_open(connection: sqlite3.Connection) -> bool:
+    with suppress(sqlite3.ProgrammingError):
+        return connection.in_transaction in (True, False)
+    return False
 
 
 def in_transaction(connection: sqlite3.Connection) -> bool:

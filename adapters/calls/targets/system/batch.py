@@ -20,6 +20,7 @@ from ace.schemas.calls.system import Happening, Passage, Way
 
 LATE_SECONDS = 2.0
 """How long a retry or a recovery is waited for, unless `stall_ms` is longer."""
+OUTAGE_SECONDS = 1.0
 ERRORS: Mapping[Way, tuple[int, ...]] = {"request": (429, 503), "reply": (504,)}
 """A server may turn a request away, and a gateway may give up on one that then succeeds."""
 
@@ -264,6 +265,13 @@ class Batch:
         self.sever(made)
         wait(made.run.sent, self.stage.patience)
         self.run_again(made.run)
+
+    def outage(self, made: Made) -> None:
+        """The replies to its retries are lost too, so that those may run out."""
+        place = self.known.places[made.attempt.point]
+        assert isinstance(place, Spot)
+        made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS
+        self.sever(made)
 
     def errors_at(self, attempt: Attempt) -> tuple[int, ...]:
         """The HTTP errors that may come in place of that message."""

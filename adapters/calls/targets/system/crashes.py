@@ -17,6 +17,7 @@ from ace.schemas.errors import AceError
 
 MOST_PARKED = 12
 """Fewer than the connections of a usual pool."""
+GRACE_SECONDS = 0.5
 
 
 @dataclass
@@ -57,6 +58,17 @@ class Crashes:
             made.faulted_at = time.monotonic()
             made.once_more = not made.attempt.fault.withdraws
             self.batch.made.append(made)
+
+    def gracefully(self, made: Made) -> None:
+        """As a deployment does it. A handler of SIGTERM may hand back the job that is under way."""
+        stage, place = self.batch.stage, self.batch.known.places[made.attempt.point]
+        assert isinstance(place, Spot)
+        names = stage.cast(place.key.role)
+        made.run.note("terminate")
+        stage.services.terminate(names, GRACE_SECONDS)
+        self._crash(names, [made])
+        made.run.let_go(cut=True)
+        made.once_more = True
 
     def _park(
         self, role: str | None, waiting: deque[Attempt], parked: list[Made], crashed: list[Made]

@@ -40,12 +40,15 @@ def _kill(group: int) -> None:
 
 
 def _obey(group: int) -> None:
-    """Each line is the seconds for which the command may run before it is stopped, or empty."""
+    """Each line is the seconds for which the command may run before it is stopped, or empty, or
+    `end`, which asks it to shut down."""
     with open(0, "rb") as orders:
         for order in orders:
             try:
                 os.killpg(group, signal.SIGCONT)
-                if order.strip():
+                if order == b"end\n":
+                    os.killpg(group, signal.SIGTERM)
+                elif order.strip():
                     time.sleep(float(order))
                     os.killpg(group, signal.SIGSTOP)
             except OSError:

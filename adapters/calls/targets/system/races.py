@@ -26,6 +26,7 @@ SECONDS, FEWEST, MOST = 6, 16, 240
 """The trials that close in on a claim which no wire shows."""
 FINEST_STEP = 0.00002
 MOST_IN_COMPANY = 3
+AFTER_ANSWER = 0.05
 
 
 @dataclass
@@ -43,6 +44,8 @@ class Races:
         for made in {tuple(it.run.revocation): it for it in accepted}.values():
             for message in range(2, len(made.run.revocation) + 1):
                 self._split(made.attempt, message)
+            for message in range(1, len(made.run.revocation) + 2):
+                self._lose(made.attempt, message)
         for made in accepted:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
@@ -180,6 +183,20 @@ class Races:
             stage.until(lambda: run.held or stage.is_quiet([run]), seconds)
             run.resume()
         batch.await_revocation(made, asking)
+        batch.keep_if_revoked(made)
+
+    def _lose(self, attempt: Attempt, message: int) -> None:
+        """Cut that request of the revocation, which then must not be answered as accepted. It may
+        be sent after the answer, as a `COMMIT` in a framework's teardown is."""
+        batch, stage = self.batch, self.batch.stage
+        if (made := batch.reach(attempt)).reached:
+            run, stage.disturbed = made.run, True
+            run.lose_at = message
+            asking = batch.ask_to_revoke(made)
+            accepted = wait([asking], stage.patience).done and REVOKED.get(str(asking.result()))
+            if accepted and stage.until(lambda: len(run.revocation) >= message, AFTER_ANSWER):
+                batch.await_revocation(made, asking)
+            run.lose_at, run.revoking = 0, False
         batch.keep_if_revoked(made)
 
     def _unseen_claim(self, attempt: Attempt) -> Point | None:

@@ -78,9 +78,12 @@ class Process:
 
     def stop_after(self, seconds: float | None) -> None:
         """Let it run for that long from now, and then stand still. With None it runs on."""
+        self.order(b"" if seconds is None else b"%f" % seconds)
+
+    def order(self, line: bytes) -> None:
         assert self._keeper.stdin
         with suppress(OSError):  # It has ended.
-            self._keeper.stdin.write(b"\n" if seconds is None else b"%f\n" % seconds)
+            self._keeper.stdin.write(line + b"\n")
 
     def doom(self) -> None:
         assert self._keeper.stdin
@@ -144,6 +147,15 @@ class Services:
     def stop_after(self, names: Iterable[str], seconds: float | None) -> None:
         for name in names:
             self._running[name].stop_after(seconds)
+
+    def terminate(self, names: Collection[str], seconds: float) -> None:
+        """Send SIGTERM, and give them so long to end."""
+        end = time.monotonic() + seconds
+        for name in names:
+            self._running[name].order(b"end")
+        for name in names:
+            with suppress(subprocess.TimeoutExpired):
+                self._running[name].wait(max(0, end - time.monotonic()))
 
     def exited(self) -> list[str]:
         return [name for name, process in self._running.items() if process.status is not None]

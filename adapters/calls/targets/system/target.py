@@ -138,11 +138,18 @@ class SystemTarget:
         def of(*names: str) -> list[Attempt]:
             return [attempt for attempt in attempts if attempt.fault.name in names]
 
+        def has_acted(attempt: Attempt) -> bool:
+            return batch.known.acts(batch.known.places[attempt.point], "reply")
+
         # A retry that is stored, with a long back-off, has all the sweep's time to come.
-        for attempt in of("cut") if of("crash") else ():
-            if batch.known.acts(batch.known.places[attempt.point], "reply"):
-                batch.make(attempt, batch.cut).only_if_failed = True
-        yield from Crashes(batch, self._room).inject(of("crash", "revoke_crash"))
+        for attempt in filter(has_acted, of("cut")) if of("crash") else ():
+            batch.make(attempt, batch.cut).only_if_failed = True
+        crashes = Crashes(batch, self._room)
+        for attempt in filter(has_acted, of("crash")):
+            batch.make(attempt, crashes.gracefully).only_if_failed = True
+        yield from crashes.inject(of("crash", "revoke_crash"))
+        for attempt in filter(has_acted, of("cut")):
+            batch.make(attempt, batch.outage).only_if_failed = True
         for attempt in of("cut"):
             for status in batch.errors_at(attempt):
                 batch.make(attempt, partial(batch.sever, status=status)).only_if_failed = True
@@ -268,6 +275,7 @@ class SystemTarget:
             limits.append(Unseen(code="sent_before_crash"))
         if set(self._system.wires) - self._stage.relay.http:
             limits.append(Unseen(code="store_errors"))
+        limits.append(Unseen(code="mixed_faults"))
         if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits

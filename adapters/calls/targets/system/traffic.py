@@ -25,6 +25,7 @@ SHORTEST_ID = 8
 """A shorter one, such as a row's number, occurs everywhere by chance."""
 REPEATS = 3
 """A message that recurs more often than this beyond the control's count is taken for polling."""
+MOST_LOST = 10
 MOST_HAPPENINGS = 2_000
 WORKERS = ""
 """The role of every service that nothing addresses, since any of them may take a job."""
@@ -75,6 +76,10 @@ class Run:
     """Its revocation is under way, and nothing else of it is."""
     revocation: list[Key] = field(default_factory=list)
     """The requests that the services sent for that."""
+    lose_at: int = 0
+    """The revocation's request of that number is lost."""
+    outage: tuple[Key, float] | None = None
+    """Each such message is lost, until that time."""
     split_at: int = 0
     pause_at: Spot | None = None
     split: Future[None] | None = None
@@ -95,6 +100,10 @@ class Run:
             if isinstance(value, str) and value in label:
                 label = re.sub(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", "*", label)
         return label
+
+    def is_out(self, spot: Spot) -> bool:
+        key, until = self.outage or (None, 0)
+        return spot.key == key and spot.visit <= MOST_LOST and time.monotonic() < until
 
     def lose_requests(self) -> None:
         self.unanswered.clear()
@@ -213,7 +222,8 @@ class Traffic:
                 spot = Spot(key, run.visits[key])
                 run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
                 spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
-                if spot.visit <= self.usual.get(key, 0) + spare or spot == run.pause_at:
+                wanted = spot == run.pause_at or run.is_out(spot)
+                if spot.visit <= self.usual.get(key, 0) + spare or wanted:
                     run.active_at = time.monotonic()
                     yield run, spot
 

@@ -1,0 +1,113 @@
+"""Holding `revoke` itself in mid-course, so that the run can come between two of its steps.
+
+It is held only around a wait: at an `await`, or next to a line that blocks or leaves the process.
+A first call finds those places, which are numbered in the order in which the call comes to them.
+"""
+
+import asyncio
+import sqlite3
+import sys
+import types
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from ace.adapters.calls.targets.python import tracing
+from ace.adapters.calls.targets.python.places import OwnFiles, Spot, awaiting
+
+
+class Midway:
+    def __init__(self, own: OwnFiles, at: int | None = None) -> None:
+        self.at, self.resumed = at, Future[None]()
+        self.held: Spot | None = None
+        self.notify: Callable[[], object] = int
+        self._own, self._steps = own, 0
+        self._waits, self._unsafe = set[int](), set[int]()
+        self._connections = set[sqlite3.Connection]()
+        self._shares_session = False
+
+    @property
+    def places(self) -> list[int]:
+        """A session or a transaction that the run may share could lose the revocation's write,
+        which two requests with their own connections would not."""
+        return [] if self._shares_session else sorted(self._waits - self._unsafe)
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """On the thread of a plain `revoke`."""
+        before = sys.gettrace()
+        sys.settrace(self._trace)
+        sys.setprofile(self._listen if self.at is None else None)
+        try:
+            yield
+        finally:
+            sys.settrace(before)
+            self._waits &= set(range(2, self._steps + 1))
+            self._connections.clear()
+
+    @types.coroutine
+    def stepped(self, awaitable: Awaitable[object]) -> Generator[Any, None, object]:
+        steps, error = awaitable.__await__(), None
+        while True:
+            try:
+                awaited = steps.throw(error) if error else steps.send(None)
+            except StopIteration as stop:
+                return stop.value
+            frames = [it for it in awaiting(awaitable) if self._own[it.f_code.co_filename]]
+            error = None
+            try:
+                yield awaited
+                if frames:
+                    self._shares_session |= any(map(_names_session, frames))
+                    self._waits.add(self._steps + 1)
+                    if self._is_held(frames[0]):
+                        yield from asyncio.wrap_future(self.resumed)
+            except BaseException as thrown:
+                error = thrown
+
+    def _is_held(self, frame: types.FrameType) -> bool:
+        self._steps += 1
+        if self._steps == self.at:
+            self.held = Spot.of(frame)
+            self.notify()
+        return self._steps == self.at
+
+    def _trace(self, frame: types.FrameType, event: str, _: object) -> Any:
+        if not self._own[frame.f_code.co_filename]:
+            return None
+        if event == "call" and self.at is None:
+            self._shares_session |= _names_session(frame)
+        elif event == "line":
+            if self._is_held(frame):
+                self.resumed.result()
+            if any(map(tracing.in_transaction, self._connections)):
+                self._unsafe.add(self._steps)
+        return self._trace
+
+    def _listen(self, frame: types.FrameType, event: str, function: Any) -> None:
+        if tracing.is_wait(frame, event, function):
+            self._waits |= {self._steps, self._steps + 1}
+        if event == "c_call" and (connection := tracing.connection_of(function.__self__)):
+            self._connections.add(connection)
+
+
+def _names_session(frame: types.FrameType) -> bool:
+    """Whether the function can reach one that outlives the call, such as `self.store.session`."""
+    code = frame.f_code
+    values = [frame.f_globals.get(name) for name in code.co_names]
+    values += [frame.f_locals.get(name) for name in ("self", *code.co_freevars)]
+    for _ in range(3):
+        if any(hasattr(type(it), "commit") and hasattr(type(it), "rollback") for it in values):
+            return True
+        owners = (it for it in values if not isinstance(it, type | types.ModuleType))
+        values = [value for it in owners for value in _attributes(it)][:1000]
+    return False
+
+
+def _attributes(owner: object) -> list[object]:
+    """Without running any code of a proxy."""
+    try:
+        return list(object.__getattribute__(owner, "__dict__").values())
+    except AttributeError:
+        return []

@@ -1,0 +1,149 @@
+"""A `revoke` with several steps, between which the run may come."""
+
+import asyncio
+import sqlite3
+import threading
+import time
+
+import pytest
+
+
+def said(judged):
+    return " ".join(reason for case in judged.outcome.cases for reason in case.reasons)
+
+
+@pytest.mark.parametrize("clears_first", [True, False], ids=["bug", "fix"])
+def test_a_cache_that_is_refilled_while_an_async_revoke_waits(sweep, clears_first):
+    class Payout:
+        def __init__(self):
+            self.stored, self.cache, self.paid = True, {}, 0
+
+        async def revoke(self):
+            self.cache.clear()
+            await asyncio.sleep(0.002)
+            self.stored = False
+            if not clears_first:
+                self.cache.clear()
+
+        def effects(self):
+            return self.paid
+
+        async def run(self):
+            if self.cache.setdefault("approved", self.stored):
+                await asyncio.sleep(0.002)
+                if self.cache.setdefault("approved", self.stored):
+                    self.paid += 1
+
+    judged = sweep(Payout)
+    assert judged.outcome.exit_code == clears_first
+    assert ("revoke() had begun before the run" in said(judged)) == clears_first
+
+
+@pytest.mark.parametrize("looks_again", [False, True], ids=["bug", "fix"])
+def test_a_revoke_that_reads_and_then_writes(sweep, tmp_path, looks_again):
+    def ask(sql):
+        with sqlite3.connect(tmp_path / "approvals.db", isolation_level=None) as db:
+            db.execute("PRAGMA synchronous = OFF")
+            cursor = db.execute(sql)
+            found = cursor.fetchall() or cursor.rowcount
+        db.close()
+        return found
+
+    ask("CREATE TABLE approval AS SELECT 'open' AS state")
+
+    class Payout:
+        def __init__(self):
+            ask("UPDATE approval SET state = 'open'")
+            self.paid = 0
+
+        def revoke(self):
+            if ask("SELECT state FROM approval") != [("open",)]:
+                return False
+            still = " WHERE state = 'open'" * looks_again
+            return bool(ask(f"UPDATE approval SET state = 'revoked'{still}"))
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            if ask("UPDATE approval SET state = 'paying' WHERE state = 'open'"):
+                self.paid += 1
+
+    assert sweep(Payout).outcome.exit_code == (not looks_again)
+
+
+def test_a_revoke_that_waits_with_the_lock_is_not_accused(sweep):
+    class Payout:
+        def __init__(self):
+            self.lock, self.approved, self.paid = threading.Lock(), True, 0
+
+        def revoke(self):
+            with self.lock:
+                time.sleep(0.002)
+                self.approved = False
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            time.sleep(0.001)
+            with self.lock:
+                self.paid += self.approved
+
+    assert sweep(Payout).outcome.exit_code == 0
+
+
+def test_a_session_that_the_run_shares_is_not_raced(sweep):
+    class Session:
+        pending = stored = "approved"
+
+        def commit(self):
+            time.sleep(0)
+            self.stored = self.pending
+
+        def rollback(self):
+            self.pending = self.stored
+
+    class Payout:
+        def __init__(self):
+            self.session, self.paid = Session(), 0
+
+        def revoke(self):
+            self.session.pending = "revoked"
+            self.session.commit()
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            self.session.rollback()
+            self.paid += self.session.stored == "approved"
+
+    assert sweep(Payout).outcome.exit_code == 0
+
+
+def test_a_task_that_is_cancelled_before_it_begins_has_no_check(sweep):
+    class Payout:
+        paid, approved, task = 0, True, None
+
+        async def pay(self):
+            await asyncio.sleep(0.002)
+            self.paid += 1
+
+        async def request(self):
+            await asyncio.shield(self.pay())
+
+        def revoke(self):
+            self.approved = False
+            return self.task.cancel() if self.task else None
+
+        def effects(self):
+            return self.paid
+
+        async def run(self):
+            if self.approved:
+                self.task = asyncio.create_task(self.request())
+                await self.task
+
+    text = said(sweep(Payout))
+    assert "was lost" in text and "(`async def request" not in text.partition("the check")[2]
