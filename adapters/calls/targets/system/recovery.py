@@ -18,7 +18,7 @@ from ace.adapters.calls.targets.system.traffic import Spot
 from ace.schemas.calls.sweep import FAULTS
 
 MOST = 12
-"""Of those that come at once, and again of those that come after a back-off."""
+"""In each of the three looks at what the faults have set off."""
 
 
 class _Recovery(NamedTuple):
@@ -31,35 +31,49 @@ class _Recovery(NamedTuple):
     """How long after the fault that request came."""
 
 
-def revoke_while_recovering(batch: Batch, attempts: Sequence[Attempt]) -> None:
-    known, stage = batch.known, batch.stage
-    revocations = {it.point: it for it in attempts if it.fault.name == "revoke"}
-    revocations = {at: it for at, it in revocations.items() if isinstance(known.places[at], Spot)}
-    faulted = [it for it in batch.made if it.attempt.fault.name in ("cut", "stall")]
-    for point, attempt in () if faulted else revocations.items():
-        if len(attempts) == 1 or known.acts(known.places[point]):
-            faulted += _faults_at(batch, attempt)
-    faulted = [it for it in faulted if it.reached and it.attempt.point in revocations]
-    # One handler may be reached both before the approval is claimed and after.
-    claimed = {it.attempt.point for it in batch.made if it.refused}
-    tried = set[tuple[bool, int, Spot, bool]]()
-    last_fault = max((it.faulted_at for it in faulted), default=0)
-    for due in (0, last_fault + LATE_SECONDS):
-        stage.until(lambda: False, due - time.monotonic(), 0.005)
-        found = {}
+class Recoveries:
+    def __init__(self, batch: Batch, attempts: Sequence[Attempt]) -> None:
+        self._batch, self._is_single = batch, len(attempts) == 1
+        self._revocations = {
+            it.point: it
+            for it in attempts
+            if it.fault.name == "revoke" and isinstance(batch.known.places[it.point], Spot)
+        }
+        self._tried = set[tuple[bool, int, Spot, bool]]()
+
+    def revoke_so_far(self) -> None:
+        """At the requests that have been seen. Their waits then overlap with the sweep's."""
+        self._revoke(self._faulted())
+
+    def revoke_all(self) -> None:
+        batch, known, faulted = self._batch, self._batch.known, self._faulted()
+        for point, attempt in () if faulted else self._revocations.items():
+            if self._is_single or known.acts(known.places[point]):
+                faulted += _faults_at(batch, attempt)
+        last_fault = max((it.faulted_at for it in faulted), default=0)
+        for due in (0, last_fault + LATE_SECONDS):
+            batch.stage.until(lambda: False, due - time.monotonic(), 0.005)
+            if self._revoke(faulted):
+                batch.witness = batch.wake()  # Their retries get as long as those of other faults.
+
+    def _faulted(self) -> list[Made]:
+        return [it for it in self._batch.made if it.attempt.fault.name in ("cut", "stall")]
+
+    def _revoke(self, faulted: Sequence[Made]) -> int:
+        """Returns how many revocations were accepted."""
+        batch, known, found = self._batch, self._batch.known, []
+        # One handler may be reached both before the approval is claimed and after.
+        claimed = {it.attempt.point for it in batch.made if it.refused}
         for made in faulted:
-            for it in _requests(batch, made, revocations[made.attempt.point]):
-                status = it.status * (
-                    known.acts(it.request) or not known.run.visits[it.request.key]
-                )
-                if (
-                    key := (it.stalls, status, it.request, it.attempt.point in claimed)
-                ) not in tried:
-                    tried.add(key)
-                    found[key] = it
-        telling_first = sorted(found.values(), key=partial(_is_usual, batch))
-        if sum(_revoked(batch, it) for it in telling_first[:MOST]):
-            batch.witness = batch.wake()  # Their retries get as much time as those of other faults.
+            attempt = self._revocations.get(made.attempt.point)
+            for it in _requests(batch, made, attempt) if attempt and made.reached else ():
+                is_special = known.acts(it.request) or not known.run.visits[it.request.key]
+                key = it.stalls, it.status * is_special, it.request, it.attempt.point in claimed
+                if key not in self._tried:
+                    self._tried.add(key)
+                    found.append(it)
+        found.sort(key=partial(_is_usual, batch))
+        return sum(_revoked(batch, it) for it in found[:MOST])
 
 
 def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:

@@ -14,7 +14,7 @@ from ace.adapters.calls.targets.system.crashes import Crashes
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
 from ace.adapters.calls.targets.system.races import Races
-from ace.adapters.calls.targets.system.recovery import revoke_while_recovering
+from ace.adapters.calls.targets.system.recovery import Recoveries
 from ace.adapters.calls.targets.system.services import START_SECONDS
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
@@ -105,12 +105,13 @@ class SystemTarget:
     def attempt(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Trial]]:
         assert self._known
         batch, first = Batch(self._stage, self._known), attempts[0]
+        recoveries = Recoveries(batch, attempts)
         try:
-            for made in self._inject(batch, attempts):
+            for made in self._inject(batch, attempts, recoveries):
                 yield made.attempt, Trial(reached=made.reached)
             if attempts[1:] or (first.fault.name == "revoke" and not batch.has_failed()):
                 Races(batch, self._refusals).run()
-                revoke_while_recovering(batch, attempts)
+                recoveries.revoke_all()
             Races(batch, self._refusals).side_by_side()
         except Stopped:
             yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)
@@ -134,7 +135,9 @@ class SystemTarget:
                 self._counted[case] = max(seen, self._counted.get(case, seen))
             yield made.attempt, made.trial()
 
-    def _inject(self, batch: Batch, attempts: Sequence[Attempt]) -> Iterator[Made]:
+    def _inject(
+        self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
+    ) -> Iterator[Made]:
         def of(*names: str) -> list[Attempt]:
             return [attempt for attempt in attempts if attempt.fault.name in names]
 
@@ -155,6 +158,7 @@ class SystemTarget:
                 batch.make(attempt, partial(batch.sever, status=status)).only_if_failed = True
         yield from (batch.make(it, batch.cut) for it in of("cut"))
         yield from (batch.make(it, batch.stall) for it in of("stall"))
+        recoveries.revoke_so_far()
         if batch.made:
             batch.witness = batch.wake()
         yield from (batch.make(it, batch.revoke_for_good) for it in of("revoke"))
