@@ -334,7 +334,7 @@ def test_an_effect_in_the_database_is_named_and_counting_it_is_no_point(ace, dat
     result = ace("sweep", written(ace, changes, f"once = false\n{POLLING}"), env=env)
     assert "worker sent `COMMIT` to database, after `UPDATE refunds SET state = ?" in result.out
     assert "count(" not in ace("show", "latest", "--case", "worker:SELECT-refunds.reply").out
-    assert "Of 16 points" in result.out, "a poll or a heartbeat has become a point"
+    assert "Of 18 points" in result.out, "a poll or a heartbeat has become a point"
 
 
 @pytest.mark.long

@@ -156,6 +156,15 @@ class Batch:
 
     def reach(self, attempt: Attempt, hurry: float | None = None) -> Made:
         """`hurry` is all the time that it gets, where other trials may be in its way."""
+        made = self._reach(attempt, hurry)
+        answers = [sent.result() for sent in made.run.sent if sent.done()]
+        if made.reached or hurry or not any(it.kind == "none" for it in answers):
+            return made
+        made.run.let_go()
+        self.wake()  # The last fault has made a service exit.
+        return self._reach(attempt, None)
+
+    def _reach(self, attempt: Attempt, hurry: float | None) -> Made:
         stage, place = self.stage, self.known.places[attempt.point]
         seconds = hurry or stage.timeout
         aim = place if isinstance(place, Spot) else None

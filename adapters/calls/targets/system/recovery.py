@@ -20,6 +20,8 @@ from ace.schemas.calls.sweep import FAULTS
 MOST = 12
 """In each of the three looks at what the faults have set off."""
 
+_Kind = tuple[bool, int, Spot, bool]
+
 
 class _Recovery(NamedTuple):
     attempt: Attempt
@@ -39,7 +41,7 @@ class Recoveries:
             for it in attempts
             if it.fault.name == "revoke" and isinstance(batch.known.places[it.point], Spot)
         }
-        self._tried = set[tuple[bool, int, Spot, bool]]()
+        self._tried = set[_Kind]()
 
     def revoke_so_far(self) -> None:
         """At the requests that have been seen. Their waits then overlap with the sweep's."""
@@ -61,19 +63,18 @@ class Recoveries:
 
     def _revoke(self, faulted: Sequence[Made]) -> int:
         """Returns how many revocations were accepted."""
-        batch, known, found = self._batch, self._batch.known, []
+        batch, known, found = self._batch, self._batch.known, dict[_Kind, _Recovery]()
         # One handler may be reached both before the approval is claimed and after.
         claimed = {it.attempt.point for it in batch.made if it.refused}
         for made in faulted:
             attempt = self._revocations.get(made.attempt.point)
             for it in _requests(batch, made, attempt) if attempt and made.reached else ():
-                is_special = known.acts(it.request) or not known.run.visits[it.request.key]
-                key = it.stalls, it.status * is_special, it.request, it.attempt.point in claimed
-                if key not in self._tried:
-                    self._tried.add(key)
-                    found.append(it)
-        found.sort(key=partial(_is_usual, batch))
-        return sum(_revoked(batch, it) for it in found[:MOST])
+                status = it.status * known.acts(it.request)
+                found.setdefault((it.stalls, status, it.request, it.attempt.point in claimed), it)
+        new = [key for key in found if key not in self._tried]
+        new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
+        self._tried.update(new)
+        return sum(_revoked(batch, found[key]) for key in new)
 
 
 def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
