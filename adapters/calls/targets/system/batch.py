@@ -281,6 +281,8 @@ class Batch:
         assert isinstance(place, Spot)
         made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS
         self.sever(made)
+        rest = self.stage.quiet + 0.1  # A retry without an id would be taken for the next trial's.
+        self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, OUTAGE_SECONDS)
 
     def errors_at(self, attempt: Attempt) -> tuple[int, ...]:
         """The HTTP errors that may come in place of that message."""

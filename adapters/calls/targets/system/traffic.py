@@ -173,8 +173,8 @@ class _ShortIds:
         named = {run for word in words - constant if (run := self._runs.get(word))}
         if named.intersection(guess):
             self._carried[shape] += 1
-        elif len(named) == 1 and self._carried[shape] >= REPEATS:
-            return tuple(named)
+        elif named and self._carried[shape] >= REPEATS:  # A length may look like an older id.
+            return (max(named, key=lambda run: run.began or 0),)
         return guess
 
 
