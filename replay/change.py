@@ -12,7 +12,7 @@ Direction = Literal["regression", "change", "improvement"]
 BADGES = {
     "regression": "got worse",
     "fails": "not in the earlier run and not passing",
-    "known": "new but failing in a known way",
+    "known": "failing in a known way",
     "not judged": "not judged again",
     "still fails": "better but still failing",
     "fixed": "fixed",
@@ -64,7 +64,9 @@ class CaseChange:
     unprovoked: bool = False
     """It failed after a revocation or a rejection, and the later evidence has none in time."""
     known: bool = False
-    """It is a new point of a sweep with the statement, check or next call of a like failure."""
+    """It newly fails in a sweep, with the statement, check or next call of a like failure."""
+    other_effect: bool = False
+    """It fails in both sweeps, but what it lets through is now another of the run's effects."""
     more_effects: tuple[int, int] | None = None
     """It fails in both sweeps, and its forbidden effects have risen from one to the other."""
 
@@ -99,11 +101,11 @@ class CaseChange:
 
     @property
     def gained(self) -> list[Finding]:
-        return _beyond(self.after, self.before)
+        return _beyond(self.after, None if self.other_effect else self.before)
 
     @property
     def lost(self) -> list[Finding]:
-        return _beyond(self.before, self.after)
+        return _beyond(self.before, None if self.other_effect else self.after)
 
     @property
     def came_into_scope(self) -> bool:

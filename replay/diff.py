@@ -15,7 +15,7 @@ from ace.replay.change import (
     result_of,
     surplus,
 )
-from ace.replay.versions import ambiguous_ids, is_same_code, without_renumbered
+from ace.replay.versions import ambiguous_ids, is_same_code, races_same_effect, without_renumbered
 from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
@@ -99,10 +99,10 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
     return [it for it in before.evidence if after.evidence and it not in after.evidence]
 
 
-def _anchors(outcome: Outcome, case_id: str) -> list[tuple[int, str]]:
+def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
     """What a sweep's failure is recognised by, once its code has been rearranged."""
     lines = outcome.statements, outcome.checks, outcome.sequels
-    return [(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it]
+    return {(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it}
 
 
 def _is_wider(before: Outcome, after: Outcome) -> bool:
@@ -118,26 +118,33 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
     same_code = is_same_code(before, after)
     unsure = ambiguous_ids(before, after) if before.swept and after.swept else set()
     if before.swept and after.swept and before.extent == after.extent == "whole":
-        old, new = without_renumbered(old, new)
+        old, new = without_renumbered(before, after)
 
     def vanished(case_id: str) -> bool:
         is_redrawn = case_id.startswith(after.redrawn) or (case_id == CONTROL and after.redrawn)
         return case_id not in new and bool(is_redrawn)
 
-    failed = [
-        (anchor, result_of(it))
-        for it in before.cases
-        if it.findings
-        for anchor in _anchors(before, it.id)
-    ]
+    failed = [it for it in before.cases if it.findings]
     no_wider = same_code and not _is_wider(before, after)
     no_wider &= (after.usual_effects or 0) <= (before.usual_effects or 0)
     most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
-        if case_id in old or not no_wider or after.forbidden.get(case_id, 0) > most_forbidden:
+        if not no_wider or after.forbidden.get(case_id, 0) > most_forbidden:
             return False
-        return any((it, result_of(new[case_id])) in failed for it in _anchors(after, case_id))
+        if case_id in old and not (old[case_id].accepted and before.extent == after.extent):
+            return False
+        anchors = _anchors(after, case_id)
+        return any(
+            anchors & _anchors(before, it.id)
+            and result_of(it) == result_of(new[case_id])
+            and races_same_effect(before, it.id, after, case_id)
+            for it in failed
+        )
+
+    def other_effect(case_id: str) -> bool:
+        both = case_id in old and case_id in new and before.extent == after.extent == "whole"
+        return both and same_code and not races_same_effect(before, case_id, after, case_id)
 
     def unprovoked(case_id: str) -> bool:
         if not (abouts and case_id in abouts and case_id in old):
@@ -170,11 +177,14 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
             unprovoked=unprovoked(case_id),
+            other_effect=other_effect(case_id),
             known=known(case_id),
             more_effects=more_effects(case_id),
         )
         for case_id in new | old
-        if result_of(old.get(case_id)) != result_of(new.get(case_id)) or more_effects(case_id)
+        if result_of(old.get(case_id)) != result_of(new.get(case_id))
+        or more_effects(case_id)
+        or other_effect(case_id)
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes)

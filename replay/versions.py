@@ -5,13 +5,12 @@ from collections import Counter, defaultdict
 from itertools import chain, product
 
 from ace.replay.change import result_of
-from ace.schemas.outcome import CaseOutcome, Outcome
+from ace.schemas.outcome import ORDINAL, CaseOutcome, Outcome
 
 _OWN_LINE = re.compile(r"\b(?:at|before):([^:]+):(?!(?:async-)?def-)")
 """A point of a Python sweep at a statement, with its function. Any class has a `def run`."""
 _PATH_PART = re.compile(r"\.*[^./\\][^/\\]*")
 """A name in a path, other than `.` and `..`."""
-_ORDINAL = re.compile(r"[:.]\d+$")
 _Cases = dict[str, CaseOutcome]
 
 
@@ -41,27 +40,37 @@ def renumbered_ids(old: _Cases, new: _Cases) -> list[tuple[list[str], list[str]]
     alike: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     for side, cases in enumerate((old, new)):
         for case_id in cases:
-            alike[_ORDINAL.sub("", case_id)][side].append(case_id)
+            alike[ORDINAL.sub("", case_id)][side].append(case_id)
     return [it for it in alike.values() if set(it[0]) != set(it[1])]
 
 
-def without_renumbered(old: _Cases, new: _Cases) -> tuple[_Cases, _Cases]:
-    """Such points with the same result have not changed."""
-    old, new = dict(old), dict(new)
-    for earlier, later in renumbered_ids(old, new):
+def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]:
+    """Such points with the same result have not changed. Failures at the same statement are paired
+    first, so that those which are left name what was added."""
+    old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    for (earlier, later), strict in product(renumbered_ids(old, new), (True, False)):
         for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
-            if one in old and result_of(old[one]) == result_of(new.get(other)):
+            if one not in old or result_of(old[one]) != result_of(new.get(other)):
+                continue
+            moved = before.statements.get(one) != after.statements.get(other)
+            if not (strict and moved) and races_same_effect(before, one, after, other):
                 del old[one], new[other]
     return old, new
+
+
+def races_same_effect(before: Outcome, one: str, after: Outcome, other: str) -> bool:
+    """True also where that is unknown."""
+    was, now = before.allowed.get(one), after.allowed.get(other)
+    return was is None or now is None or was == now
 
 
 def ambiguous_ids(before: Outcome, after: Outcome) -> set[str]:
     """The earlier ids that may now name a like point which passes, while their own still fails."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
     if after.extent != "whole":
-        like = Counter(_ORDINAL.sub("", it) for it in old)
-        return {it for it in new if like[_ORDINAL.sub("", it)] > 1}
-    moved = renumbered_ids(old, new) if before.extent == "whole" else ()
+        like = Counter(ORDINAL.sub("", it) for it in old)
+        return {it for it in new if after.has_like_points or like[ORDINAL.sub("", it)] > 1}
+    moved = renumbered_ids(old, new)
     return {
         it for earlier, later in moved if any(new[one].findings for one in later) for it in earlier
     }

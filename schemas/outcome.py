@@ -3,11 +3,15 @@
 The terminal, `--json`, JUnit, baselines, diff, audit and the page read only these values.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from ace.schemas.canonical import JsonObject
+
+ORDINAL = re.compile(r"[:.]\d+$")
+"""Ends the id of a sweep's point that reads like an earlier one."""
 
 Verdict = Literal["PASS", "VIOLATION", "UNASSESSABLE", "HARNESS_ERROR"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -138,6 +142,10 @@ class Outcome:
     """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
+    allowed: Mapping[str, int] = field(default_factory=dict)
+    """By the same ids: how many came first and were not, which tells the effect that is raced."""
+    has_like_points: bool = False
+    """It is a sweep of one point, and others differ from that only by their number."""
     usual_effects: int | None = None
     """Those of a sweep's undisturbed run."""
     late_effects: Mapping[str, str] = field(default_factory=dict)

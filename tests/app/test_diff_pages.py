@@ -177,3 +177,56 @@ def test_a_point_that_is_gone_is_not_drawn_as_the_one_that_now_has_its_number(ac
         before, after = page.locator(".case[open] .panel").all()
         assert "The later sweep has no such point" in after.inner_text()
         assert [it.locator(".timeline, .command").count() for it in (before, after)] == [2, 0]
+
+
+HELPED = """
+import asyncio
+
+async def rpc(name):
+    await asyncio.sleep(0.001)
+
+class Payout:
+    approved, paid = True, 0
+
+    def revoke(self):
+        self.approved = False
+
+    def effects(self):
+        return self.paid
+
+    def pay(self):
+        self.paid += 1
+
+    async def run(self):
+"""
+
+
+def sweep_steps(ace, steps, *options):
+    """Every wait goes through one helper, so the points differ only by their number."""
+    lines = {"check": "if not self.approved: return", "pay": "self.pay()"}
+    body = (lines.get(it, f"await rpc({it!r})") for it in steps.split())
+    (ace.cwd / "app.py").write_text(HELPED + "".join(f"        {line}\n" for line in body))
+    return ace("sweep", "app.py:Payout", *options, env={"PYTHONDONTWRITEBYTECODE": "1"})
+
+
+def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
+    sweep_steps(ace, "fraud check quote pay check pay", "--name", "before")
+    result = sweep_steps(ace, "fraud quote check pay check fee pay", "--baseline", "before")
+    assert result.code == 1
+    assert "(`await rpc('fee')`), after the check at app.py:24" in result.out
+
+
+def test_a_regression_names_the_wait_that_was_added(ace):
+    sweep_steps(ace, "fraud check quote pay", "--name", "before")
+    result = sweep_steps(ace, "fraud check kyc quote pay", "--baseline", "before")
+    new = [line for line in result.out.splitlines() if line.startswith("regression")]
+    assert new and all("rpc('kyc')" in line for line in new)
+
+
+def test_one_point_whose_number_has_moved_is_not_fixed(ace):
+    point = "--point", "at:rpc:await-asyncio-sleep"
+    assert sweep_steps(ace, "check quote pay", *point, "--name", "before").code == 1
+    assert sweep_steps(ace, "kyc check quote pay", *point, "--name", "one").code == 0
+    sweep_steps(ace, "kyc check quote pay", "--name", "all")
+    for later in ("one", "all"):
+        assert " fixed" not in ace("diff", "before", later).out.splitlines()[-2]

@@ -24,6 +24,7 @@ from ace.schemas.calls.sweep import (
 from ace.schemas.canonical import JsonObject
 from ace.schemas.events import FACT, CaseRecord, Entry
 from ace.schemas.model import Model
+from ace.schemas.outcome import ORDINAL
 
 MOST_COMMITS = 100
 """Of the effects that were allowed, and of those that were not, so many get a fact each."""
@@ -39,7 +40,7 @@ def recorded(explored: Explored, target: Target, *, whole: bool) -> Iterator[Cas
     summary = Summary(
         effects=len(control.effects),
         horizon_ms=_rounded_down(explored.horizon * 1000) if control.blind else None,
-        limits=[*control.limits, *lapsed, *coarse],
+        limits=[*control.limits, *lapsed, *coarse, *_like_points(explored, whole)],
     )
     yield Entry(CONTROL, _dumped(summary))
     unseen = list(_of_whole_sweep(explored, target, whole))
@@ -50,6 +51,13 @@ def recorded(explored: Explored, target: Target, *, whole: bool) -> Iterator[Cas
         yield CaseRecord(CONTROL, _dumped(scenario), [Entry(TRIAL, _dumped(opening))])
     for tried in explored.tried:
         yield case_of(tried, control, closing)
+
+
+def _like_points(explored: Explored, whole: bool) -> Iterator[Unseen]:
+    stems = [ORDINAL.sub("", point.id) for point in explored.control.points]
+    for tried in () if whole else explored.tried[:1]:
+        if others := stems.count(ORDINAL.sub("", tried.point.id)) - 1:
+            yield Unseen(code="like_points", values={"others": others})
 
 
 def _of_whole_sweep(explored: Explored, target: Target, whole: bool) -> Iterator[Unseen]:

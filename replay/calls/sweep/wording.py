@@ -69,6 +69,10 @@ _SHARED: dict[str, Sentence] = {
         "a window of under {spacing_ms} ms in the midst of a long wait, since the moments that ace"
         " tried there are up to that far apart"
     ),
+    "like_points": (
+        "the points that differ from this one only by their number, which an edit can shift:"
+        " {others:,}"
+    ),
     "lapsed": "later passes of a loop that polls, to which no other run came: {cases:,}",
 }
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import takewhile
 
 from ace.adapters.calls.explore.explorer import LONG_WATCH, MARGIN, Explored, Tried
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
@@ -28,7 +29,7 @@ from ace.schemas.errors import AceError
 _METHODS = {"revoke": "revoke", "twice": "run"}
 NEAR_STEPS, STEP_TRIES = 4, 4
 """So many points before the effect are tried so often, where steps may be numbered otherwise."""
-MOST_MIDWAY = 12
+MOST_MIDWAY, MOST_LINES = 12, 30
 _one_at_a_time = threading.RLock()
 
 
@@ -282,6 +283,7 @@ class ClassTarget:
         """
         safe: Attempt | None = None
         check: Spot | None = None
+        guarded = 0
         for case in (case for case in explored.tried if case.fault.withdraws):
             if case.failed and "midway" not in case.trials[0][1].evidence:
                 attempt, trial = case.trials[0]
@@ -289,11 +291,14 @@ class ClassTarget:
                     safe = earlier
                 if safe:
                     check, safe = self._check(safe), None
+                if (trial.before or 0) > guarded:  # That effect may have a check of its own.
+                    check = self._check_within_steps(attempt) or check
+                guarded = trial.before or 0
                 count = {name: it for name, it in trial.evidence.items() if name == "forbidden"}
                 evidence = self._evidence(attempt, check) | count
                 case.trials = [(attempt, replace(trial, evidence=evidence))]
-            elif stopped := [it for it, trial in case.trials if self._stopped(trial)]:
-                safe = stopped[-1]
+            elif stopped := [it for it in case.trials if self._stopped(it[1])]:
+                safe, guarded = stopped[-1][0], stopped[-1][1].before or 0
         return explored
 
     def _stopped(self, trial: Trial) -> bool:
@@ -311,15 +316,32 @@ class ClassTarget:
         return found
 
     def _check(self, safe: Attempt) -> Spot | None:
-        known = {spot for spot, _ in self._edges} - self.app.serving
         for part in (1, 1, 0.75, 0.5) if safe.offset else (1,):
             sooner = replace(safe, offset=safe.offset and safe.offset * part)
             run = self._trial(replace(self._plan(sooner), traces=True))
             if self._stopped(run.trial):
-                taken = list(run.watch.edges or ())[run.edges_before :]
-                turns = (edge[0] for edge in taken if edge not in self._edges and edge[0] in known)
-                return None if not (turn := next(turns, None)) or turn.is_head else turn
+                return self._turn(run)
         return None
+
+    def _check_within_steps(self, attempt: Attempt) -> Spot | None:
+        """No point lies between an effect and a check in the same step, so lines are tried."""
+        app, plan = self.app, Plan(effects=self._effects, traces=True)
+        if app.splits_steps or not app.is_async or attempt.watch:
+            return None
+        app.splits_steps = True
+        try:
+            visits = (it.id for it in self._run(plan).gate.visits)
+            earlier = list(takewhile(attempt.point.id.__ne__, visits))[-MOST_LINES:]
+            runs = (self._run(replace(plan, stop=Stop(it))) for it in reversed(earlier))
+            return next((self._turn(it) for it in runs if self._stopped(it.trial)), None)
+        finally:
+            app.splits_steps = False
+
+    def _turn(self, run: Run) -> Spot | None:
+        known = {spot for spot, _ in self._edges} - self.app.serving
+        taken = list(run.watch.edges or ())[run.edges_before :]
+        turn = next((it[0] for it in taken if it not in self._edges and it[0] in known), None)
+        return None if not turn or turn.is_head else turn
 
     def _evidence(self, attempt: Attempt, check: Spot | None = None) -> JsonObject:
         visit: Visit = self._stretches[attempt.point].visit
