@@ -95,6 +95,19 @@ def batches(db):
             pay(refund)
 
 
+def requeues(db):
+    """After an error it parks that refund and puts back the others, also those that it has paid."""
+    claim = f"UPDATE refunds SET state = 'paying' WHERE state = 'approved' RETURNING {ID}"
+    refunds = sorted(it for (it,) in db.execute(claim).fetchall())
+    for refund in refunds:
+        try:
+            pay(refund)
+        except OSError:
+            for earlier in refunds[: refunds.index(refund)]:
+                change(db, earlier, ["paying"], "approved")
+            return
+
+
 def shares(db):
     """Its claim keeps out a refund that is paid, but not one that is being paid."""
     for (refund,) in db.execute(NEXT.format(ID, "state = 'approved'")).fetchall():
@@ -116,7 +129,14 @@ def claims(db):
 
 if sys.argv[1] == "api":
     serve(prepare, run, revoke, count)
-takes = {"reads": reads, "books": books, "locks": locks, "batches": batches, "shares": shares}
+takes = {
+    "reads": reads,
+    "books": books,
+    "locks": locks,
+    "batches": batches,
+    "shares": shares,
+    "requeues": requeues,
+}
 take = takes.get(DESIGN.partition("-")[0], claims)
 while True:
     with suppress(OSError, psycopg.Error), connect() as connection:

@@ -170,6 +170,28 @@ def renews_its_key(order):
     return None
 
 
+def defers(order):
+    """After three refusals the approval can be revoked again, but a timer pays all the same."""
+    if claim(order):
+        for _ in range(3):
+            with suppress(HTTPError):
+                return pay_once(order)
+        if post("PROVIDER_URL", f"/count/{order}") == "0":
+            post("STORE_URL", f"/change/{order}/paying/approved")
+            threading.Timer(0.3, suppress_errors, [pay_once, order]).start()
+    return None
+
+
+def reopens(order):
+    """Its handler of SIGTERM approves whatever was under way."""
+    under_way.add(order)
+    try:
+        if claim(order):
+            pay_once(order)
+    finally:
+        under_way.discard(order)
+
+
 def hands_back(order):
     if claim(order):
         under_way.add(order)
@@ -181,7 +203,8 @@ def hands_back(order):
 
 def shut_down(*_):
     for order in under_way:
-        post("STORE_URL", f"/change/{order}/paying/approved")
+        path = f"/approve/{order}" if DESIGN == "reopens" else f"/change/{order}/paying/approved"
+        post("STORE_URL", path)
     os._exit(0)
 
 

@@ -38,7 +38,8 @@ _BANDS = {
     "cut": "ace cuts that connection",
     "crash": "ace kills and restarts {}",
     "error": "ace answers with HTTP status {}",
-    "lost": "ace cuts the connection of {}",
+    "lost": "ace makes a further message of {} fail",
+    "neighbour": "ace loses the answer to the next or previous job in the queue",
     "terminate": "ace sends SIGTERM",
     "stall": "ace waits for stall_ms",
     "stop": "ace pauses {} until it has injected the fault",
@@ -92,7 +93,7 @@ def _told(details: JsonObject) -> JsonObject:
     holds = [it for it in happenings if it.held]
     runs = [it for it in happenings[:effect] if it.kind == "run"]
     only_revoked = "revoked" in kinds and "crash" not in kinds
-    for kind in ("lost", "terminate"):
+    for kind in ("lost", "terminate", "neighbour"):
         told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
@@ -130,16 +131,19 @@ def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
     if "unprovoked" in values:
         yield "that was before ace injected the fault, so an ordinary run can do it by chance"
-    elif "lost" in values and values["fault"] == "revoke":
+    elif "neighbour" in values:
+        yield "the worker had several jobs, and the answer to another's effect was lost"
+    elif "lost" in values and values["fault"] == "revoke" and "recovers" not in values:
         service, label = values["lost"]["service"], values["lost"]["label"]
         yield f"{service} lost its connection as it sent `{label}` for the revocation"
         yield "the revocation was accepted all the same"
-    elif held and ("lost" in values or "terminate" in values):
+    elif held and "terminate" in values:
         yield _said(held, ("was sending", "was waiting for"))
-        if "lost" in values:
-            yield "that reply was lost, and so were those to its retries, for up to a second"
-        else:
-            yield "it got SIGTERM, and was then killed and restarted"
+        yield from ["it was revoked"] * (values["fault"] == "revoke_crash")
+        yield f"{held['service']} got SIGTERM, and was then killed and restarted"
+    elif held and "lost" in values and "recovers" not in values:
+        yield _said(held, ("was sending", "was waiting for"))
+        yield "that failed, and so did its retries, for up to a second"
     elif split := values.get("split"):
         yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
         if "read" in values:
@@ -147,6 +151,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield "the revocation went on, and was accepted"
     elif held and "recovers" in values:
         first = _SETBACKS[values["recovers"]["kind"]].format(values["recovers"].get("label"))
+        first += " several times" * ("lost" in values)
         yield f"after {first}, {_said(held, ('was sending', 'was waiting for'))}"
         yield fault
     elif held and "stalled" in values:
@@ -284,7 +289,10 @@ WORDING = Wording(
             " while a request for the effect is still on its way"
         ),
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
-        "mixed_faults": "faults of two kinds in one run, such as a lost answer and then a crash",
+        "mixed_faults": (
+            "any fault that the reference does not list, faults of two kinds in one run, such as a"
+            " lost answer and then a crash, and failures that go on for over a second"
+        ),
         "store_errors": (
             "what follows an error that a database or a queue answers with, such as a"
             " serialization failure; ace makes up only HTTP errors"

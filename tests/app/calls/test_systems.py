@@ -204,9 +204,11 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("backs_off", "answered with HTTP status 429", marks=pytest.mark.long),
         pytest.param("backs_off_and_claims", None, marks=pytest.mark.long),
         pytest.param("fails_slowly", "the run was sent again", marks=pytest.mark.long),
-        pytest.param("renews_its_key", "so were those to its retries", marks=pytest.mark.long),
-        pytest.param("hands_back", "it got SIGTERM", marks=pytest.mark.long),
+        pytest.param("renews_its_key", "so did its retries", marks=pytest.mark.long),
+        pytest.param("hands_back", "api got SIGTERM", marks=pytest.mark.long),
         pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
+        pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),
+        pytest.param("reopens", "it was revoked; api got SIGTERM", marks=pytest.mark.long),
         pytest.param("claims_in_file", None, marks=pytest.mark.long),
     ],
 )
@@ -307,6 +309,7 @@ def database(postgres):
         ("leases", "uuid", {("cut", TWICE), ("crash", TWICE), ("stall", TWICE)}),
         ("leases-with-key", "uuid", set()),
         ("dequeues", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
+        ("requeues", "serial", {("cut", TWICE)}),
         ("reaps-with-key", "uuid", {("revoke", LOST)}),
     ],
 )

@@ -275,12 +275,12 @@ class Batch:
         wait(made.run.sent, self.stage.patience)
         self.run_again(made.run)
 
-    def outage(self, made: Made) -> None:
-        """The replies to its retries are lost too, so that those may run out."""
+    def outage(self, made: Made, status: int = 0) -> None:
+        """Its retries fare the same, so that they may run out."""
         place = self.known.places[made.attempt.point]
         assert isinstance(place, Spot)
         made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS
-        self.sever(made)
+        self.sever(made, status)
         rest = self.stage.quiet + 0.1  # A retry without an id would be taken for the next trial's.
         self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, OUTAGE_SECONDS)
 

@@ -17,7 +17,7 @@ from ace.schemas.errors import AceError
 
 MOST_PARKED = 12
 """Fewer than the connections of a usual pool."""
-GRACE_SECONDS = 0.5
+GRACE_SECONDS, MOST_GRACEFUL = 0.5, 3
 
 
 @dataclass
@@ -26,6 +26,8 @@ class Crashes:
     room: dict[str, int]
     """How many trials each role has been able to hold at once."""
     _blocked: Counter[tuple[str, int]] = field(default_factory=Counter)
+    _hands_back: bool = False
+    """A service has answered SIGTERM with a request about its job."""
 
     def inject(self, attempts: Sequence[Attempt]) -> Iterator[Made]:
         if not attempts:
@@ -65,10 +67,32 @@ class Crashes:
         assert isinstance(place, Spot)
         names = stage.cast(place.key.role)
         made.run.note("terminate")
+        seen = len(made.run.happenings)
         stage.services.terminate(names, GRACE_SECONDS)
+        self._hands_back |= any(it.kind == "request" for it in made.run.happenings[seen:])
         self._crash(names, [made])
         made.run.let_go(cut=True)
         made.once_more = True
+
+    def revoke_gracefully(self, *, always: bool) -> None:
+        """Such a handler may also write over a revocation, at the last points that accept one."""
+        batch, known = self.batch, self.batch.known
+        accepted = [
+            it.attempt
+            for it in batch.made
+            if it.attempt.fault.name == "revoke_crash" and it.before == 0
+            if isinstance(place := known.places[it.attempt.point], Spot)
+            if place.key.role == known.effect_role
+        ]
+        accepted.sort(key=lambda it: it.point.at)
+        for attempt in accepted[-MOST_GRACEFUL:] if always or self._hands_back else ():
+            if (made := batch.reach(attempt)).reached:
+                batch.revoke(made)
+            if made.before is not None and made.run.passage.done():
+                made.before = None  # Its message had to go first.
+            if made.before is not None:
+                self.gracefully(made)
+            batch.keep_if_revoked(made)
 
     def _park(
         self, role: str | None, waiting: deque[Attempt], parked: list[Made], crashed: list[Made]

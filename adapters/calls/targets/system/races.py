@@ -2,7 +2,7 @@
 
 A revocation may have several messages of its own, and the run may come between them. A service may
 claim an approval in a store that is on no wire, between two of its messages. And a claim may lapse
-while its effect is on the way, or cover a whole batch. These are further trials of a point, and
+while its effect is on the way. These are further trials of a point, and
 count only if they fail.
 """
 
@@ -11,16 +11,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 
 from ace.adapters.calls.explore.target import Attempt, Point
 from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.company import is_workers, revoke_in_company
 from ace.adapters.calls.targets.system.steps import REVOKED
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
-from ace.schemas.errors import AceError
 
 SECONDS, FEWEST, MOST = 6, 16, 240
 """The trials that close in on a claim which no wire shows."""
@@ -50,10 +50,9 @@ class Races:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
 
-        steady = [it for it in accepted if self._is_workers(it.attempt.point)]
+        steady = [it for it in accepted if is_workers(self.batch, it.attempt.point)]
         for made in steady[-MOST_IN_COMPANY:]:
-            with suppress(AceError):  # What is held may keep the next run from being prepared.
-                self._in_company(made.attempt)
+            revoke_in_company(self.batch, made.attempt)
         if stall_ms := self.batch.stage.system.stall_ms:
             for made in plain:
                 if made.refused and self.batch.known.acts(
@@ -94,25 +93,6 @@ class Races:
             and place.key.role != known.effect_role
         )
         return not (point.optional or racy), point.at
-
-    def _is_workers(self, point: Point) -> bool:
-        place = self.batch.known.places[point]
-        return isinstance(place, Spot) and place.key.role == WORKERS and not point.optional
-
-    def _in_company(self, attempt: Attempt) -> None:
-        """While one run keeps the worker busy, three queue up, and may be taken as one batch."""
-        batch, stage, aim = self.batch, self.batch.stage, self.batch.known.places[attempt.point]
-        assert isinstance(aim, Spot)
-        with ExitStack() as held:
-            held.callback(batch.reach(attempt).run.let_go)
-            runs = [stage.prepare(it, stage.patience) for it in (None, aim, None)]
-            for run in runs:
-                stage.send_run(run)
-                wait(run.sent, stage.patience)
-        made = Made(attempt, run := runs[1])
-        if stage.until(lambda: run.held, stage.patience + stage.quiet + 3 * batch.known.lasts):
-            batch.await_revocation(made, batch.ask_to_revoke(made))
-        batch.keep_if_revoked(made)
 
     def _outlast(self, attempt: Attempt, seconds: float) -> None:
         """Stall that request, and revoke after each request of any worker, until that is accepted.

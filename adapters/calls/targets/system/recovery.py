@@ -28,6 +28,7 @@ class _Recovery(NamedTuple):
     """The revocation at the point of the fault."""
     stalls: bool
     status: int
+    repeats: bool
     request: Spot
     after: float
     """How long after the fault that request came."""
@@ -41,10 +42,12 @@ class Recoveries:
             for it in attempts
             if it.fault.name == "revoke" and isinstance(batch.known.places[it.point], Spot)
         }
+        self._exhausted = set[int]()
         self._tried = set[_Kind]()
 
     def revoke_so_far(self) -> None:
         """At the requests that have been seen. Their waits then overlap with the sweep's."""
+        self._exhaust_retries(self._faulted())
         self._revoke(self._faulted())
 
     def revoke_all(self) -> None:
@@ -52,6 +55,7 @@ class Recoveries:
         for point, attempt in () if faulted else self._revocations.items():
             if self._is_single or known.acts(known.places[point]):
                 faulted += _faults_at(batch, attempt)
+        faulted += self._exhaust_retries(faulted)
         last_fault = max((it.faulted_at for it in faulted), default=0)
         for due in (0, last_fault + LATE_SECONDS):
             batch.stage.until(lambda: False, due - time.monotonic(), 0.005)
@@ -60,6 +64,21 @@ class Recoveries:
 
     def _faulted(self) -> list[Made]:
         return [it for it in self._batch.made if it.attempt.fault.name in ("cut", "stall")]
+
+    def _exhaust_retries(self, faulted: Sequence[Made]) -> list[Made]:
+        """Where the effect's request was sent again, it fails again, until the worker gives up."""
+        batch, known, outages = self._batch, self._batch.known, []
+        for made in faulted:
+            place = known.places[made.attempt.point]
+            is_new = made.attempt.fault.name == "cut" and made.status not in self._exhausted
+            if not (is_new and isinstance(place, Spot) and known.acts(place)):
+                continue
+            if made.run.visits[place.key] > known.run.visits[place.key]:
+                self._exhausted.add(made.status)
+                outage = batch.make(made.attempt, partial(batch.outage, status=made.status))
+                outage.only_if_failed = True
+                outages.append(outage)
+        return outages
 
     def _revoke(self, faulted: Sequence[Made]) -> int:
         """Returns how many revocations were accepted."""
@@ -108,16 +127,16 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
     has_ids = any(not it.key.guessed for it in spots if it.key.role == place.key.role)
     later = [it for it in later if not (has_ids and it.key.guessed)]
     may_retry = place.key.way == "request" and not stalls
-    handled = known.acts(place)
+    handled, repeats = known.acts(place), made.run.outage is not None
     for spot in later:
         unusual = spot.visit == 1 and not known.run.visits[spot.key]
         if known.acts(spot):
-            telling, may_retry = may_retry and handled, False
+            telling, handled = may_retry and handled, False
         else:
             telling = unusual or (spot == later[0] and not stalls)
         handled |= unusual
         if telling:
-            yield _Recovery(attempt, stalls, made.status, spot, spots[spot] - spots[place])
+            yield _Recovery(attempt, stalls, made.status, repeats, spot, spots[spot] - spots[place])
 
 
 def _revoked(batch: Batch, recovery: _Recovery) -> bool:
@@ -130,7 +149,7 @@ def _revoked(batch: Batch, recovery: _Recovery) -> bool:
             if not stage.until(lambda: run.split, stall):
                 run.passage.set_result(True)
         else:
-            batch.sever(made, recovery.status)
+            (batch.outage if recovery.repeats else batch.sever)(made, recovery.status)
             stage.until(lambda: run.split, min(1.5 * recovery.after, LATE_SECONDS))
         if stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience) and run.split:
             batch.revoke(made)

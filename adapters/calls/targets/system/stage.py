@@ -223,9 +223,10 @@ class Stage:
                 await asyncio.shield(asyncio.wrap_future(brake))
             revokes = run.revoking and message.way == "request" and link.role != WORKERS
             run.revocation += [spot.key] * revokes
-            if run.is_out(spot) or (revokes and len(run.revocation) == run.lose_at):
+            is_out = run.is_out(spot) and spot != run.pause_at
+            if is_out or (revokes and len(run.revocation) == run.lose_at):
                 run.happenings.append(seen.model_copy(update={"kind": "lost"}))
-                run.active_at = time.monotonic()
+                run.active_at, link.last_words = time.monotonic(), run.last_words
                 return False
             if spot == run.pause_at or (revokes and len(run.revocation) == run.split_at):
                 run.happenings.append(seen.model_copy(update={"held": True}))

@@ -10,6 +10,7 @@ from typing import Self
 
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
 from ace.adapters.calls.targets.system.batch import Batch, Known, Made, Stopped
+from ace.adapters.calls.targets.system.company import cut_in_company, is_workers
 from ace.adapters.calls.targets.system.crashes import Crashes
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
@@ -151,8 +152,11 @@ class SystemTarget:
         for attempt in filter(has_acted, of("crash")):
             batch.make(attempt, crashes.gracefully).only_if_failed = True
         yield from crashes.inject(of("crash", "revoke_crash"))
+        crashes.revoke_gracefully(always=len(attempts) == 1)
         for attempt in filter(has_acted, of("cut")):
             batch.make(attempt, batch.outage).only_if_failed = True
+            for status in (0, *batch.errors_at(attempt)) * is_workers(batch, attempt.point):
+                cut_in_company(batch, attempt, status)
         for attempt in of("cut"):
             for status in batch.errors_at(attempt):
                 batch.make(attempt, partial(batch.sever, status=status)).only_if_failed = True
