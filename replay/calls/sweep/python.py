@@ -123,6 +123,10 @@ WORDING = Wording(
             "a write that a revoked run leaves uncommitted and a later run on that instance"
             " commits, since each trial has a new instance"
         ),
+        "put_off": (
+            "an effect that a revocation puts off for more than 2 s, in a library's scheduler or in"
+            " another process"
+        ),
         "shared_count": (
             "an effect that a revocation sets off after that trial's watch, if it comes just when a"
             " later run would have had its own: effects() does not count each instance apart"

@@ -7,6 +7,7 @@ such an effect shows as one that a later run should not have had.
 
 import time
 from dataclasses import dataclass, field, replace
+from math import inf
 from statistics import median
 from typing import NamedTuple
 
@@ -14,8 +15,8 @@ from ace.adapters.calls.explore.explorer import LONG_WATCH
 from ace.adapters.calls.explore.target import Attempt, Trial
 from ace.adapters.calls.targets.python.run import Run
 
-PROOFS = 2
-"""So many later runs must leave the first instance's count alone, for counts to be apart."""
+MOST_FOR_CONTROL = 64
+"""Instances that are kept for a later run, which may flush what they left in a shared buffer."""
 MOST_STRAYS = 2
 """The trials before so many odd effects are made again."""
 TOO_SOON, NOISE = 0.7, 0.02
@@ -44,7 +45,8 @@ class _Seen(NamedTuple):
 class Aftermath:
     late: list[tuple[Attempt, Trial]] = field(default_factory=list)
     """The trials whose own count has risen."""
-    _proofs: list[bool] = field(default_factory=list)
+    _proofs: dict[bool, bool] = field(default_factory=dict)
+    """Whether later runs, with an effect and without, left the first instance's count alone."""
     _kept: list[_Kept] = field(default_factory=list)
     _asked: list[_Kept] = field(default_factory=list)
     _open: dict[Attempt, float] = field(default_factory=dict)
@@ -55,27 +57,29 @@ class Aftermath:
     @property
     def apart(self) -> bool:
         """Each instance counts only its own effects, and still can once others have been made."""
-        return len(self._proofs) >= PROOFS and all(self._proofs)
+        return len(self._proofs) == 2 and all(self._proofs.values())
 
     def left(self) -> float:
         """How long it is until no trial is expected to act any more."""
         return max([0, *(due - time.monotonic() for due in self._open.values())])
 
-    def due(self, within: float) -> list[object]:
+    def due(self, within: float, *, is_control: bool) -> list[object]:
         """The instances for the next run to count again, if that lasts so long."""
-        self._asked = [it for it in self._kept if it.due <= time.monotonic() + within]
+        end = time.monotonic() + within
+        self._asked = [it for it in self._kept if it.due <= end or (is_control and it.due == inf)]
         return [it.instance for it in self._asked]
 
     def note(self, run: Run, instance: object, attempt: Attempt | None) -> None:
         for kept, count in zip(self._asked, run.recounts if run.span else (), strict=False):
             if not kept.made:
-                self._proofs.append(count == kept.counted)
+                acted = bool(run.effects)
+                self._proofs[acted] = self._proofs.get(acted, True) and count == kept.counted
             elif count is not None and count > kept.counted:
                 made, trial = kept.made
                 self.late.append(
                     (made, replace(trial, after=(trial.after or 0) + count - kept.counted))
                 )
-            if kept.made or len(self._proofs) >= PROOFS:
+            if kept.made or len(self._proofs) == 2 or not all(self._proofs.values()):
                 self._kept = [it for it in self._kept if it is not kept]
         self._asked = []
         if not run.span:
@@ -90,10 +94,14 @@ class Aftermath:
             self._last = last
         trial = run.trial
         stopped = trial.before == trial.after and len(run.effects) < run.plan.effects
+        # An instance that holds a file or a connection could be in the next run's way.
+        can_keep = self.apart and run.app.in_memory and len(self._kept) < MOST_FOR_CONTROL
         if attempt and attempt.watch and stopped and not attempt.alone:
             self._open[attempt] = due = time.monotonic() + max(LONG_WATCH, attempt.watch)
             if self.apart:
                 self._kept.append(_Kept(instance, last, due, (attempt, trial)))
+        elif attempt and stopped and can_keep and trial.before is not None and not attempt.alone:
+            self._kept.append(_Kept(instance, last, inf, (attempt, trial)))
 
     def suspects(self, expected: int) -> tuple[list[Attempt], bool]:
         """The trials before the oddest effects, and whether some run had more than it should."""

@@ -68,6 +68,10 @@ class Application:
         """A revocation could come from another process or thread, and so within a step."""
         self.reachable = True
         """Another process could learn of a run."""
+        self.in_memory = False
+        """No method goes through a database, a file or a socket."""
+        self.counts_rows = False
+        """An accepted `revoke` returns a number above 0, so 0 says that it changed nothing."""
         self.seconds: dict[str, float] = {}
         """How long each method takes when nothing is in its way."""
         self.patience = PATIENCE

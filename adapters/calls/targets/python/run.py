@@ -180,7 +180,9 @@ class Run:
         self.posted = bool(self.loop and not home and self.loop.has_posted(call))
         if call.error and (plan.method == "revoke" or plan.listens):
             return Trial(error=self.app.raised(plan.method, call.error).error)
-        if plan.method == "run" or call.value is False:
+        number = call.value if type(call.value) is int and plan.method == "revoke" else None
+        self.app.counts_rows |= bool(number and number > 0 and stop == Stop(BEGIN))
+        if plan.method == "run" or call.value is False or (number == 0 and self.app.counts_rows):
             return Trial(refused=plan.method == "revoke")
         waited, before = self._counts.count(), len(self.effects)
         if stop.offset:

@@ -74,7 +74,7 @@ class ClassTarget:
             yield
 
     def _run(self, plan: Plan, attempt: Attempt | None = None) -> Run:
-        due = self._aftermath.due(0 if plan.stop else plan.watch)
+        due = self._aftermath.due(0 if plan.stop else plan.watch, is_control=not plan.stop)
         run = Run(self.app, replace(plan, earlier=due))
         self._aftermath.note(run, run.observe(), attempt)
         self._may_stray |= len(run.effects) < plan.effects and run.trial.before is None
@@ -94,6 +94,7 @@ class ClassTarget:
         if (self._learn_from(run) and app.is_async) or strayed:
             run = self._run(plan)
         app.reachable = run.watch.reachable
+        app.in_memory = not (run.watch.outside or self._revoke_leaves)
         if not (run.blind or self._revoke_leaves):  # The kernel then shows what a call waits for.
             app.patience = POLL
         self._edges.update(run.watch.edges or ())
@@ -125,6 +126,7 @@ class ClassTarget:
         doubts = {
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
             "later_commit": app.revokes and "run" in run.watch.outside,
+            "put_off": app.revokes and run.blind,
             "shared_count": app.revokes and run.blind and outside and not self._aftermath.apart,
         }
         limits = [Unseen(code=code) for code, holds in doubts.items() if holds]

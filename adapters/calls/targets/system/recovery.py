@@ -117,7 +117,7 @@ def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
 
 def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
     """The first that followed the fault, each of a kind that an undisturbed run lacks, and the
-    request for the effect, if it is sent again or comes after such a one."""
+    request for the effect, if it follows such a one or is the first or the last retry."""
     known, spots = batch.known, made.run.spots.copy()
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
     if not isinstance(place, Spot) or place not in spots or place.key.role != known.effect_role:
@@ -128,13 +128,14 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
     later = [it for it in later if not (has_ids and it.key.guessed)]
     may_retry = place.key.way == "request" and not stalls
     handled, repeats = known.acts(place), made.run.outage is not None
+    last_retry = [it for it in later if known.acts(it) and known.acts(place)][-1:]
     for spot in later:
         unusual = spot.visit == 1 and not known.run.visits[spot.key]
         if known.acts(spot):
-            telling, handled = may_retry and handled, False
+            telling, handled = may_retry and (handled or spot in last_retry), False
         else:
             telling = unusual or (spot == later[0] and not stalls)
-        handled |= unusual
+            handled |= unusual
         if telling:
             yield _Recovery(attempt, stalls, made.status, repeats, spot, spots[spot] - spots[place])
 
