@@ -107,7 +107,7 @@ class Stepper:
             yield
         finally:
             for kind, acquire in acquires.items():
-                kind.acquire = acquire  # type: ignore[method-assign,assignment]
+                kind.acquire = acquire  # type: ignore[method-assign]
             del loop.time, loop.call_soon, loop.call_at, loop.call_soon_threadsafe
             loop._thread_id = owner
             loop.set_exception_handler(handler)

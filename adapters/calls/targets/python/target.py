@@ -7,14 +7,14 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import takewhile
 
-from ace.adapters.calls.explore.explorer import LONG_WATCH, MARGIN, Explored, Tried
+from ace.adapters.calls.explore.explorer import LONG_WATCH, MARGIN, Explored
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
 from ace.adapters.calls.explore.timing import RESOLUTION
 from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.aftermath import Aftermath
 from ace.adapters.calls.targets.python.application import Application
+from ace.adapters.calls.targets.python.checks import Checks, is_stopped
 from ace.adapters.calls.targets.python.children import adopting, children
 from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Stop, Visit
 from ace.adapters.calls.targets.python.loop import aside, current_loop
@@ -29,7 +29,7 @@ from ace.schemas.errors import AceError
 _METHODS = {"revoke": "revoke", "twice": "run"}
 NEAR_STEPS, STEP_TRIES = 4, 4
 """So many points before the effect are tried so often, where steps may be numbered otherwise."""
-MOST_MIDWAY, MOST_LINES = 12, 30
+MOST_MIDWAY = 12
 _one_at_a_time = threading.RLock()
 
 
@@ -212,7 +212,7 @@ class ClassTarget:
     def _with_revoke_held(self, plan: Plan, attempt: Attempt, plain: Trial) -> Run | None:
         """A run that fails if `revoke` begins before it and ends only at this point."""
         app, point = self.app, attempt.point
-        telling = plain.refused or self._stopped(plain)
+        telling = plain.refused or is_stopped(plain, self._effects)
         if self._has_failed or not telling or not 0 < point.at < self._first_effect:
             return None
         last = self._midway_at.setdefault(plain.refused, attempt)
@@ -276,74 +276,11 @@ class ClassTarget:
             return self._run(replace(plan, stop=Stop(run.deferred), home=True), attempt)
         return run
 
-    # The check
-
     def explained(self, explored: Explored) -> Explored:
-        """Add to each lost revocation the line of the check that it came too late for.
-
-        That is where a run leaves the control's path, if it is revoked just early enough.
-        """
-        safe: Attempt | None = None
-        check: Spot | None = None
-        guarded = 0
-        for case in (case for case in explored.tried if case.fault.withdraws):
-            if case.failed and "midway" not in case.trials[0][1].evidence:
-                attempt, trial = case.trials[0]
-                if attempt.offset and (earlier := self._last_safe(case)):
-                    safe = earlier
-                if safe:
-                    check, safe = self._check(safe), None
-                if (trial.before or 0) > guarded:  # That effect may have a check of its own.
-                    check = self._check_within_steps(attempt) or check
-                guarded = trial.before or 0
-                count = {name: it for name, it in trial.evidence.items() if name == "forbidden"}
-                evidence = self._evidence(attempt, check) | count
-                case.trials = [(attempt, replace(trial, evidence=evidence))]
-            elif stopped := [it for it in case.trials if self._stopped(it[1])]:
-                safe, guarded = stopped[-1][0], stopped[-1][1].before or 0
-        return explored
-
-    def _stopped(self, trial: Trial) -> bool:
-        return trial.before is not None and trial.before == trial.after != self._effects
-
-    def _last_safe(self, case: Tried) -> Attempt | None:
-        attempt, found = case.trials[0][0], None
-        low, high = 0.0, attempt.offset or 0
-        while high - low > RESOLUTION:
-            middle = replace(attempt, offset=(low + high) / 2)
-            if self._stopped(self._trial(self._plan(middle)).trial):
-                low, found = middle.offset or 0, middle
-            else:
-                high = middle.offset or 0
-        return found
-
-    def _check(self, safe: Attempt) -> Spot | None:
-        for part in (1, 1, 0.75, 0.5) if safe.offset else (1,):
-            sooner = replace(safe, offset=safe.offset and safe.offset * part)
-            run = self._trial(replace(self._plan(sooner), traces=True))
-            if self._stopped(run.trial):
-                return self._turn(run)
-        return None
-
-    def _check_within_steps(self, attempt: Attempt) -> Spot | None:
-        """No point lies between an effect and a check in the same step, so lines are tried."""
-        app, plan = self.app, Plan(effects=self._effects, traces=True)
-        if app.splits_steps or not app.is_async or attempt.watch:
-            return None
-        app.splits_steps = True
-        try:
-            visits = (it.id for it in self._run(plan).gate.visits)
-            earlier = list(takewhile(attempt.point.id.__ne__, visits))[-MOST_LINES:]
-            runs = (self._run(replace(plan, stop=Stop(it))) for it in reversed(earlier))
-            return next((self._turn(it) for it in runs if self._stopped(it.trial)), None)
-        finally:
-            app.splits_steps = False
-
-    def _turn(self, run: Run) -> Spot | None:
-        known = {spot for spot, _ in self._edges} - self.app.serving
-        taken = list(run.watch.edges or ())[run.edges_before :]
-        turn = next((it[0] for it in taken if it not in self._edges and it[0] in known), None)
-        return None if not turn or turn.is_head else turn
+        checks = Checks(
+            self.app, self._effects, self._edges, self._plan, self._trial, self._evidence
+        )
+        return checks.explained(explored)
 
     def _evidence(self, attempt: Attempt, check: Spot | None = None) -> JsonObject:
         visit: Visit = self._stretches[attempt.point].visit
