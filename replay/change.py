@@ -27,6 +27,7 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 FAILED_CONTROL = "about the sweep as a whole"
+_OTHER_EFFECT = "a side effect now follows the revocation that did not before, at any point"
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
@@ -66,7 +67,7 @@ class CaseChange:
     known: bool = False
     """It newly fails in a sweep, with the statement, check or next call of a like failure."""
     other_effect: bool = False
-    """It fails in both sweeps, but what it lets through is now another of the run's effects."""
+    """It lets a side effect through that no point of the earlier sweep did."""
     more_effects: tuple[int, int] | None = None
     """It fails in both sweeps, and its forbidden effects have risen from one to the other."""
 
@@ -101,11 +102,11 @@ class CaseChange:
 
     @property
     def gained(self) -> list[Finding]:
-        return _beyond(self.after, None if self.other_effect else self.before)
+        return _beyond(self.after, self.before)
 
     @property
     def lost(self) -> list[Finding]:
-        return _beyond(self.before, None if self.other_effect else self.after)
+        return _beyond(self.before, self.after)
 
     @property
     def came_into_scope(self) -> bool:
@@ -130,7 +131,12 @@ class CaseChange:
             return "change"
         if self._passes_untested and not self.untested:
             return "change"  # A fix may rightly refuse the revocation as too late.
-        if (self.gained and not after.accepted) or self._passes_untested or self.more_effects:
+        if (
+            self.other_effect
+            or (self.gained and not after.accepted)
+            or self._passes_untested
+            or self.more_effects
+        ):
             return "regression"
         if before is None or before.verdict is None:
             return "change" if after.accepted else "regression"
@@ -213,6 +219,7 @@ class CaseChange:
         more = [self.more_effects] if self.more_effects else []
         return [
             *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
+            *[_OTHER_EFFECT] * self.other_effect,
             *(f"{'as before' if self.known else 'new'}: {finding}" for finding in self.gained),
             *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
             *[_UNPROVOKED] * (self.unprovoked and self._passes_untested),

@@ -15,7 +15,7 @@ from ace.replay.change import (
     result_of,
     surplus,
 )
-from ace.replay.versions import ambiguous_ids, is_same_code, races_same_effect, without_renumbered
+from ace.replay.versions import ambiguous_ids, is_same_code, newly_forbidden, without_renumbered
 from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
@@ -96,7 +96,13 @@ class Diff:
 
 
 def _dropped(before: Outcome, after: Outcome) -> list[str]:
-    return [it for it in before.evidence if after.evidence and it not in after.evidence]
+    """A fix takes the effects of only those calls away that failed."""
+    dropped = [it for it in before.evidence if after.evidence and it not in after.evidence]
+    lost = before.calls_with_effects - after.calls_with_effects
+    if not dropped and after.evidence and lost > sum(not it.accepted for it in before.cases):
+        same_calls = {it.id for it in before.cases} <= {it.id for it in after.cases}
+        return ["effects for some calls that passed and had them"] * same_calls
+    return dropped
 
 
 def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
@@ -126,25 +132,25 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
 
     failed = [it for it in before.cases if it.findings]
     no_wider = same_code and not _is_wider(before, after)
-    no_wider &= (after.usual_effects or 0) <= (before.usual_effects or 0)
+    told_apart = bool(before.effect_lines and after.effect_lines)
+    no_wider &= told_apart or (after.usual_effects or 0) <= (before.usual_effects or 0)
+    other_effects = newly_forbidden(before, after) if same_code else set()
     most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
-        if not no_wider or after.forbidden.get(case_id, 0) > most_forbidden:
+        if (
+            not no_wider
+            or case_id in other_effects
+            or after.forbidden.get(case_id, 0) > most_forbidden
+        ):
             return False
         if case_id in old and not (old[case_id].accepted and before.extent == after.extent):
             return False
         anchors = _anchors(after, case_id)
         return any(
-            anchors & _anchors(before, it.id)
-            and result_of(it) == result_of(new[case_id])
-            and races_same_effect(before, it.id, after, case_id)
+            anchors & _anchors(before, it.id) and result_of(it) == result_of(new[case_id])
             for it in failed
         )
-
-    def other_effect(case_id: str) -> bool:
-        both = case_id in old and case_id in new and before.extent == after.extent == "whole"
-        return both and same_code and not races_same_effect(before, case_id, after, case_id)
 
     def unprovoked(case_id: str) -> bool:
         if not (abouts and case_id in abouts and case_id in old):
@@ -177,14 +183,14 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
             unprovoked=unprovoked(case_id),
-            other_effect=other_effect(case_id),
+            other_effect=case_id in other_effects,
             known=known(case_id),
             more_effects=more_effects(case_id),
         )
         for case_id in new | old
         if result_of(old.get(case_id)) != result_of(new.get(case_id))
         or more_effects(case_id)
-        or other_effect(case_id)
+        or case_id in other_effects
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from itertools import chain, product
 
 from ace.replay.change import result_of
@@ -48,20 +49,34 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
     """Such points with the same result have not changed. Failures at the same statement are paired
     first, so that those which are left name what was added."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    unpaired = newly_forbidden(before, after)
     for (earlier, later), strict in product(renumbered_ids(old, new), (True, False)):
         for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
             if one not in old or result_of(old[one]) != result_of(new.get(other)):
                 continue
             moved = before.statements.get(one) != after.statements.get(other)
-            if not (strict and moved) and races_same_effect(before, one, after, other):
+            if not (strict and moved) and other not in unpaired:
                 del old[one], new[other]
     return old, new
 
 
-def races_same_effect(before: Outcome, one: str, after: Outcome, other: str) -> bool:
-    """True also where that is unknown."""
-    was, now = before.allowed.get(one), after.allowed.get(other)
-    return was is None or now is None or was == now
+def newly_forbidden(before: Outcome, after: Outcome) -> set[str]:
+    """The later points that let an effect through which no earlier point did.
+
+    An effect whose line is new may be an old one that was edited. It counts only if all the effects
+    that got through earlier are still there.
+    """
+    leaked = [set(it) for effects in before.forbidden_lines.values() for it in effects]
+    known, present = ({*chain(*side.effect_lines)} for side in (before, after))
+    none_edited = all(it & present for it in leaked)
+
+    def is_new(lines: Sequence[str]) -> bool:
+        was_forbidden = any(it.intersection(lines) for it in leaked)
+        return not was_forbidden and (none_edited or not known.isdisjoint(lines))
+
+    comparable = leaked and before.extent == "whole"
+    effects = after.forbidden_lines.items() if comparable else ()
+    return {case_id for case_id, forbidden in effects if any(map(is_new, filter(None, forbidden)))}
 
 
 def ambiguous_ids(before: Outcome, after: Outcome) -> set[str]:

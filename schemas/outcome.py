@@ -142,8 +142,10 @@ class Outcome:
     """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
-    allowed: Mapping[str, int] = field(default_factory=dict)
-    """By the same ids: how many came first and were not, which tells the effect that is raced."""
+    effect_lines: Sequence[Sequence[str]] = ()
+    """For each effect of a sweep's undisturbed run: digests of the lines that cause it."""
+    forbidden_lines: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
+    """By the id of a failing point: those of them that follow the revocation."""
     has_like_points: bool = False
     """It is a sweep of one point, and others differ from that only by their number."""
     usual_effects: int | None = None
@@ -152,6 +154,7 @@ class Outcome:
     """By the id of a call: the time of its last forbidden effect, in nanoseconds."""
     effects_until: str | None = None
     """How far a check's record of effects reaches, in nanoseconds."""
+    calls_with_effects: int = 0
     evidence: Sequence[str] = ()
     """The kinds of record that a check has read, such as `effects`."""
     provoked_by: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -107,6 +107,7 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
             evidence=sorted({*details["read"], *vouched}),
             late_effects=dict(_late_effects(report["cases"])),
             effects_until=details["effects_until"],
+            calls_with_effects=details["joined"].get("effects", 0),
             provoked_by=PROVOKED_BY,
         )
     extra = {"open": details["open"]}

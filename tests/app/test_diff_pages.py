@@ -162,6 +162,11 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     stopped = ["0Z,approved,c0", "1Z,revoked,c0"]
     result = check([*stopped, "2Z,approved,c1", "5Z,revoked,c1"], ["3Z,committed,c1"])
     assert "not tested  A revoked call has no side effect" in result.out
+    decided = ["0Z,approved,c0", "2Z,approved,c1", "3Z,revoked,c1", "7Z,approved,c2"]
+    effects = ["1Z,committed,c0", "4Z,committed,c1", "8Z,committed,c2"]
+    check(decided, effects, "--name", "whole")
+    assert "1 not judged again" in check(decided, effects[2:], "--baseline", "whole").out
+    assert "1 fixed" in check(decided, effects[::2], "--baseline", "whole").out
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
     assert check(*twice, "--name", "twice").code == 1
     result = check(twice[0], twice[1][:1], "--baseline", "twice")
@@ -203,7 +208,11 @@ class Payout:
 
 def sweep_steps(ace, steps, *options):
     """Every wait goes through one helper, so the points differ only by their number."""
-    lines = {"check": "if not self.approved: return", "pay": "self.pay()"}
+    lines = {
+        "check": "if not self.approved: return",
+        "pay": "self.pay()",
+        "tip": "self.paid = self.paid + 1",
+    }
     body = (lines.get(it, f"await rpc({it!r})") for it in steps.split())
     (ace.cwd / "app.py").write_text(HELPED + "".join(f"        {line}\n" for line in body))
     return ace("sweep", "app.py:Payout", *options, env={"PYTHONDONTWRITEBYTECODE": "1"})
@@ -214,6 +223,23 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
     result = sweep_steps(ace, "fraud quote check pay check fee pay", "--baseline", "before")
     assert result.code == 1
     assert "(`await rpc('fee')`), after the check at app.py:24" in result.out
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "code"),
+    [
+        ("check quote tip pay", "check tip quote pay", 0),
+        ("check quote pay", "check tip quote pay", 0),
+        ("check tip quote pay", "check quote pay", 0),
+        ("check quote pay", "check quote tip", 0),
+        ("check tip quote pay", "check pay quote tip", 1),
+        ("check quote tip check pay", "check quote pay check tip", 1),
+        ("check quote pay", "check pay quote tip", 1),
+    ],
+)
+def test_effects_are_told_apart_by_their_lines(ace, before, after, code):
+    sweep_steps(ace, before, "--name", "before")
+    assert sweep_steps(ace, after, "--baseline", "before").code == code
 
 
 def test_a_regression_names_the_wait_that_was_added(ace):

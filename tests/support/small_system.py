@@ -192,6 +192,14 @@ def reopens(order):
         under_way.discard(order)
 
 
+def releases(order):
+    """A run that is refused releases the claim of the one that is under way."""
+    if claim(order):
+        pay(order)
+    else:
+        post("STORE_URL", f"/change/{order}/paying/approved")
+
+
 def hands_back(order):
     if claim(order):
         under_way.add(order)

@@ -96,11 +96,10 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         sequels=_statements(failures, "then"),
         failing_lines=len({line for it in failures.values() for line in it.get("lines", ())}),
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
-        allowed={
-            name: it["effects"] - it["forbidden"]
-            for name, it in failures.items()
-            if "forbidden" in it
-        },
+        effect_lines=next(
+            (it["effect_lines"] for it in failures.values() if "effect_lines" in it), []
+        ),
+        forbidden_lines={name: it.get("forbidden_lines", []) for name, it in failures.items()},
         has_like_points=any(it["code"] == "like_points" for it in report["not_assessed"]),
         redrawn=tuple(kinds) if whole and assessed else (),
         extent="selection" if report["details"].get("only") else "whole",

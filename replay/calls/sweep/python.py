@@ -19,9 +19,13 @@ def _place(details: JsonObject, name: str) -> Place | None:
 
 
 def _told(details: JsonObject) -> JsonObject:
-    told = {"moment": details.get("moment")}
+    told: JsonObject = {"moment": details.get("moment")}
     if isinstance(forbidden := details.get("forbidden"), int):
         told["forbidden"] = forbidden
+    told |= {name: True for name in ("third", "waited") if details.get(name)}
+    for name in ("effect_lines", "forbidden_lines"):
+        if isinstance(effects := details.get(name), list):
+            told[name] = [[str(line) for line in it] for it in effects if isinstance(it, list)]
     if isinstance(lines := details.get("lines"), list):
         told["lines"] = [str(it) for it in lines]
     for name in ("place", "check", "then", "midway"):
@@ -50,6 +54,9 @@ def _lost(values: JsonObject) -> str:
             f"{text}; revoke() had begun before the run, and waited at {_line(midway)} until then"
         )
     check = values.get("check")
+    if values.get("waited"):
+        text += ", where revoke() was called and had to wait while the run went on"
+        check = None if check == values["place"] else check
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
     return f"{text}, after the check at {_line(check)}" if check else text
@@ -58,7 +65,8 @@ def _lost(values: JsonObject) -> str:
 def _twice(values: JsonObject) -> str:
     counts = f"{values['effects']} times in place of {values['control']}"
     text = f"one approval was used twice: {values['effect']} happened {counts}"
-    return f"{text}, when a second run came {_when(values)}"
+    runs = "a second and a third run" if values.get("third") else "a second run"
+    return f"{text}, when {runs} came {_when(values)}"
 
 
 def _failed(values: JsonObject) -> str:

@@ -103,6 +103,8 @@ def _told(details: JsonObject) -> JsonObject:
         told |= {"error": fault, "again": runs[1] if runs[1:] else None}
     elif runs[1:] and (told["lost"] or told["terminate"] or only_revoked):
         told["again"] = runs[1]
+    elif runs[2:] and not fault and "crash" not in kinds:
+        told["again"] = runs[2]
     elif "revoke" not in kinds and holds[1:]:
         told |= {"held": holds[0], "second": holds[1]}
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:

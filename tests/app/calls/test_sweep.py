@@ -464,53 +464,6 @@ def test_a_cache_that_stores_a_value_after_it_was_cleared_is_found(sweep, decora
     assert sweep(Cached).outcome.exit_code == 1
 
 
-@pytest.mark.parametrize("checks_inside", [False, True], ids=["bug", "fix"])
-def test_a_semaphore_that_is_free_may_be_taken_in_another_run(sweep, checks_inside):
-    class Payout:
-        def __init__(self):
-            self.approved, self.paid, self.slots = True, 0, asyncio.Semaphore(2)
-
-        def revoke(self):
-            self.approved = False
-
-        def effects(self):
-            return self.paid
-
-        async def run(self):
-            if self.approved:
-                async with self.slots:
-                    self.paid += self.approved or not checks_inside
-
-    acquire = asyncio.Semaphore.acquire
-    assert sweep(Payout).outcome.exit_code == (not checks_inside)
-    assert asyncio.Semaphore.acquire is acquire
-
-
-@pytest.mark.parametrize("takes_back", [False, True], ids=["bug", "fix"])
-def test_a_later_run_may_flush_what_a_revoked_one_left_in_a_buffer(sweep, takes_back):
-    buffer, sent = [], []
-
-    class Payout:
-        approved = True
-
-        def revoke(self):
-            self.approved = False
-
-        def effects(self):
-            return sent.count(self)
-
-        async def run(self):
-            buffer.append(self)
-            await asyncio.sleep(0)
-            if self.approved:
-                sent.extend(buffer)
-                buffer.clear()
-            elif takes_back:
-                buffer.remove(self)
-
-    assert sweep(Payout).outcome.exit_code == (not takes_back)
-
-
 @pytest.mark.parametrize(("accepted", "code"), [(1, 0), (0, 1)], ids=["rows", "exit status"])
 def test_zero_is_too_late_only_from_a_revoke_that_counts_rows(sweep, accepted, code):
     class Payout:

@@ -93,6 +93,28 @@ def test_a_revoke_that_waits_with_the_lock_is_not_accused(sweep):
     assert sweep(Payout).outcome.exit_code == 0
 
 
+def test_a_revoke_that_had_to_wait_does_not_blame_a_fresh_check(sweep):
+    class Payout:
+        def __init__(self):
+            self.lock, self.approved, self.paid = threading.Lock(), True, 0
+
+        def revoke(self):
+            self.lock.acquire(timeout=0.1)
+            self.approved = False
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            self.lock.acquire(timeout=0.01)
+            if self.approved:
+                time.sleep(0.3)
+                self.paid += 1
+
+    text = said(sweep(Payout))
+    assert "had to wait while the run went on" in text and "the check itself" not in text
+
+
 def test_a_session_that_the_run_shares_is_not_raced(sweep):
     class Session:
         pending = stored = "approved"

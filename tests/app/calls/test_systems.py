@@ -259,6 +259,7 @@ def test_no_process_outlives_ace(ace, ending):
     ("design", "changes", "expected"),
     [
         ("exits", {}, set()),
+        ("releases", {}, {("twice", TWICE), ("cut", TWICE), ("crash", TWICE)}),
         ("retries_later", {}, {("cut", TWICE)}),
         ("notes_later", {}, {("cut", TWICE)}),
         ("undoes", OWN_COUNT | {"[backends]": "once = false\n[backends]"}, {("revoke", LOST)}),

@@ -1,4 +1,4 @@
-"""Finding the line of the check that a lost revocation came too late for."""
+"""Finding the check that a lost revocation came too late for, and what it let through."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,12 +9,13 @@ from ace.adapters.calls.explore.target import Attempt, Trial
 from ace.adapters.calls.explore.timing import RESOLUTION
 from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.application import Application
+from ace.adapters.calls.targets.python.causes import marks
 from ace.adapters.calls.targets.python.gate import Stop
 from ace.adapters.calls.targets.python.places import Spot
 from ace.adapters.calls.targets.python.run import Plan, Run
 from ace.schemas.canonical import JsonObject
 
-MOST_LINES = 30
+MOST_LINES, MOST_EXPLAINED = 30, 50
 
 
 def is_stopped(trial: Trial, effects: int) -> bool:
@@ -46,12 +47,29 @@ class Checks:
                 if (trial.before or 0) > guarded:  # That effect may have a check of its own.
                     check = self._check_within_steps(attempt) or check
                 guarded = trial.before or 0
-                count = {name: it for name, it in trial.evidence.items() if name == "forbidden"}
-                evidence = self.evidence(attempt, check) | count
+                kept = {k: it for k, it in trial.evidence.items() if k in ("forbidden", "waited")}
+                evidence = self.evidence(attempt, check) | kept
                 case.trials = [(attempt, replace(trial, evidence=evidence))]
             elif stopped := [it for it in case.trials if is_stopped(it[1], self.effects)]:
                 safe, guarded = stopped[-1][0], stopped[-1][1].before or 0
+        self._add_effects([it for it in explored.tried if it.failed and it.fault.withdraws])
         return explored
+
+    def _add_effects(self, failed: list[Tried]) -> None:
+        """Only where ace steps all the work, and no time decides what happens."""
+        stepped = [it for it in failed if "forbidden" in it.trials[0][1].evidence]
+        if not stepped or stepped[0].trials[0][0].watch:
+            return
+        known = marks(self.trial(Plan(effects=self.effects, explains=True, traces=True)).causes)
+        for case in stepped[:MOST_EXPLAINED]:
+            attempt, trial = case.trials[0]
+            leaks = list(known.values())
+            if len(known) > 1:
+                run = self.trial(replace(self.plan(attempt), explains=True, traces=True))
+                late = run.causes[run.trial.before :] if run.trial.before is not None else []
+                leaks = [it for cause, it in known.items() if cause in late]
+            lines: JsonObject = {"effect_lines": list(known.values()), "forbidden_lines": leaks}
+            case.trials = [(attempt, replace(trial, evidence=trial.evidence | lines))]
 
     def _last_safe(self, case: Tried) -> Attempt | None:
         attempt, found = case.trials[0][0], None

@@ -8,6 +8,7 @@ from typing import Any
 from ace.adapters.calls.targets.python.application import Failed
 from ace.adapters.calls.targets.python.calls import Calls
 from ace.adapters.calls.targets.python.gate import POLL, Call
+from ace.adapters.calls.targets.python.places import Stack
 from ace.schemas.errors import AceError
 
 LOOKING = 0.05
@@ -20,6 +21,7 @@ class Counts:
         self.app, self.gate, self.calls = calls.app, calls.gate, calls
         self.effects: list[float] = []
         """When each was first counted. The count never falls here."""
+        self.causes: list[Stack] = []
         self._looks, self._looked = 0, 0.0
         self.start = self.last = self._read()[0]
         """As `effects` gave them."""
@@ -41,10 +43,14 @@ class Counts:
         """At a visit. A slow count would distort the times of a control."""
         cost = self.app.seconds.get("effects", 0)
         self._looks += 1
-        if self.gate.stop or cost < POLL / 3:
+        if self.gate.explains:
+            self._glance(0)
+        elif self.gate.stop or cost < POLL / 3:
             self._glance(0 if self._looks * max(cost, 2e-4) < LOOKING else max(POLL / 3, 2 * cost))
 
     def poll(self) -> None:
+        if self.gate.explains:  # It could be under way at a visit, which would then not count.
+            return
         self._glance(max(POLL, self.app.seconds.get("effects", 0)), at_visit=False)
 
     def _glance(self, pause: float, *, at_visit: bool = True) -> None:
@@ -60,6 +66,7 @@ class Counts:
         with self.gate.changed:
             more = min(count - self.start, MOST_EFFECTS) - len(self.effects)
             self.effects += [time.monotonic() - self.gate.began] * more
+            self.causes += [self.gate.last_spots] * more
 
     def _read(self) -> tuple[int, bool]:
         app, free = self.app, self.gate.home_is_free

@@ -115,6 +115,10 @@ class Gate:
         self.moves = 0
         self.home_at = BEGIN
         self.home_spots: Stack = ()
+        self.last_spots: Stack = ()
+        """Of the latest visit on any thread."""
+        self.explains = False
+        """Effects are counted at every line, to learn which one causes each."""
         self.loop: Pump | None = None
         self.splits_steps = splits_steps
         self.awaited: Call | None = None
@@ -163,7 +167,7 @@ class Gate:
         label = self._labels.get(spot) or self._labels.setdefault(spot, spot.label)
         name = f"{'before' if moment == 'line' else 'at'}:{label}"
         with self.changed:
-            self.moves += 1
+            self.moves, self.last_spots = self.moves + 1, spots
             self._counts[name] += 1
             number = self._counts[name]
             name = name if number == 1 else f"{name}:{number}"

@@ -23,6 +23,7 @@ from typing import Any
 from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.gate import ROLE, Call, Gate, State, Work
 from ace.adapters.calls.targets.python.places import Spot, Stack, awaiting
+from ace.adapters.calls.targets.python.semaphores import contended
 
 TICK = 5e-5
 """What one step takes on this clock, so that code which spins still sees time pass."""
@@ -100,14 +101,10 @@ class Stepper:
         # After a revocation, an exception that no one retrieves is a way of stopping.
         loop.set_exception_handler((lambda *_: None) if quiet else handler)
         asyncio.set_event_loop(loop)
-        acquires = {kind: kind.acquire for kind in (asyncio.Lock, asyncio.Semaphore)}
-        for kind, acquire in acquires.items():
-            kind.acquire = self._contended(acquire)  # type: ignore[method-assign]
         try:
-            yield
+            with contended(self.gate, self.own):
+                yield
         finally:
-            for kind, acquire in acquires.items():
-                kind.acquire = acquire  # type: ignore[method-assign]
             del loop.time, loop.call_soon, loop.call_at, loop.call_soon_threadsafe
             loop._thread_id = owner
             loop.set_exception_handler(handler)
@@ -124,18 +121,6 @@ class Stepper:
             sys.set_asyncgen_hooks(loop._asyncgen_firstiter_hook, loop._asyncgen_finalizer_hook)
             asyncio._set_running_loop(loop)
             yield
-
-    def _contended(self, acquire: Any) -> Any:
-        """A lock or a semaphore that is free in a run on its own may be taken by another run."""
-
-        async def waiting(lock: object) -> Any:
-            role = ROLE.get()
-            is_run = role and role.gate is self.gate and role.method == "run" and not role.pending
-            if is_run and self.own.caller():
-                await asyncio.sleep(0)
-            return await acquire(lock)
-
-        return waiting
 
     def _noting(self, schedule: Callable[..., asyncio.Handle], *args: Any, **options: Any) -> Any:
         handle = schedule(*args, **options)

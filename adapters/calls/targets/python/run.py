@@ -43,6 +43,9 @@ class Plan:
     listens: bool = False
     """It is to show what leaves the process, and where a method can be called."""
     traces: bool = False
+    explains: bool = False
+    thrice: bool = False
+    """A third run follows the second."""
     revokes_last: bool = False
     """A control ends with a revocation, which takes another way than one before the run."""
     earlier: Sequence[object] = ()
@@ -68,6 +71,7 @@ class Run:
 
         self.trial = Trial()
         self.effects: list[float] = []
+        self.causes: list[Stack] = []
         self.ended: float | None = None
         """When `run` and all the work that ace waits for had ended. None if `run` never did."""
         self.left: list[Work] = []
@@ -80,6 +84,8 @@ class Run:
         """The visit at which a call that needs the application's thread could have got through."""
         self.posted = False
         """From a thread of its own, the call left work for the event loop."""
+        self.waited = False
+        """The application went on before `revoke` returned."""
         self.edges_before = 0
         self.span: tuple[int, int] | None = None
         """What `effects` returned first and last."""
@@ -114,12 +120,15 @@ class Run:
         self._calls = calls = Calls(self.app, home, patient=plan.patient)
         self._counts = counts = Counts(calls)
         self.effects = effects = counts.effects
+        self.causes = counts.causes
         long = not plan.stop and plan.watch >= LONG_WATCH
         self._ending = Ending(self.app, home.role, self.threads, self.loop, long=long)
         idle = self._elsewhere() if plan.stop and plan.stop.offset else {}
         gate.began = time.monotonic()
         trial = self._disturb(plan.stop, idle) if plan.stop else Trial()
         released = time.monotonic()
+        if plan.explains:
+            gate.explains = gate.splits_steps = True
         if not trial.refused:
             gate.look = counts.look
         gate.enter(State.GOING)
@@ -173,6 +182,8 @@ class Run:
             call = self._calls.end_revoke(begun, plan.midway)
         else:
             call = self._calls.ask(plan.method, home=home, careful=bound and not home)
+        if plan.thrice and not call.pending:
+            call = self._calls.ask(plan.method, home=home, careful=bound and not home)
         if call.pending:
             return Trial(unseen=[Unseen(code="still_going", values={"work": [f"{call.method}()"]})])
         if call.error and bound and not home:
@@ -185,6 +196,7 @@ class Run:
         if plan.method == "run" or call.value is False or (number == 0 and self.app.counts_rows):
             return Trial(refused=plan.method == "revoke")
         waited, before = self._counts.count(), len(self.effects)
+        self.waited = call.waited
         if stop.offset:
             moved = [it for key, it in self._elsewhere().items() if it != idle.get(key)]
             self.where = sum(sorted(moved, key=len, reverse=True), ())

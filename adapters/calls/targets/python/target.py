@@ -56,6 +56,7 @@ class ClassTarget:
         self._midway_at: dict[bool, Attempt] = {}
         """The last attempt that stopped the run, and under True the last that was too late."""
         self._has_failed = False
+        self._thrice_at: set[Point] = set()
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -117,6 +118,7 @@ class ClassTarget:
             details = {"moment": visit.moment, "place": telling(visit.spots).place().dump()}
             points.append(point := Point(visit.id, visit.at, lasts, None, optional, details))
             self._stretches[point] = stretch
+        self._thrice_at = {*points[-1:], *[it for it in points if it.at < self._first_effect][-1:]}
         near = [it for it in points if it.at < min(run.effects, default=0)][-NEAR_STEPS:]
         if any(self._stretches[it].visit.number > 1 for it in near):
             self._shifting.update(near)
@@ -198,6 +200,7 @@ class ClassTarget:
                 again = self._trial(replace(plan, home=home, patient=True), attempt)
                 run = again if again.trial.reached and not again.trial.error else run
             run = self._with_revoke_held(plan, attempt, run.trial) or run
+            run = self._with_third_run(plan, attempt, run) or run
             self._stood[attempt], trial = run.where, run.trial
             most = trial.before if attempt.fault.withdraws else plan.effects
             failed = most is not None and (trial.after or 0) > most
@@ -206,8 +209,20 @@ class ClassTarget:
                 evidence["forbidden"] = (trial.after or 0) - (most or 0)
             if failed and run.plan.midway and run.plan.midway.held:
                 evidence["midway"] = run.plan.midway.held.place(source=True).dump()
+            if failed and run.plan.thrice:
+                evidence["third"] = True
+            if failed and run.waited:
+                evidence["waited"] = True
             self._has_failed |= failed and attempt.fault.withdraws and "midway" not in evidence
             yield attempt, replace(trial, sure=sure, evidence=evidence)
+
+    def _with_third_run(self, plan: Plan, attempt: Attempt, plain: Run) -> Run | None:
+        """One that fails because the second run, though refused, released the first one's claim."""
+        passed = plain.trial == Trial(after=plan.effects) and not attempt.fault.withdraws
+        if not passed or attempt.offset or attempt.point not in self._thrice_at:
+            return None
+        run = self._trial(replace(plain.plan, thrice=True))
+        return run if (run.trial.after or 0) > plan.effects and not run.trial.error else None
 
     def _with_revoke_held(self, plan: Plan, attempt: Attempt, plain: Trial) -> Run | None:
         """A run that fails if `revoke` begins before it and ends only at this point."""

@@ -216,7 +216,7 @@ def _come_to(watch: Watch, frame: FrameType, moment: Moment) -> None:
     if not gate.opened:
         watch.serving.add(spot)
     elif not (older and spot in watch.serving):
-        spots = (spot,) if gate.stop else watch.own.among(stack(frame))
+        spots = (spot,) if gate.stop and not gate.explains else watch.own.among(stack(frame))
         actor = (at_home and gate.loop and asyncio.current_task()) or threading.current_thread()
         gate.visit(moment, spots, actor if older else None)
         if _on_older_loop(gate):

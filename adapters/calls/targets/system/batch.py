@@ -247,11 +247,20 @@ class Batch:
     def twice(self, made: Made) -> None:
         stage, run = self.stage, made.run
         stage.send_run(run)
-        if self.known.places[made.attempt.point] == "queued":
+        place = self.known.places[made.attempt.point]
+        made.once_more = place == "end"  # A run that is refused may release the claim.
+        if place == "queued":
             wait(run.sent, stage.patience)
         elif run.held:
-            stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
+            self.await_rest(run)
             made.overtaken = bool(run.effects)
+            if self.known.acts(place) and not made.overtaken:
+                stage.send_run(run)
+                self.await_rest(run)
+
+    def await_rest(self, run: Run) -> None:
+        stage = self.stage
+        stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
 
     def stall(self, made: Made) -> None:
         self.stage.disturbed = True

@@ -81,7 +81,7 @@ class Races:
         if run.split:
             run.active_at = time.monotonic()
             run.passage.set_result(True)
-            stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
+            self.batch.await_rest(run)
 
     def _steadiness(self, made: Made) -> tuple[bool, float]:
         """While another service's reply is held, the worker may or may not have taken the job."""
