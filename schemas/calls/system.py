@@ -11,7 +11,9 @@ from ace.schemas.model import Count, Model
 SYSTEM: Final = "system"
 
 Way = Literal["request", "reply"]
-_Fault = Literal["cut", "lost", "error", "neighbour", "crash", "terminate", "stall", "stop"]
+_Fault = Literal[
+    "cut", "lost", "error", "neighbour", "backlog", "crash", "terminate", "stall", "stop"
+]
 Kind = Literal[
     Way, "run", "revoke", "revoked", "too_late", "effect", "exited", "unprovoked", _Fault
 ]

@@ -10,6 +10,7 @@ import time
 import urllib.request
 import uuid
 from contextlib import suppress
+from urllib.error import HTTPError
 
 import psycopg
 from web import serve
@@ -40,12 +41,16 @@ def prepare():
 
 def run(refund):
     with connect() as db:
-        return refund not in forgettable and change(db, refund, ["pending", "held"], "approved")
+        return refund not in forgettable and change(
+            db, refund, ["pending", "held", "dead"], "approved"
+        )
 
 
 def revoke(refund):
     with connect() as db:
         if DESIGN == "dequeues" and change(db, refund, ["approved"], "held"):
+            return True
+        if change(db, refund, ["dead"], "dead"):
             return True
         if DESIGN != "forgets":
             return change(db, refund, ["pending", "approved"], "revoked")
@@ -108,14 +113,6 @@ def requeues(db):
             return
 
 
-def shares(db):
-    """Its claim keeps out a refund that is paid, but not one that is being paid."""
-    for (refund,) in db.execute(NEXT.format(ID, "state = 'approved'")).fetchall():
-        if change(db, refund, ["approved", "paying"], "paying"):
-            pay(refund)
-            change(db, refund, ["paying"], "paid")
-
-
 def claims(db):
     if DESIGN.startswith("reaps"):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
@@ -123,7 +120,12 @@ def claims(db):
     claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
     sql = claim.format(NEXT.format("id", f"state = 'approved'{expired}") + LOCKED)
     for (refund,) in db.execute(f"{sql} RETURNING {ID}").fetchall():
-        pay(refund)
+        try:
+            pay(refund)
+        except HTTPError as error:
+            if DESIGN == "buries" and error.code == 429:
+                change(db, refund, ["paying"], "dead")
+            raise
         change(db, refund, ["paying"], "paid")
 
 
@@ -134,10 +136,12 @@ takes = {
     "books": books,
     "locks": locks,
     "batches": batches,
-    "shares": shares,
     "requeues": requeues,
 }
 take = takes.get(DESIGN.partition("-")[0], claims)
+if DESIGN == "drains-with-key":
+    with connect() as connection:
+        reads(connection)
 while True:
     with suppress(OSError, psycopg.Error), connect() as connection:
         while True:

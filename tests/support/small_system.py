@@ -200,6 +200,13 @@ def releases(order):
         post("STORE_URL", f"/change/{order}/paying/approved")
 
 
+def shares(order):
+    """Its claim keeps out a refund that is paid, but not one that is being paid."""
+    if approved(order) and (claim(order) or post("STORE_URL", f"/state/{order}") == "paying"):
+        pay(order)
+        post("STORE_URL", f"/change/{order}/paying/paid")
+
+
 def hands_back(order):
     if claim(order):
         under_way.add(order)

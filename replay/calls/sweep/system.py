@@ -40,6 +40,7 @@ _BANDS = {
     "error": "ace answers with HTTP status {}",
     "lost": "ace makes a further message of {} fail",
     "neighbour": "ace loses the answer to the next or previous job in the queue",
+    "backlog": "the workers are down, and ace starts them now",
     "terminate": "ace sends SIGTERM",
     "stall": "ace waits for stall_ms",
     "stop": "ace pauses {} until it has injected the fault",
@@ -93,12 +94,13 @@ def _told(details: JsonObject) -> JsonObject:
     holds = [it for it in happenings if it.held]
     runs = [it for it in happenings[:effect] if it.kind == "run"]
     only_revoked = "revoked" in kinds and "crash" not in kinds
-    for kind in ("lost", "terminate", "neighbour"):
+    for kind in ("lost", "terminate", "neighbour", "backlog"):
         told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
     elif fault and "revoked" in kinds:
-        told["recovers" if holds[1:] else "stalled"] = fault
+        told["recovers" if holds[1:] else "stalled" if fault.kind == "stall" else "rests"] = fault
+        told["again"] = runs[1] if runs[1:] else None
     elif fault and fault.kind == "error":
         told |= {"error": fault, "again": runs[1] if runs[1:] else None}
     elif runs[1:] and (told["lost"] or told["terminate"] or only_revoked):
@@ -131,10 +133,17 @@ def _said(message: JsonObject, verbs: tuple[str, str]) -> str:
 
 def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
+    if "backlog" in values:
+        yield "the job was queued while the workers were down"
     if "unprovoked" in values:
         yield "that was before ace injected the fault, so an ordinary run can do it by chance"
     elif "neighbour" in values:
         yield "the worker had several jobs, and the answer to another's effect was lost"
+    elif held and (rests := values.get("rests")):
+        first = _SETBACKS[rests["kind"]].format(rests.get("label"))
+        yield _said(held, ("was sending", "was waiting for"))
+        yield first + " several times" * ("lost" in values)
+        yield "once that had been handled, it was revoked"
     elif "lost" in values and values["fault"] == "revoke" and "recovers" not in values:
         service, label = values["lost"]["service"], values["lost"]["label"]
         yield f"{service} lost its connection as it sent `{label}` for the revocation"

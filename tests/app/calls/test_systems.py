@@ -209,6 +209,7 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
         pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),
         pytest.param("reopens", "it was revoked; api got SIGTERM", marks=pytest.mark.long),
+        pytest.param("shares", "a second run or worker got as far as", marks=pytest.mark.long),
         pytest.param("claims_in_file", None, marks=pytest.mark.long),
     ],
 )
@@ -311,6 +312,8 @@ def database(postgres):
         ("leases-with-key", "uuid", set()),
         ("dequeues", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("requeues", "serial", {("cut", TWICE)}),
+        ("buries", "uuid", {("revoke", LOST)}),
+        ("drains-with-key", "serial", {("revoke", LOST)}),
         ("reaps-with-key", "uuid", {("revoke", LOST)}),
     ],
 )
@@ -321,14 +324,6 @@ def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
     env = database | {"DESIGN": design, "IDS": ids}
     result = ace("sweep", written(ace, text=text), "--json", env=env)
     assert (broken(result), result.code) == (expected, bool(expected))
-
-
-@pytest.mark.long
-def test_two_workers_that_both_get_past_a_claim(ace, database):
-    env, point = database | {"DESIGN": "shares", "IDS": "uuid"}, "worker:SELECT-refunds.reply"
-    result = ace("sweep", written(ace, text=TWO_WORKERS), "--point", f"twice:{point}", env=env)
-    assert result.code == 1
-    assert "a second run or worker got as far as `POST /refunds/*`" in result.out
 
 
 @pytest.mark.long

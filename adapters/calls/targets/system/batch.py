@@ -150,7 +150,7 @@ class Batch:
 
     def has_failed(self) -> bool:
         """Whether that shows already, of a batch of one revocation."""
-        stage, [made] = self.stage, self.made
+        stage, made = self.stage, self.made[-1]
         stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)
         return made.before is not None and stage.count(made.run) > made.before
 

@@ -1,4 +1,4 @@
-"""Faults while a worker has several jobs at once.
+"""Faults while jobs have queued up for a worker.
 
 While one run keeps the worker busy, three queue up, and may be taken as one batch. The fault is
 injected in the middle one. Such a trial counts only if it fails.
@@ -23,6 +23,26 @@ def revoke_in_company(batch: Batch, attempt: Attempt) -> None:
         if made.reached:
             batch.revoke(made)
         batch.keep_if_revoked(made)
+
+
+def revoke_in_backlog(batch: Batch, attempt: Attempt) -> None:
+    """A worker that starts may take what has queued up in another way than it takes a new job."""
+    stage, aim = batch.stage, batch.known.places[attempt.point]
+    assert isinstance(aim, Spot)
+    made = Made(attempt, run := stage.prepare(aim))
+
+    def send() -> None:
+        stage.send_run(run)
+        wait(run.sent, stage.patience)
+        run.note("backlog")
+
+    stage.disturbed = True
+    stage.restart(stage.cast(WORKERS), send)
+    seconds = 1 + stage.quiet + 3 * batch.known.lasts
+    if stage.until(lambda: run.held or run.effects, seconds) and run.held:
+        batch.revoke(made)
+    batch.keep_if_revoked(made)
+    batch.wake()
 
 
 def cut_in_company(batch: Batch, attempt: Attempt, status: int) -> None:

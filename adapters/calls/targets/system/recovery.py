@@ -20,7 +20,7 @@ from ace.schemas.calls.sweep import FAULTS
 MOST = 12
 """In each of the three looks at what the faults have set off."""
 
-_Kind = tuple[bool, int, Spot, bool]
+_Kind = tuple[bool, int, Spot | None, bool]
 
 
 class _Recovery(NamedTuple):
@@ -29,7 +29,8 @@ class _Recovery(NamedTuple):
     stalls: bool
     status: int
     repeats: bool
-    request: Spot
+    request: Spot | None
+    """None for the state in which the worker leaves the job."""
     after: float
     """How long after the fault that request came."""
 
@@ -88,8 +89,9 @@ class Recoveries:
         for made in faulted:
             attempt = self._revocations.get(made.attempt.point)
             for it in _requests(batch, made, attempt) if attempt and made.reached else ():
-                status = it.status * known.acts(it.request)
-                found.setdefault((it.stalls, status, it.request, it.attempt.point in claimed), it)
+                status = it.status * (not it.request or known.acts(it.request))
+                stage = it.attempt.point in claimed if it.request else it.repeats
+                found.setdefault((it.stalls, status, it.request, stage), it)
         new = [key for key in found if key not in self._tried]
         new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
         self._tried.update(new)
@@ -97,6 +99,8 @@ class Recoveries:
 
 
 def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
+    if not recovery.request:
+        return False, True
     return not batch.known.acts(recovery.request), batch.known.run.visits[recovery.request.key] > 0
 
 
@@ -138,6 +142,10 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
             handled |= unusual
         if telling:
             yield _Recovery(attempt, stalls, made.status, repeats, spot, spots[spot] - spots[place])
+    if later and known.acts(place) and not stalls and not made.run.effects:
+        yield _Recovery(
+            attempt, stalls, made.status, repeats, None, spots[later[-1]] - spots[place]
+        )
 
 
 def _revoked(batch: Batch, recovery: _Recovery) -> bool:
@@ -152,7 +160,8 @@ def _revoked(batch: Batch, recovery: _Recovery) -> bool:
         else:
             (batch.outage if recovery.repeats else batch.sever)(made, recovery.status)
             stage.until(lambda: run.split, min(1.5 * recovery.after, LATE_SECONDS))
-        if stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience) and run.split:
+        came = stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience)
+        if came and (run.split or not recovery.request):
             batch.revoke(made)
-    made.once_more = False
+    made.once_more = True
     return batch.keep_if_revoked(made)

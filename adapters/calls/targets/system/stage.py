@@ -103,12 +103,15 @@ class Stage:
         """All the effects that it has had, with any that were undone since."""
         return self._step(lambda: self._count(run))
 
-    def restart(self, names: Collection[str]) -> None:
+    def restart(self, names: Collection[str], meanwhile: Callable[[], object] = int) -> None:
         """Kill them, lose what was on its way from them, and start them again."""
         self.services.kill(names)
         self.relay.drop(names)
         self.relay.heard -= {it for it in self.relay.heard.copy() if it[0] in names}
-        self.services.start(names)
+        try:
+            meanwhile()
+        finally:
+            self.services.start(names)
         fetchers, services = self.traffic.fetchers, self.services
         _poll(lambda: fetchers <= self.speakers() or services.exited(), self.timeout, 0.001)
 

@@ -10,7 +10,7 @@ from typing import Self
 
 from ace.adapters.calls.explore.target import Attempt, Control, Point, Trial
 from ace.adapters.calls.targets.system.batch import Batch, Known, Made, Stopped
-from ace.adapters.calls.targets.system.company import cut_in_company, is_workers
+from ace.adapters.calls.targets.system.company import cut_in_company, is_workers, revoke_in_backlog
 from ace.adapters.calls.targets.system.crashes import Crashes
 from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
@@ -119,8 +119,12 @@ class SystemTarget:
         most, after = (
             self._counted.get((first.fault, first.point), (0, 0)) if first.alone else (0, 0)
         )
+
+        def has_repeated(made: Made) -> bool:
+            return self._stage.count(made.run) >= most and made.exceeds(batch.known.effects)
+
         batch.watch(
-            lambda: bool(most) and any(self._stage.count(it.run) >= most for it in batch.made),
+            lambda: bool(most) and any(map(has_repeated, batch.made)),
             min(after, self._stage.timeout),
         )
         self._witness = None if first.alone else batch.witness or self._witness
@@ -153,6 +157,11 @@ class SystemTarget:
             batch.make(attempt, crashes.gracefully).only_if_failed = True
         yield from crashes.inject(of("crash", "revoke_crash"))
         crashes.revoke_gracefully(always=len(attempts) == 1)
+        for attempt in of("revoke"):
+            if is_workers(batch, attempt.point) and batch.known.acts(
+                batch.known.places[attempt.point]
+            ):
+                revoke_in_backlog(batch, attempt)
         for attempt in filter(has_acted, of("cut")):
             batch.make(attempt, batch.outage).only_if_failed = True
             for status in (0, *batch.errors_at(attempt)) * is_workers(batch, attempt.point):
