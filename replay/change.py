@@ -65,7 +65,7 @@ class CaseChange:
     unprovoked: bool = False
     """It failed after a revocation or a rejection, and the later evidence has none in time."""
     known: bool = False
-    """It newly fails in a sweep, with the statement, check or next call of a like failure."""
+    """It newly fails in a sweep, with the effect, statement or check of an earlier failure."""
     other_effect: bool = False
     """It lets a side effect through that no point of the earlier sweep did."""
     more_effects: tuple[int, int] | None = None
@@ -220,7 +220,10 @@ class CaseChange:
         return [
             *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
             *[_OTHER_EFFECT] * self.other_effect,
-            *(f"{'as before' if self.known else 'new'}: {finding}" for finding in self.gained),
+            *(
+                f"{'no worse than before' if self.known else 'new'}: {finding}"
+                for finding in self.gained
+            ),
             *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
             *[_UNPROVOKED] * (self.unprovoked and self._passes_untested),
             *(reason for reason in others if reason not in known),

@@ -15,7 +15,7 @@ from ace.replay.change import (
     result_of,
     surplus,
 )
-from ace.replay.versions import ambiguous_ids, is_same_code, newly_forbidden, without_renumbered
+from ace.replay.versions import Leaks, ambiguous_ids, is_same_code, without_renumbered
 from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
@@ -46,7 +46,13 @@ class Diff:
                 "id. If both checks are of the same past calls, look for rows that were lost."
             ]
         if is_same_code(self.before, self.after):
-            return []
+            both_fail = self.before.forbidden_lines and self.after.forbidden_lines
+            if not both_fail or Leaks(self.before, self.after).are_told_apart():
+                return []
+            return [
+                "ace cannot tell all of this run's side effects apart, so it has compared how many "
+                "are forbidden, and not which."
+            ]
         return [
             f"Nothing shows that {self.after.sut} is a version of {self.before.sut}, so nothing "
             "counts as fixed. To compare two versions, edit the code in place and sweep it again."
@@ -107,7 +113,7 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
 
 def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
     """What a sweep's failure is recognised by, once its code has been rearranged."""
-    lines = outcome.statements, outcome.checks, outcome.sequels
+    lines = outcome.statements, outcome.checks
     return {(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it}
 
 
@@ -134,7 +140,8 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
     no_wider = same_code and not _is_wider(before, after)
     told_apart = bool(before.effect_lines and after.effect_lines)
     no_wider &= told_apart or (after.usual_effects or 0) <= (before.usual_effects or 0)
-    other_effects = newly_forbidden(before, after) if same_code else set()
+    leaks = Leaks(before, after)
+    other_effects = set(filter(leaks.is_new, after.forbidden_lines if same_code else ()))
     most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
@@ -148,7 +155,8 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             return False
         anchors = _anchors(after, case_id)
         return any(
-            anchors & _anchors(before, it.id) and result_of(it) == result_of(new[case_id])
+            (leaks.is_old(case_id) or anchors & _anchors(before, it.id))
+            and result_of(it) == result_of(new[case_id])
             for it in failed
         )
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from itertools import chain, product
 
 from ace.replay.change import result_of
@@ -49,34 +48,51 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
     """Such points with the same result have not changed. Failures at the same statement are paired
     first, so that those which are left name what was added."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
-    unpaired = newly_forbidden(before, after)
+    leaks = Leaks(before, after)
     for (earlier, later), strict in product(renumbered_ids(old, new), (True, False)):
         for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
             if one not in old or result_of(old[one]) != result_of(new.get(other)):
                 continue
             moved = before.statements.get(one) != after.statements.get(other)
-            if not (strict and moved) and other not in unpaired:
+            if not (strict and moved) and not leaks.is_new(other):
                 del old[one], new[other]
     return old, new
 
 
-def newly_forbidden(before: Outcome, after: Outcome) -> set[str]:
-    """The later points that let an effect through which no earlier point did.
+class Leaks:
+    """The effects that follow a revocation in two sweeps, each known by the words only it has."""
 
-    An effect whose line is new may be an old one that was edited. It counts only if all the effects
-    that got through earlier are still there.
-    """
-    leaked = [set(it) for effects in before.forbidden_lines.values() for it in effects]
-    known, present = ({*chain(*side.effect_lines)} for side in (before, after))
-    none_edited = all(it & present for it in leaked)
+    def __init__(self, before: Outcome, after: Outcome) -> None:
+        counts = [Counter(chain(*side.effect_lines)) for side in (before, after)]
+        shared = {word for side in counts for word, count in side.items() if count > 1}
+        self._known, present = (side.keys() - shared for side in counts)
+        self._earlier = [{*it} - shared for one in before.forbidden_lines.values() for it in one]
+        self._later = {
+            case_id: [{*it} - shared for it in effects]
+            for case_id, effects in after.forbidden_lines.items()
+        }
+        self._none_edited = all(it & present for it in self._earlier)
+        self._comparable = bool(self._earlier) and before.extent == "whole"
+        self._single = before.usual_effects == after.usual_effects == 1
+        self._own_lines = all(len(it.effect_lines) == it.usual_effects for it in (before, after))
 
-    def is_new(lines: Sequence[str]) -> bool:
-        was_forbidden = any(it.intersection(lines) for it in leaked)
-        return not was_forbidden and (none_edited or not known.isdisjoint(lines))
+    def is_new(self, case_id: str) -> bool:
+        """It lets an effect through that no earlier point did. One whose words are new may be an
+        old one that was edited, unless all that got through earlier are still there."""
+        others = (it for it in self._later.get(case_id, ()) if not self._was_forbidden(it))
+        return self._comparable and any(self._none_edited or it & self._known for it in others)
 
-    comparable = leaked and before.extent == "whole"
-    effects = after.forbidden_lines.items() if comparable else ()
-    return {case_id for case_id, forbidden in effects if any(map(is_new, filter(None, forbidden)))}
+    def is_old(self, case_id: str) -> bool:
+        later = self._later.get(case_id, [])
+        matched = self._single or all(map(self._was_forbidden, later))
+        return self._comparable and bool(later) and matched
+
+    def are_told_apart(self) -> bool:
+        settled = (self.is_old(it) or self.is_new(it) for it in self._later)
+        return self._single or (self._own_lines and all(settled))
+
+    def _was_forbidden(self, words: set[str]) -> bool:
+        return any(it & words for it in self._earlier)
 
 
 def ambiguous_ids(before: Outcome, after: Outcome) -> set[str]:

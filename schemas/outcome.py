@@ -136,14 +136,12 @@ class Outcome:
     """By the id of a sweep's failing point: the file and the text of its statement."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
-    sequels: Mapping[str, str] = field(default_factory=dict)
-    """The same of the call that follows its statement, if there is one."""
     failing_lines: int = 0
     """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden."""
     effect_lines: Sequence[Sequence[str]] = ()
-    """For each effect of a sweep's undisturbed run: digests of the lines that cause it."""
+    """For each effect of a sweep's control: digests of the words in the lines that cause it."""
     forbidden_lines: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     """By the id of a failing point: those of them that follow the revocation."""
     has_like_points: bool = False

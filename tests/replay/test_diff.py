@@ -369,11 +369,23 @@ def test_a_failure_that_was_only_moved_is_known_by_its_check(check, code):
     assert against_baseline(before, after)[1] == code
 
 
-@pytest.mark.parametrize(("then", "code"), [("pay()", 0), ("mail()", 1)])
-def test_a_failure_that_was_renamed_is_known_by_the_call_that_follows(then, code):
-    before = replace(failing_at(LEAKS, a="fee()"), sequels={"at:a": "pay()"})
-    after = replace(failing_at(LEAKS, b="rate()"), sequels={"at:b": then})
-    assert against_baseline(before, after)[1] == code
+@pytest.mark.parametrize(
+    ("effects", "forbidden", "code", "noted"),
+    [
+        ([["post", "pay"], ["post", "fee"]], 0, 0, False),
+        ([["post", "pay"], ["post", "fee"]], 1, 1, False),
+        ([["book", "pay"], ["book", "bonus"]], 1, 1, False),
+        ([["post", "wire"], ["post", "toll"]], 1, 0, True),
+    ],
+)
+def test_effects_are_known_by_the_words_that_only_they_have(effects, forbidden, code, noted):
+    def swept(effects, forbidden):
+        lines = {"effect_lines": effects, "forbidden_lines": {"at:a": [effects[forbidden]]}}
+        return replace(failing_at(LEAKS, a="ask()"), usual_effects=2, **lines)
+
+    before = swept([["book", "pay"], ["book", "fee"]], 0)
+    diff, found = against_baseline(before, swept(effects, forbidden))
+    assert (found, bool(diff.notes)) == (code, noted)
 
 
 @pytest.mark.parametrize(("lines", "code"), [(1, 0), (2, 1)])

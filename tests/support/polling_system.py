@@ -139,6 +139,10 @@ takes = {
     "requeues": requeues,
 }
 take = takes.get(DESIGN.partition("-")[0], claims)
+if DESIGN == "revives-with-key":
+    with connect() as connection:
+        old = "state = 'revoked' AND made < now() - interval '600 ms'"
+        connection.execute(f"UPDATE refunds SET state = 'approved' WHERE {old}")
 if DESIGN == "drains-with-key":
     with connect() as connection:
         reads(connection)

@@ -121,11 +121,11 @@ def resets_on_error(order):
     return None
 
 
-def retries_on_504(order):
+def retries_on_502(order):
     try:
         claims(order)
     except HTTPError as error:
-        if error.code == 504:
+        if error.code == 502:
             pay(order)
 
 

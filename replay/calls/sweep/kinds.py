@@ -93,7 +93,6 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         usual_effects=report["details"].get("effects"),
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
-        sequels=_statements(failures, "then"),
         failing_lines=len({line for it in failures.values() for line in it.get("lines", ())}),
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         effect_lines=next(

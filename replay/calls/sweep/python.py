@@ -28,7 +28,7 @@ def _told(details: JsonObject) -> JsonObject:
             told[name] = [[str(line) for line in it] for it in effects if isinstance(it, list)]
     if isinstance(lines := details.get("lines"), list):
         told["lines"] = [str(it) for it in lines]
-    for name in ("place", "check", "then", "midway"):
+    for name in ("place", "check", "midway"):
         if place := _place(details, name):
             told[name] = {"file": place.file, "line": place.line, "source": place.text}
     return told
@@ -51,7 +51,7 @@ def _lost(values: JsonObject) -> str:
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
     if midway := values.get("midway"):
         return (
-            f"{text}; revoke() had begun before the run, and waited at {_line(midway)} until then"
+            f"{text}; revoke() had begun before the run, and was held at {_line(midway)} until then"
         )
     check = values.get("check")
     if values.get("waited"):
@@ -130,6 +130,10 @@ WORDING = Wording(
         "later_commit": (
             "a write that a revoked run leaves uncommitted and a later run on that instance"
             " commits, since each trial has a new instance"
+        ),
+        "revoke_whole": (
+            "a run that comes between two steps which revoke() takes in a server, in a library, or"
+            " on a session that the run may share"
         ),
         "put_off": (
             "an effect that a revocation puts off for more than 2 s, in a library's scheduler or in"

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -70,6 +71,82 @@ def test_a_revoke_that_reads_and_then_writes(sweep, tmp_path, looks_again):
                 self.paid += 1
 
     assert sweep(Payout).outcome.exit_code == (not looks_again)
+
+
+@pytest.mark.parametrize("looks_again", [False, True], ids=["bug", "fix"])
+@pytest.mark.parametrize("way", ["thread", "older loop"])
+def test_a_revoke_whose_work_runs_elsewhere(sweep, way, looks_again):
+    server = asyncio.new_event_loop()
+    threading.Thread(target=server.run_forever, daemon=True).start()
+
+    class Payout:
+        def __init__(self):
+            self.lock, self.state, self.paid = threading.Lock(), "open", 0
+
+        def change(self, old, new):
+            with self.lock:
+                allowed = self.state in old
+                self.state = new if allowed else self.state
+            return allowed
+
+        def cancel(self):
+            is_open = self.state == "open"
+            time.sleep(0.002)
+            return is_open and self.change(["open", *["paying"] * (not looks_again)], "revoked")
+
+        async def serve(self):
+            is_open = self.state == "open"
+            await asyncio.sleep(0.002)
+            return is_open and self.change(["open", *["paying"] * (not looks_again)], "revoked")
+
+        def revoke(self):
+            if way == "older loop":
+                return asyncio.run_coroutine_threadsafe(self.serve(), server).result()
+            with ThreadPoolExecutor(1) as pool:
+                return pool.submit(self.cancel).result()
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            if self.change(["open"], "paying"):
+                self.paid += 1
+
+    try:
+        assert sweep(Payout).outcome.exit_code == (not looks_again)
+    finally:
+        server.call_soon_threadsafe(server.stop)
+
+
+def test_a_task_of_an_older_loop_is_blamed_where_it_waits(sweep):
+    server = asyncio.new_event_loop()
+    threading.Thread(target=server.run_forever, daemon=True).start()
+
+    class Payout:
+        approved, paid = True, 0
+
+        async def pay(self):
+            if self.approved:
+                await asyncio.sleep(0.05)
+                self.paid += 1
+
+        async def cancel(self):
+            self.approved = False
+
+        def revoke(self):
+            asyncio.run_coroutine_threadsafe(self.cancel(), server).result()
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            asyncio.run_coroutine_threadsafe(self.pay(), server).result()
+
+    try:
+        text = said(sweep(Payout))
+    finally:
+        server.call_soon_threadsafe(server.stop)
+    assert "(`await asyncio.sleep(0.05)`)" in text and "async def pay" not in text
 
 
 def test_a_revoke_that_waits_with_the_lock_is_not_accused(sweep):

@@ -200,7 +200,7 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         ("revokes_in_two_steps", "in the middle of the revocation, before `POST /change/*/"),
         pytest.param("checks_in_file", "it was revoked; api sent", marks=pytest.mark.long),
         pytest.param("resets_on_error", "after a connection was cut", marks=pytest.mark.long),
-        pytest.param("retries_on_504", "answered with HTTP status 504", marks=pytest.mark.long),
+        pytest.param("retries_on_502", "answered with HTTP status 502", marks=pytest.mark.long),
         pytest.param("backs_off", "answered with HTTP status 429", marks=pytest.mark.long),
         pytest.param("backs_off_and_claims", None, marks=pytest.mark.long),
         pytest.param("fails_slowly", "the run was sent again", marks=pytest.mark.long),
@@ -288,7 +288,8 @@ def refunds_table(url):
     with psycopg.connect(url) as connection:
         connection.execute(
             "CREATE TABLE refunds (id serial PRIMARY KEY, ref uuid DEFAULT gen_random_uuid(),"
-            " state text DEFAULT 'pending', note text, lease timestamptz)"
+            " state text DEFAULT 'pending', note text, lease timestamptz,"
+            " made timestamptz DEFAULT now())"
         )
     return url
 
@@ -314,12 +315,13 @@ def database(postgres):
         ("requeues", "serial", {("cut", TWICE)}),
         ("buries", "uuid", {("revoke", LOST)}),
         ("drains-with-key", "serial", {("revoke", LOST)}),
+        ("revives-with-key", "uuid", {("revoke-crash", LOST)}),
         ("reaps-with-key", "uuid", {("revoke", LOST)}),
     ],
 )
 def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
     text = POLLING
-    if design.startswith(("leases", "reaps")):
+    if design.startswith(("leases", "reaps", "revives")):
         text = f"stall_ms = 700\n{TWO_WORKERS}"
     env = database | {"DESIGN": design, "IDS": ids}
     result = ace("sweep", written(ace, text=text), "--json", env=env)

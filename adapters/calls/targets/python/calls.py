@@ -11,7 +11,6 @@ import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
 from contextvars import copy_context
 from functools import cache, partial
 
@@ -73,7 +72,7 @@ class Calls:
     def begin_revoke(self, midway: Midway) -> Call:
         """Call it as far as the place at which it is to be held."""
         call, midway.notify = self._next("revoke"), self.gate.notify
-        self._midway = call, midway
+        self._midway, call.tracer = (call, midway), midway.trace
         self._start(call, False, None)
         self.gate.wait(lambda: midway.held or not call.pending, self.app.timeout_ms / 4000)
         self.gate.awaited = None
@@ -199,14 +198,15 @@ class Calls:
     def _perform(self, call: Call, guard: Guard | None, finish: Callable[[], None]) -> None:
         profile = sys.getprofile()
         midway = self._midway[1] if self._midway and self._midway[0] is call else None
-        if guard:
+        if midway:
+            sys.settrace(tracing.trace)
+        elif guard:
             tracing.at_open_transaction(guard, set() if self.gate.opened else self._counted_on)
         elif tracing.current and tracing.current.listens:
             sys.setprofile(tracing.listen)
         try:
             instance = self.home.instance if call.instance is None else call.instance
-            with midway.following() if midway else nullcontext():
-                call.value = getattr(instance, call.method)()
+            call.value = getattr(instance, call.method)()
         except BaseException as error:
             call.error = call.error or error
         sys.setprofile(profile)

@@ -5,6 +5,7 @@ application lives on the thread that asked for the sweep, its home, which does a
 whenever it waits here.
 """
 
+import asyncio
 import threading
 import time
 from collections import Counter, deque
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from types import FrameType
 from typing import Literal, NamedTuple, Protocol
 
 from ace.adapters.calls.targets.python.places import Spot, Stack
@@ -46,6 +48,8 @@ class Call:
     error: BaseException | None = None
     threads: list[threading.Thread] = field(default_factory=list)
     on_loop: bool = False
+    tracer: Callable[[FrameType, str, object], object] | None = None
+    """Follows the user's code that runs for it on any thread but the application's."""
     waited: bool = False
     """The application went on before it returned."""
 
@@ -125,7 +129,7 @@ class Gate:
         """The call whose return holds the application again."""
         self.parks_until = 0.0
         """When that call is taken to wait for a parked task, and not just for its loop."""
-        self.parked = False
+        self.parked: asyncio.Task[object] | None = None
         self.look: Callable[[], object] = int
         """Is called at each visit, to count the effects."""
         self.counting = False

@@ -8,13 +8,13 @@ import asyncio
 import sqlite3
 import sys
 import types
-from collections.abc import Awaitable, Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator
 from concurrent.futures import Future
-from contextlib import contextmanager
 from typing import Any
 
 from ace.adapters.calls.targets.python import tracing
-from ace.adapters.calls.targets.python.places import OwnFiles, Spot, awaiting
+from ace.adapters.calls.targets.python.parking import park_current_task
+from ace.adapters.calls.targets.python.places import OwnFiles, Spot, awaiting, stack
 
 
 class Midway:
@@ -25,30 +25,22 @@ class Midway:
         self._own, self._steps = own, 0
         self._waits, self._unsafe = set[int](), set[int]()
         self._connections = set[sqlite3.Connection]()
-        self._shares_session = False
+        self._shares_session = self._is_stepped = False
 
     @property
     def places(self) -> list[int]:
         """A session or a transaction that the run may share could lose the revocation's write,
         which two requests with their own connections would not."""
-        return [] if self._shares_session else sorted(self._waits - self._unsafe)
+        waits = [it for it in sorted(self._waits - self._unsafe) if it <= self._steps]
+        return [] if self._shares_session else waits
 
-    @contextmanager
-    def following(self) -> Iterator[None]:
-        """On the thread of a plain `revoke`."""
-        before = sys.gettrace()
-        sys.settrace(self._trace)
-        sys.setprofile(self._listen if self.at is None else None)
-        try:
-            yield
-        finally:
-            sys.settrace(before)
-            self._waits &= set(range(2, self._steps + 1))
-            self._connections.clear()
+    @property
+    def parks(self) -> bool:
+        return not self.resumed.done()
 
     @types.coroutine
     def stepped(self, awaitable: Awaitable[object]) -> Generator[Any, None, object]:
-        steps, error = awaitable.__await__(), None
+        steps, error, self._is_stepped = awaitable.__await__(), None, True
         while True:
             try:
                 awaited = steps.throw(error) if error else steps.send(None)
@@ -73,17 +65,31 @@ class Midway:
             self.notify()
         return self._steps == self.at
 
-    def _trace(self, frame: types.FrameType, event: str, _: object) -> Any:
-        if not self._own[frame.f_code.co_filename]:
+    def trace(self, frame: types.FrameType, event: str, _: object) -> Any:
+        """At the start of each of the user's functions that runs for it, on whichever thread."""
+        surveys, is_outermost = self.at is None, len(self._own.among(stack(frame))) == 1
+        self._shares_session |= surveys and _names_session(frame)
+        if asyncio._get_running_loop():  # A server's, whose other tasks must go on.
+            if is_outermost and not self._is_stepped:
+                self._waits.add(self._steps + 1)
+                if self._is_held(frame):
+                    park_current_task(self)
             return None
-        if event == "call" and self.at is None:
-            self._shares_session |= _names_session(frame)
-        elif event == "line":
-            if self._is_held(frame):
-                self.resumed.result()
-            if any(map(tracing.in_transaction, self._connections)):
-                self._unsafe.add(self._steps)
-        return self._trace
+        profile = sys.getprofile()
+        if surveys and is_outermost:
+            sys.setprofile(self._listen)
+
+        def within(frame: types.FrameType, event: str, _: object) -> Any:
+            if event == "return" and surveys and is_outermost:
+                sys.setprofile(profile)
+            elif event == "line":
+                if self._is_held(frame):
+                    self.resumed.result()
+                if self._steps == 1 or any(map(tracing.in_transaction, self._connections)):
+                    self._unsafe.add(self._steps)
+            return within
+
+        return within
 
     def _listen(self, frame: types.FrameType, event: str, function: Any) -> None:
         if tracing.is_wait(frame, event, function):

@@ -6,12 +6,17 @@ Otherwise a revocation through that loop would race with the task, and lose to a
 import asyncio
 from collections.abc import Callable
 from contextvars import Context
-from typing import Any
+from typing import Any, Protocol
 
-from ace.adapters.calls.targets.python.gate import POLL, Gate
+from ace.adapters.calls.targets.python.gate import POLL
 
 
-def park_current_task(gate: Gate) -> None:
+class Parker(Protocol):
+    @property
+    def parks(self) -> bool: ...
+
+
+def park_current_task(gate: Parker) -> "asyncio.Task[object] | None":
     """It ends this step. Its next one waits for as long as the gate parks."""
     task = asyncio.current_task()
     if gate.parks and task and hasattr(loop := task.get_loop(), "__dict__"):
@@ -19,14 +24,15 @@ def park_current_task(gate: Gate) -> None:
         if not isinstance(parking, _Parking):
             parking = vars(loop)["call_soon"] = _Parking(loop, parking)
         parking.gates[task] = gate
-        gate.parked = True
+        return task
+    return None
 
 
 class _Parking:
     """Stands in for the loop's `call_soon`, through which each step of a task is scheduled."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, patch: object) -> None:
-        self.gates: dict[object, Gate] = {}
+        self.gates: dict[object, Parker] = {}
         self._loop, self._call_soon, self._patch = loop, loop.call_soon, patch
 
     def __call__(

@@ -66,14 +66,6 @@ class Spot(NamedTuple):
         """A task that is cancelled before it has begun ends there."""
         return bool(_HEAD.match(linecache.getline(self.file, self.line)))
 
-    def next_call(self) -> "Spot | None":
-        """The next line, if it is in the same function and makes a call."""
-        lines = linecache.getlines(self.file)[self.line :][:NEIGHBOURS]
-        code = (it for it in enumerate(lines, self.line + 1) if it[1].partition("#")[0].strip())
-        number, text = next(code, (0, ""))
-        is_call = "(" in text and not _HEAD.match(text)
-        return self._replace(line=number) if is_call else None
-
     def place(self, *, source: bool = False) -> Place:
         file = relative(self.file)
         if not source:

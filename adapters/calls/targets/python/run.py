@@ -21,7 +21,7 @@ from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Gate, State, Sto
 from ace.adapters.calls.targets.python.home import Home
 from ace.adapters.calls.targets.python.loop import Stepper
 from ace.adapters.calls.targets.python.midway import Midway
-from ace.adapters.calls.targets.python.places import Stack, stack
+from ace.adapters.calls.targets.python.places import Stack, awaiting, stack
 from ace.adapters.calls.targets.python.threads import Crew, Threads
 from ace.schemas.calls.sweep import Unseen
 
@@ -197,6 +197,8 @@ class Run:
             return Trial(refused=plan.method == "revoke")
         waited, before = self._counts.count(), len(self.effects)
         self.waited = call.waited
+        if gate.parked and not stop.offset:  # It has ended the step at whose start it was held.
+            self.where, self.waited = self.app.own.among(awaiting(gate.parked.get_coro())), False
         if stop.offset:
             moved = [it for key, it in self._elsewhere().items() if it != idle.get(key)]
             self.where = sum(sorted(moved, key=len, reverse=True), ())

@@ -55,7 +55,7 @@ class ClassTarget:
         self._midway_places: list[int] | None = None
         self._midway_at: dict[bool, Attempt] = {}
         """The last attempt that stopped the run, and under True the last that was too late."""
-        self._has_failed = False
+        self._midway_misses, self._has_failed = 0, False
         self._thrice_at: set[Point] = set()
 
     @contextmanager
@@ -128,6 +128,7 @@ class ClassTarget:
         doubts = {
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
             "later_commit": app.revokes and "run" in run.watch.outside,
+            "revoke_whole": self._revoke_leaves,
             "put_off": app.revokes and run.blind,
             "shared_count": app.revokes and run.blind and outside and not self._aftermath.apart,
         }
@@ -241,11 +242,15 @@ class ClassTarget:
                 self._run(Plan(Stop(BEGIN), effects=self._effects, midway=survey))
             self._midway_places = survey.places[:MOST_MIDWAY]
         for place in self._midway_places:
-            reach = 2 * point.at + MARGIN
+            reach = 2 * (point.at + (attempt.offset or 0) + MARGIN)
             run = self._run(replace(plan, midway=Midway(app.own, place), reach=reach, patient=True))
             trial = run.trial
             if not (trial.error or trial.unseen) and trial.before not in (None, trial.after):
                 return run
+            if trial.before == self._effects and self._midway_misses < MOST_MIDWAY:
+                # The effect came first, so an earlier point has to show it.
+                self._midway_at.pop(plain.refused, None)
+                self._midway_misses += 1
         return None
 
     def _plan(self, attempt: Attempt) -> Plan:
@@ -304,8 +309,6 @@ class ClassTarget:
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
         evidence["lines"] = sorted({str(it) for it in visit.spots})
-        if then := spot.next_call():
-            evidence["then"] = then.place(source=True).dump()
         if check:
             evidence["check"] = check.place(source=True).dump()
         return evidence

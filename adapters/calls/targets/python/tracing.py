@@ -180,6 +180,9 @@ def trace(frame: FrameType, event: str, _: object) -> Any:
     code = frame.f_code  # When a finaliser runs is up to the garbage collector.
     if not (watch := current) or not watch.own[code.co_filename] or code.co_name == "__del__":
         return None
+    role, at_home = ROLE.get(), threading.current_thread() is watch.gate.home
+    if role and role.tracer and role.pending and not at_home:
+        return role.tracer(frame, event, None)
     if _on_older_loop(watch.gate) and len(watch.own.among(stack(frame))) == 1:
         _come_to(watch, frame, "step")
     return _tracer(frame, watch.gate.moves if code.co_name in _COMPREHENSIONS else -1)
@@ -220,7 +223,7 @@ def _come_to(watch: Watch, frame: FrameType, moment: Moment) -> None:
         actor = (at_home and gate.loop and asyncio.current_task()) or threading.current_thread()
         gate.visit(moment, spots, actor if older else None)
         if _on_older_loop(gate):
-            park_current_task(gate)
+            gate.parked = park_current_task(gate) or gate.parked
 
 
 def _is_aces_call() -> bool:

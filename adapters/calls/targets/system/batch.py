@@ -21,8 +21,8 @@ from ace.schemas.calls.system import Happening, Passage, Way
 LATE_SECONDS = 2.0
 """How long a retry or a recovery is waited for, unless `stall_ms` is longer."""
 OUTAGE_SECONDS = 1.0
-ERRORS: Mapping[Way, tuple[int, ...]] = {"request": (429, 503), "reply": (504,)}
-"""A server may turn a request away, and a gateway may give up on one that then succeeds."""
+ERRORS: Mapping[Way, tuple[int, ...]] = {"request": (429, 503), "reply": (504, 500, 502)}
+"""A server may turn a request away, and may fail after it has carried one out."""
 
 Place = Spot | Literal["begin", "queued", "time", "effect", "end"]
 
@@ -297,7 +297,10 @@ class Batch:
         """The HTTP errors that may come in place of that message."""
         place = self.known.places[attempt.point]
         is_http = isinstance(place, Spot) and place.key.wire in self.stage.relay.http
-        return ERRORS[place.key.way] if isinstance(place, Spot) and is_http else ()
+        if not (isinstance(place, Spot) and is_http):
+            return ()
+        is_other_reply = place.key.way == "reply" and not self.known.acts(place, "reply")
+        return ERRORS[place.key.way][: 1 if is_other_reply else None]
 
     def run_again(self, run: Run) -> None:
         """A client tries until it gets through."""

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ace.adapters.calls.explore.target import Attempt
-from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.batch import LATE_SECONDS, Batch, Made
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.schemas.calls.sweep import Unseen
 from ace.schemas.errors import AceError
@@ -47,6 +47,8 @@ class Crashes:
                 at_once = any(
                     self.batch.known.places[it.attempt.point] == "effect" for it in parked
                 )
+                if is_last and not at_once:
+                    self._let_age([it for it in crashed if it.attempt.fault.withdraws])
                 if (parked and role is not None) or at_once or (is_last and crashed):
                     self._crash(everyone if is_last or role is None else stage.cast(role), crashed)
         forgotten = (
@@ -60,6 +62,16 @@ class Crashes:
             made.faulted_at = time.monotonic()
             made.once_more = not made.attempt.fault.withdraws
             self.batch.made.append(made)
+
+    def _let_age(self, revoked: Sequence[Made]) -> None:
+        """A service that starts may take up only what has lain for longer than a lease."""
+        stage = self.batch.stage
+        seconds = (stage.system.stall_ms or 0) / 1000
+        for made in revoked[-1:]:
+            seconds = max(seconds, LATE_SECONDS * made.attempt.alone)
+            stage.until(
+                lambda: False, (made.run.began or time.monotonic()) + seconds - time.monotonic()
+            )
 
     def gracefully(self, made: Made) -> None:
         """As a deployment does it. A handler of SIGTERM may hand back the job that is under way."""

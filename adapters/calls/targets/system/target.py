@@ -164,7 +164,7 @@ class SystemTarget:
                 revoke_in_backlog(batch, attempt)
         for attempt in filter(has_acted, of("cut")):
             batch.make(attempt, batch.outage).only_if_failed = True
-            for status in (0, *batch.errors_at(attempt)) * is_workers(batch, attempt.point):
+            for status in (0, *batch.errors_at(attempt)[:1]) * is_workers(batch, attempt.point):
                 cut_in_company(batch, attempt, status)
         for attempt in of("cut"):
             for status in batch.errors_at(attempt):
