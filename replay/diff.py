@@ -118,9 +118,12 @@ def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
 
 
 def _is_wider(before: Outcome, after: Outcome) -> bool:
-    """A timeout around a wait adds only points, and a new method adds only a line."""
+    """A timeout around a wait adds only points, and a new method adds no wait."""
     same_lines = 0 < after.failing_lines <= before.failing_lines
-    return len(after.statements) > len(before.statements) and not same_lines
+    was, now = before.failing_waits, after.failing_waits
+    if was is None or now is None:
+        was, now = len(before.statements), len(after.statements)
+    return now > was and not same_lines
 
 
 def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None = None) -> Diff:

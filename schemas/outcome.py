@@ -136,6 +136,8 @@ class Outcome:
     """By the id of a sweep's failing point: the file and the text of its statement."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
+    failing_waits: int | None = None
+    """How many of those points are at a wait, and not just before a line, where that is known."""
     failing_lines: int = 0
     """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)

@@ -242,6 +242,15 @@ def test_effects_are_told_apart_by_their_lines(ace, before, after, code):
     assert sweep_steps(ace, after, "--baseline", "before").code == code
 
 
+@pytest.mark.parametrize(("edit", "code"), [("self.pay()", 0), ("time.sleep(0); self.pay()", 1)])
+def test_a_line_that_does_not_wait_does_not_widen_a_known_race(ace, edit, code):
+    head = "import time" + HELPED.replace("async def run", "def run")
+    for line, option in (("self.paid += 1", "--name"), (edit, "--baseline")):
+        (ace.cwd / "app.py").write_text(f"{head}        if self.approved:\n            {line}\n")
+        result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert result.code == code
+
+
 def test_a_regression_names_the_wait_that_was_added(ace):
     sweep_steps(ace, "fraud check quote pay", "--name", "before")
     result = sweep_steps(ace, "fraud check kyc quote pay", "--baseline", "before")

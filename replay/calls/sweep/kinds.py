@@ -85,6 +85,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
     failures = {
         row["id"]: it["values"] for row in report["cases"] for it in row.get("findings", ())
     }
+    waits = [it["waits"] for it in failures.values() if "waits" in it]
     return replace(
         outcome,
         tallies=tallies if revoked else [],
@@ -93,6 +94,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         usual_effects=report["details"].get("effects"),
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
+        failing_waits=sum(waits) if waits else None,
         failing_lines=len({line for it in failures.values() for line in it.get("lines", ())}),
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         effect_lines=next(

@@ -23,6 +23,8 @@ def _told(details: JsonObject) -> JsonObject:
     if isinstance(forbidden := details.get("forbidden"), int):
         told["forbidden"] = forbidden
     told |= {name: True for name in ("third", "waited") if details.get(name)}
+    if isinstance(waits := details.get("waits"), bool):
+        told["waits"] = waits
     for name in ("effect_lines", "forbidden_lines"):
         if isinstance(effects := details.get(name), list):
             told[name] = [[str(line) for line in it] for it in effects if isinstance(it, list)]

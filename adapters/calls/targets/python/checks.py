@@ -56,16 +56,18 @@ class Checks:
         return explored
 
     def _add_effects(self, failed: list[Tried]) -> None:
-        """Only where ace steps all the work, and no time decides what happens."""
-        stepped = [it for it in failed if "forbidden" in it.trials[0][1].evidence]
-        if not stepped or stepped[0].trials[0][0].watch:
+        """Only where all effects come from the work that ace steps."""
+        control = (
+            self.trial(Plan(effects=self.effects, explains=True, traces=True)) if failed else None
+        )
+        if not control or control.accompanied or len(control.causes) != self.effects:
             return
-        known = marks(self.trial(Plan(effects=self.effects, explains=True, traces=True)).causes)
-        for case in stepped[:MOST_EXPLAINED]:
+        known = marks(control.causes)
+        for case in failed[:MOST_EXPLAINED]:
             attempt, trial = case.trials[0]
             leaks = list(known.values())
             if len(known) > 1:
-                run = self.trial(replace(self.plan(attempt), explains=True, traces=True))
+                run = self.trial(replace(self.plan(attempt), watch=0, explains=True, traces=True))
                 late = run.causes[run.trial.before :] if run.trial.before is not None else []
                 leaks = [it for cause, it in known.items() if cause in late]
             lines: JsonObject = {"effect_lines": list(known.values()), "forbidden_lines": leaks}

@@ -308,6 +308,7 @@ class ClassTarget:
         evidence: JsonObject = {"place": spot.place(source=True).dump()}
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
+        evidence["waits"] = visit.moment == "step" or visit.blocked or bool(attempt.point.lasts)
         evidence["lines"] = sorted({str(it) for it in visit.spots})
         if check:
             evidence["check"] = check.place(source=True).dump()
