@@ -65,8 +65,9 @@ class Leaks:
     def __init__(self, before: Outcome, after: Outcome) -> None:
         counts = [Counter(chain(*side.effect_lines)) for side in (before, after)]
         shared = {word for side in counts for word, count in side.items() if count > 1}
-        self._known, present = (side.keys() - shared for side in counts)
+        known, present = (side.keys() - shared for side in counts)
         self._earlier = [{*it} - shared for one in before.forbidden_lines.values() for it in one]
+        self._guarded = known.difference(*self._earlier)
         self._later = {
             case_id: [{*it} - shared for it in effects]
             for case_id, effects in after.forbidden_lines.items()
@@ -79,8 +80,10 @@ class Leaks:
     def is_new(self, case_id: str) -> bool:
         """It lets an effect through that no earlier point did. One whose words are new may be an
         old one that was edited, unless all that got through earlier are still there."""
-        others = (it for it in self._later.get(case_id, ()) if not self._was_forbidden(it))
-        return self._comparable and any(self._none_edited or it & self._known for it in others)
+        return self._comparable and any(
+            it & self._guarded or (self._none_edited and not self._was_forbidden(it))
+            for it in self._later.get(case_id, ())
+        )
 
     def is_old(self, case_id: str) -> bool:
         later = self._later.get(case_id, [])

@@ -212,6 +212,8 @@ def sweep_steps(ace, steps, *options):
         "check": "if not self.approved: return",
         "pay": "self.pay()",
         "tip": "self.paid = self.paid + 1",
+        "safe-pay": "self.approved and self.pay()",
+        "safe-tip": "self.paid = self.paid + self.approved",
     }
     body = (lines.get(it, f"await rpc({it!r})") for it in steps.split())
     (ace.cwd / "app.py").write_text(HELPED + "".join(f"        {line}\n" for line in body))
@@ -235,6 +237,7 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("check tip quote pay", "check pay quote tip", 1),
         ("check quote tip check pay", "check quote pay check tip", 1),
         ("check quote pay", "check pay quote tip", 1),
+        ("check quote safe-pay tip", "check quote pay safe-tip", 1),
     ],
 )
 def test_effects_are_told_apart_by_their_lines(ace, before, after, code):

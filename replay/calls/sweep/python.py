@@ -22,7 +22,11 @@ def _told(details: JsonObject) -> JsonObject:
     told: JsonObject = {"moment": details.get("moment")}
     if isinstance(forbidden := details.get("forbidden"), int):
         told["forbidden"] = forbidden
-    told |= {name: True for name in ("third", "waited") if details.get(name)}
+    told |= {
+        name: True
+        for name in ("third", "waited", "redelivered", "called_here")
+        if details.get(name)
+    }
     if isinstance(waits := details.get("waits"), bool):
         told["waits"] = waits
     for name in ("effect_lines", "forbidden_lines"):
@@ -51,7 +55,11 @@ def _when(values: JsonObject) -> str:
 def _lost(values: JsonObject) -> str:
     text = f"{values['effect']} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
-    if midway := values.get("midway"):
+    if values.get("redelivered"):
+        return f"{text}, when a second run came after it"
+    if (midway := values.get("midway")) and values.get("called_here"):
+        return f"{text}; revoke() was then held at {_line(midway)} while the run went on"
+    if midway:
         return (
             f"{text}; revoke() had begun before the run, and was held at {_line(midway)} until then"
         )

@@ -100,7 +100,7 @@ def _told(details: JsonObject) -> JsonObject:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
     elif fault and "revoked" in kinds:
         told["recovers" if holds[1:] else "stalled" if fault.kind == "stall" else "rests"] = fault
-        told["again"] = runs[1] if runs[1:] else None
+        told["again"] = runs[1] if runs[1:] and only_revoked else None
     elif fault and fault.kind == "error":
         told |= {"error": fault, "again": runs[1] if runs[1:] else None}
     elif runs[1:] and (told["lost"] or told["terminate"] or only_revoked):
@@ -117,7 +117,9 @@ def _told(details: JsonObject) -> JsonObject:
             told["read"] = read or told["read"]
         if acted.label.upper() == "COMMIT":  # It says nothing by itself.
             told["committed"] = _last(happenings[:by], acted.service, "request")
-    return {name: it.dump() for name, it in told.items() if it} | {"moment": details.get("moment")}
+    alone = {"alone": True} if details.get("alone") else {}
+    values = {name: it.dump() for name, it in told.items() if it}
+    return values | alone | {"moment": details.get("moment")}
 
 
 def _party(wire: str) -> str:
@@ -143,7 +145,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         first = _SETBACKS[rests["kind"]].format(rests.get("label"))
         yield _said(held, ("was sending", "was waiting for"))
         yield first + " several times" * ("lost" in values)
-        yield "once that had been handled, it was revoked"
+        yield f"once that had been handled, {fault}"
     elif "lost" in values and values["fault"] == "revoke" and "recovers" not in values:
         service, label = values["lost"]["service"], values["lost"]["label"]
         yield f"{service} lost its connection as it sent `{label}` for the revocation"

@@ -38,6 +38,12 @@ def _lines(judged: Judged[Any]) -> Iterator[str]:
         yield from ("", *(f"Not assessed: {limit}" for limit in outcome.not_assessed))
 
 
+def _surest(alike: list[JsonObject]) -> JsonObject:
+    """Trials share crashes, so one that has failed on its own is the one to repeat."""
+    alone = (row for row in alike if any(it["values"].get("alone") for it in row["findings"]))
+    return next(alone, alike[0]) if "findings" in alike[0] else alike[0]
+
+
 def _failures(judged: Judged[Any]) -> Iterator[str]:
     run, rows = judged.evaluator.run, {row.id: row for row in judged.outcome.cases}
     wording = WORDINGS.get(run.source)
@@ -49,7 +55,7 @@ def _failures(judged: Judged[Any]) -> Iterator[str]:
         return [it.text for it in rows[row["id"]].findings]
 
     failures = [list(alike) for key, alike in groupby(judged.report["cases"], likeness) if key]
-    shown = {alike[0]["id"]: alike for alike in failures[:MOST_SHOWN]}
+    shown = {_surest(alike)["id"]: alike for alike in failures[:MOST_SHOWN]}
     for case in judged.cases() if shown else ():
         if not (alike := shown.get(case.id)):
             continue
@@ -57,9 +63,11 @@ def _failures(judged: Judged[Any]) -> Iterator[str]:
         if listing := judged.evaluator.story(case).listing:
             yield from ("", *listing_text(listing), "")
         if place:
-            _, *others = dict.fromkeys(place(row["findings"][0]["values"]) for row in alike)
+            told_first = (_surest(alike), *alike)
+            _, *others = dict.fromkeys(place(row["findings"][0]["values"]) for row in told_first)
             yield from (f"  It also fails at {other}" for other in others[:MOST_SHOWN])
         if wording and (command := wording.repeat(Subject.model_validate(run.settings), case.id)):
-            yield f"  It fails at {plural(len(alike), 'point')}. To repeat the first: {command}"
+            which = "the first" if case.id == alike[0]["id"] else "this one"
+            yield f"  It fails at {plural(len(alike), 'point')}. To repeat {which}: {command}"
     if more := len(failures) - len(shown):
         yield from ("", f"... and {plural(more, 'more failure')}.")

@@ -149,6 +149,37 @@ def test_a_task_of_an_older_loop_is_blamed_where_it_waits(sweep):
     assert "(`await asyncio.sleep(0.05)`)" in text and "async def pay" not in text
 
 
+@pytest.mark.parametrize("looks_again", [False, True], ids=["bug", "fix"])
+def test_a_revoke_that_waits_only_once_the_run_has_begun(sweep, looks_again):
+    class Payout:
+        state, paid = "queued", 0
+
+        async def revoke(self):
+            if self.state == "paying":
+                return False
+            if self.state == "reviewing":
+                await asyncio.sleep(0.002)
+            if looks_again and self.state == "paying":
+                return False
+            self.state = "revoked"
+            return True
+
+        def effects(self):
+            return self.paid
+
+        async def run(self):
+            for old, new in (("queued", "reviewing"), ("reviewing", "paying")):
+                if self.state != old:
+                    return
+                self.state = new
+                await asyncio.sleep(0.004)
+            self.paid += 1
+
+    judged = sweep(Payout)
+    assert judged.outcome.exit_code == (not looks_again)
+    assert ("revoke() was then held at" in said(judged)) == (not looks_again)
+
+
 def test_a_revoke_that_waits_with_the_lock_is_not_accused(sweep):
     class Payout:
         def __init__(self):

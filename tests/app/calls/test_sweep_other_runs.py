@@ -95,3 +95,25 @@ def test_a_later_run_may_flush_what_a_revoked_one_left_in_a_buffer(sweep, takes_
                 buffer.remove(self)
 
     assert sweep(Payout).outcome.exit_code == (not takes_back)
+
+
+@pytest.mark.parametrize("forgets", [True, False], ids=["bug", "fix"])
+def test_a_revocation_that_lets_a_second_run_in(sweep, forgets):
+    class Payout:
+        once, seen, job, paid = True, False, None, 0
+
+        def revoke(self):
+            self.seen = not (self.job and forgets and not self.paid)
+            if self.job:
+                self.job.cancel()
+
+        def effects(self):
+            return self.paid
+
+        async def run(self):
+            if not self.seen:
+                self.seen, self.job = True, asyncio.current_task()
+                await asyncio.sleep(0.002)
+                self.paid += 1
+
+    assert sweep(Payout).outcome.exit_code == forgets

@@ -38,7 +38,7 @@ class Checks:
         check: Spot | None = None
         guarded = 0
         for case in (case for case in explored.tried if case.fault.withdraws):
-            if case.failed and "midway" not in case.trials[0][1].evidence:
+            if case.failed and not case.trials[0][1].evidence.keys() & {"midway", "redelivered"}:
                 attempt, trial = case.trials[0]
                 if attempt.offset and (earlier := self._last_safe(case)):
                     safe = earlier

@@ -13,12 +13,15 @@ from concurrent.futures import Future
 from typing import Any
 
 from ace.adapters.calls.targets.python import tracing
+from ace.adapters.calls.targets.python.gate import Stop
 from ace.adapters.calls.targets.python.parking import park_current_task
 from ace.adapters.calls.targets.python.places import OwnFiles, Spot, awaiting, stack
 
 
 class Midway:
-    def __init__(self, own: OwnFiles, at: int | None = None) -> None:
+    def __init__(self, own: OwnFiles, start: Stop, at: int | None = None) -> None:
+        self.start = start
+        """Where the run is when `revoke` is called."""
         self.at, self.resumed = at, Future[None]()
         self.held: Spot | None = None
         self.notify: Callable[[], object] = int

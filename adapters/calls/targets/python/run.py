@@ -52,8 +52,10 @@ class Plan:
     """Instances to count again, once this run has ended."""
     haste: float = inf
     """In place of a longer `watch`, for a trial whose instance will be counted again."""
+    redelivers: bool = False
+    """A second run follows the revocation."""
     midway: Midway | None = None
-    """`revoke` is called before the run, and held in mid-course until the stop."""
+    """`revoke` is called earlier, and held in mid-course until the stop."""
     reach: float = inf
     """How long the run gets to come to the stop, since that `revoke` may be in its way."""
 
@@ -166,9 +168,17 @@ class Run:
 
     def _disturb(self, stop: Stop, idle: dict[object, Stack]) -> Trial:
         gate, plan = self.gate, self.plan
-        begun = self._calls.begin_revoke(plan.midway) if plan.midway else None
-        gate.began = time.monotonic() if begun else gate.began
-        if not self._reach(stop):
+        begun = None
+        if midway := plan.midway:
+            gate.stop = midway.start
+            if not self._reach(midway.start):
+                return Trial(reached=False)
+            called = time.monotonic()
+            begun = self._calls.begin_revoke(midway)
+            gate.began += time.monotonic() - called
+            if stop != midway.start:
+                gate.stop, gate.reached = stop, None
+        if not (midway and stop == midway.start) and not self._reach(stop):
             if begun and plan.midway:
                 gate.reached = gate.began  # Whatever the run does now is a way of stopping.
                 gate.enter(State.HELD)
@@ -197,6 +207,9 @@ class Run:
             return Trial(refused=plan.method == "revoke")
         waited, before = self._counts.count(), len(self.effects)
         self.waited = call.waited
+        if plan.redelivers:
+            bound = "run" in self.app.bound
+            self._calls.ask("run", home=bound and gate.home_is_free(), careful=bound)
         if gate.parked and not stop.offset:  # It has ended the step at whose start it was held.
             self.where, self.waited = self.app.own.among(awaiting(gate.parked.get_coro())), False
         if stop.offset:

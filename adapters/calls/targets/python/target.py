@@ -1,7 +1,6 @@
 """The user's class as a target: its points, and a run for each control and each trial."""
 
 import asyncio
-import inspect
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -14,11 +13,11 @@ from ace.adapters.calls.explore.timing import RESOLUTION
 from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.aftermath import Aftermath
 from ace.adapters.calls.targets.python.application import Application
-from ace.adapters.calls.targets.python.checks import Checks, is_stopped
+from ace.adapters.calls.targets.python.checks import Checks
 from ace.adapters.calls.targets.python.children import adopting, children
+from ace.adapters.calls.targets.python.further import Further
 from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Stop, Visit
 from ace.adapters.calls.targets.python.loop import aside, current_loop
-from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.places import Spot, Stack, telling
 from ace.adapters.calls.targets.python.points import Stretch, stretches
 from ace.adapters.calls.targets.python.run import Plan, Run
@@ -29,7 +28,6 @@ from ace.schemas.errors import AceError
 _METHODS = {"revoke": "revoke", "twice": "run"}
 NEAR_STEPS, STEP_TRIES = 4, 4
 """So many points before the effect are tried so often, where steps may be numbered otherwise."""
-MOST_MIDWAY = 12
 _one_at_a_time = threading.RLock()
 
 
@@ -51,12 +49,8 @@ class ClassTarget:
         self._may_stray = False
         """A run that was not revoked has ended without all its effects, which may yet come."""
         self._aftermath = Aftermath()
-        self._first_effect = self._last_effect = 0.0
-        self._midway_places: list[int] | None = None
-        self._midway_at: dict[bool, Attempt] = {}
-        """The last attempt that stopped the run, and under True the last that was too late."""
-        self._midway_misses, self._has_failed = 0, False
-        self._thrice_at: set[Point] = set()
+        self._last_effect = 0.0
+        self._further = Further(app, self._trial)
 
     @contextmanager
     def entered(self) -> Iterator[None]:
@@ -104,7 +98,6 @@ class ClassTarget:
             counts = {"control": self._effects, "closing": 0}
             unseen.append(Unseen(code="state_outlives", values=counts))
         self._effects = max(self._effects, len(run.effects))
-        self._first_effect = min(run.effects, default=0)
         self._last_effect = max(run.effects, default=0)
         points = []
         for stretch in stretches(run):
@@ -118,8 +111,9 @@ class ClassTarget:
             details = {"moment": visit.moment, "place": telling(visit.spots).place().dump()}
             points.append(point := Point(visit.id, visit.at, lasts, None, optional, details))
             self._stretches[point] = stretch
-        self._thrice_at = {*points[-1:], *[it for it in points if it.at < self._first_effect][-1:]}
         near = [it for it in points if it.at < min(run.effects, default=0)][-NEAR_STEPS:]
+        if near:
+            self._further.before_effect, self._further.last = near[-1], points[-1]
         if any(self._stretches[it].visit.number > 1 for it in near):
             self._shifting.update(near)
         # A count that stays in this process changes only by work in it, or in a child of it.
@@ -200,58 +194,17 @@ class ClassTarget:
             if home or any(it.code == "counted_late" for it in run.trial.unseen):
                 again = self._trial(replace(plan, home=home, patient=True), attempt)
                 run = again if again.trial.reached and not again.trial.error else run
-            run = self._with_revoke_held(plan, attempt, run.trial) or run
-            run = self._with_third_run(plan, attempt, run) or run
+            run = self._further.failure(attempt, run) or run
             self._stood[attempt], trial = run.where, run.trial
             most = trial.before if attempt.fault.withdraws else plan.effects
             failed = most is not None and (trial.after or 0) > most
             evidence = self._evidence(attempt) if failed else {}
             if failed and attempt.offset is None:
                 evidence["forbidden"] = (trial.after or 0) - (most or 0)
-            if failed and run.plan.midway and run.plan.midway.held:
-                evidence["midway"] = run.plan.midway.held.place(source=True).dump()
-            if failed and run.plan.thrice:
-                evidence["third"] = True
-            if failed and run.waited:
-                evidence["waited"] = True
-            self._has_failed |= failed and attempt.fault.withdraws and "midway" not in evidence
+            evidence |= _course(run) if failed else {}
+            is_plain = not (run.plan.midway or run.plan.redelivers)
+            self._further.has_failed |= failed and attempt.fault.withdraws and is_plain
             yield attempt, replace(trial, sure=sure, evidence=evidence)
-
-    def _with_third_run(self, plan: Plan, attempt: Attempt, plain: Run) -> Run | None:
-        """One that fails because the second run, though refused, released the first one's claim."""
-        passed = plain.trial == Trial(after=plan.effects) and not attempt.fault.withdraws
-        if not passed or attempt.offset or attempt.point not in self._thrice_at:
-            return None
-        run = self._trial(replace(plain.plan, thrice=True))
-        return run if (run.trial.after or 0) > plan.effects and not run.trial.error else None
-
-    def _with_revoke_held(self, plan: Plan, attempt: Attempt, plain: Trial) -> Run | None:
-        """A run that fails if `revoke` begins before it and ends only at this point."""
-        app, point = self.app, attempt.point
-        telling = plain.refused or is_stopped(plain, self._effects)
-        if self._has_failed or not telling or not 0 < point.at < self._first_effect:
-            return None
-        last = self._midway_at.setdefault(plain.refused, attempt)
-        if last is not attempt and not (attempt.alone and last.point is point):
-            return None
-        if self._midway_places is None:
-            survey = Midway(app.own)
-            waits = inspect.iscoroutinefunction(app.cls.revoke)  # type: ignore[attr-defined]
-            on_loop = app.is_async and not (app.splits_steps or waits)
-            if not (on_loop or "revoke" in app.bound):
-                self._run(Plan(Stop(BEGIN), effects=self._effects, midway=survey))
-            self._midway_places = survey.places[:MOST_MIDWAY]
-        for place in self._midway_places:
-            reach = 2 * (point.at + (attempt.offset or 0) + MARGIN)
-            run = self._run(replace(plan, midway=Midway(app.own, place), reach=reach, patient=True))
-            trial = run.trial
-            if not (trial.error or trial.unseen) and trial.before not in (None, trial.after):
-                return run
-            if trial.before == self._effects and self._midway_misses < MOST_MIDWAY:
-                # The effect came first, so an earlier point has to show it.
-                self._midway_at.pop(plain.refused, None)
-                self._midway_misses += 1
-        return None
 
     def _plan(self, attempt: Attempt) -> Plan:
         point, offset = attempt.point, attempt.offset or 0
@@ -313,3 +266,16 @@ class ClassTarget:
         if check:
             evidence["check"] = check.place(source=True).dump()
         return evidence
+
+
+def _course(run: Run) -> JsonObject:
+    """What a failing trial had besides one call at its point."""
+    plan, midway = run.plan, run.plan.midway
+    flags = {
+        "third": plan.thrice,
+        "redelivered": plan.redelivers,
+        "waited": run.waited,
+        "called_here": midway and midway.start.visit != BEGIN,
+    }
+    held = {"midway": midway.held.place(source=True).dump()} if midway and midway.held else {}
+    return {name: True for name, holds in flags.items() if holds} | held

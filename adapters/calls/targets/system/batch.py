@@ -200,7 +200,7 @@ class Batch:
                     self.wake()
                 elif run.held and attempt.fault.withdraws and key.role != self.known.effect_role:
                     # Whoever has the job goes on. Racing it would blame the wrong message.
-                    stage.until(lambda: _rests(run), stage.quiet)
+                    stage.until(lambda: rests(run), stage.quiet)
         if len(run.effects) > self.known.effects:
             run.note("unprovoked")
         return made
@@ -324,5 +324,5 @@ class Batch:
         raise Stopped
 
 
-def _rests(run: Run) -> bool:
+def rests(run: Run) -> bool:
     return time.monotonic() - run.active_at > 0.015 and not run.awaited

@@ -8,9 +8,10 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from ace.adapters.calls.explore.target import Attempt
-from ace.adapters.calls.targets.system.batch import LATE_SECONDS, Batch, Made
+from ace.adapters.calls.targets.system.batch import LATE_SECONDS, Batch, Made, rests
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.schemas.calls.sweep import Unseen
 from ace.schemas.errors import AceError
@@ -38,7 +39,7 @@ class Crashes:
             place = self.batch.known.places[attempt.point]
             role = place.key.role if isinstance(place, Spot) else None
             groups.setdefault(role, deque()).append(attempt)
-        crashed: list[Made] = []
+        crashed = [made for attempt in attempts for made in self._turned_away(attempt)]
         for role, waiting in groups.items():
             while waiting:
                 parked: list[Made] = []
@@ -62,6 +63,20 @@ class Crashes:
             made.faulted_at = time.monotonic()
             made.once_more = not made.attempt.fault.withdraws
             self.batch.made.append(made)
+
+    def _turned_away(self, attempt: Attempt) -> Iterator[Made]:
+        """A job whose request was refused is in a state of its own when it is revoked."""
+        batch = self.batch
+        applies = attempt.fault.withdraws and batch.known.acts(batch.known.places[attempt.point])
+        for status in batch.errors_at(attempt)[:1] if applies else ():
+            if (made := batch.reach(attempt)).reached:
+                batch.sever(made, status)
+                batch.stage.until(partial(rests, made.run), batch.stage.quiet)
+                batch.revoke(made)
+            made.run.let_go()
+            made.only_if_failed = True
+            if made.before == 0:
+                yield made
 
     def _let_age(self, revoked: Sequence[Made]) -> None:
         """A service that starts may take up only what has lain for longer than a lease."""

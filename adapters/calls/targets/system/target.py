@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Self
@@ -21,6 +22,7 @@ from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
 from ace.adapters.process import require_posix
 from ace.schemas.calls.sweep import FAULTS, Fault, Subject, Unseen
+from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 
 LATE = 0.03
@@ -129,6 +131,9 @@ class SystemTarget:
         )
         self._witness = None if first.alone else batch.witness or self._witness
         failed = set[Attempt]()
+        evidence: JsonObject = (
+            {"alone": True} if first.alone and "crash" in first.fault.name else {}
+        )
         for made in sorted(batch.made, key=lambda it: it.only_if_failed):
             fails = made.exceeds(self._known.effects)
             if made.only_if_failed and (made.attempt in failed or not fails):
@@ -138,7 +143,7 @@ class SystemTarget:
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
-            yield made.attempt, made.trial()
+            yield made.attempt, replace(made.trial(), evidence=evidence)
 
     def _inject(
         self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
