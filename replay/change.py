@@ -28,6 +28,9 @@ BADGES = {
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 FAILED_CONTROL = "about the sweep as a whole"
 _OTHER_EFFECT = "a side effect now follows the revocation that did not before, at any point"
+_UNTESTED = (
+    "its pass shows no fix, because the later run lacks the evidence or the control for that"
+)
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
@@ -204,6 +207,17 @@ class CaseChange:
         return before if before == after else f"{before} -> {after}"
 
     @property
+    def remarks(self) -> list[str]:
+        """Why it has its label, where neither run's own reasons show that."""
+        more = [self.more_effects] if self.more_effects else []
+        untested = _UNPROVOKED if self.unprovoked else _UNTESTED
+        return [
+            *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
+            *[_OTHER_EFFECT] * self.other_effect,
+            *[untested] * self._passes_untested,
+        ]
+
+    @property
     def details(self) -> list[str]:
         """In plain words: findings gained and lost, then what is newly unknown."""
         known = self.before.reasons if self.before else []
@@ -216,16 +230,13 @@ class CaseChange:
             return ["another point of that statement may still fail, so this is not called fixed"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
         gone = "no longer at this point" if self.redrawn and self.recurs else "no longer found"
-        more = [self.more_effects] if self.more_effects else []
         return [
-            *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
-            *[_OTHER_EFFECT] * self.other_effect,
+            *self.remarks,
             *(
                 f"{'no worse than before' if self.known else 'new'}: {finding}"
                 for finding in self.gained
             ),
             *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
-            *[_UNPROVOKED] * (self.unprovoked and self._passes_untested),
             *(reason for reason in others if reason not in known),
         ]
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from itertools import chain, product
 
 from ace.replay.change import result_of
-from ace.schemas.outcome import ORDINAL, CaseOutcome, Outcome
+from ace.schemas.outcome import BY_ORDER, ORDINAL, CaseOutcome, Outcome
 
 _OWN_LINE = re.compile(r"\b(?:at|before):([^:]+):(?!(?:async-)?def-)")
 """A point of a Python sweep at a statement, with its function. Any class has a `def run`."""
@@ -76,6 +76,7 @@ class Leaks:
         self._comparable = bool(self._earlier) and before.extent == "whole"
         self._single = before.usual_effects == after.usual_effects == 1
         self._own_lines = all(len(it.effect_lines) == it.usual_effects for it in (before, after))
+        self._own_lines &= not any(word.startswith(BY_ORDER) for word in chain(*counts))
 
     def is_new(self, case_id: str) -> bool:
         """It lets an effect through that no earlier point did. One whose words are new may be an

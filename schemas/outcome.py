@@ -10,6 +10,8 @@ from typing import Literal, get_args
 
 from ace.schemas.canonical import JsonObject
 
+BY_ORDER = "#"
+"""Begins a word of `effect_lines` that tells equal statements apart only by their order."""
 ORDINAL = re.compile(r"[:.]\d+$")
 """Ends the id of a sweep's point that reads like an earlier one."""
 

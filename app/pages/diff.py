@@ -17,7 +17,10 @@ def diff_page(comparisons: list[Comparison]) -> bytes:
                 (f"Before: {before.label}", change.before, was, old.get(change.id)),
                 (f"After: {after.label}", change.after, now, new.get(change.id)),
             )
-            panels = [panel(*side, absence=change.absence) for side in sides]
+            panels = [
+                panel(*side, said, change.absence)
+                for side, said in zip(sides, ((), change.remarks), strict=True)
+            ]
             tests = [
                 it for _, case, told, _ in sides if case and told for it in told.guarantees_of(case)
             ]

@@ -199,7 +199,7 @@ class Payout:
     def effects(self):
         return self.paid
 
-    def pay(self):
+    def pay(self, *kind):
         self.paid += 1
 
     async def run(self):
@@ -212,6 +212,10 @@ def sweep_steps(ace, steps, *options):
         "check": "if not self.approved: return",
         "pay": "self.pay()",
         "tip": "self.paid = self.paid + 1",
+        "wrapped-a": "self.pay(\n            'a',\n        )",
+        "wrapped-b": "self.pay(\n            'b',\n        )",
+        "named-a": "kind = 'a'\n        self.pay(kind)",
+        "named-b": "kind = 'b'\n        self.pay(kind)",
         "safe-pay": "self.approved and self.pay()",
         "safe-tip": "self.paid = self.paid + self.approved",
     }
@@ -237,6 +241,9 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("check tip quote pay", "check pay quote tip", 1),
         ("check quote tip check pay", "check quote pay check tip", 1),
         ("check quote pay", "check pay quote tip", 1),
+        ("check wrapped-a quote wrapped-b", "check wrapped-b quote wrapped-a", 1),
+        ("check named-a quote named-b", "check named-b quote named-a", 1),
+        ("check named-a quote named-b", "check wrapped-a quote named-b", 0),
         ("check quote safe-pay tip", "check quote pay safe-tip", 1),
     ],
 )

@@ -145,9 +145,10 @@ WORDING = Wording(
             "a run that comes between two steps which revoke() takes in a server, in a library, or"
             " on a session that the run may share"
         ),
+        "much_later": "a second run long after the first, when a record of its use may have expired",
         "put_off": (
-            "an effect that a revocation puts off for more than 2 s, in a library's scheduler or in"
-            " another process"
+            "an effect that comes more than 2 s after a run or a revocation, from a library's"
+            " scheduler or from another process"
         ),
         "shared_count": (
             "an effect that a revocation sets off after that trial's watch, if it comes just when a"

@@ -1,32 +1,71 @@
 """Which of a run's effects a lost revocation lets through, so that two sweeps can be compared.
 
-`effects` gives only a count. So an effect is known by the lines that were running when the count
-rose. They are stored as short digests of their words, since no passing line may be stored.
+`effects` gives only a count. So an effect is known by the statements that were running when the
+count rose. They are stored as short digests of their words, since no passing line may be stored.
 """
 
-import keyword
+import ast
 import linecache
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from ace.adapters.calls.explore.secrets import masked
-from ace.adapters.calls.targets.python.places import Stack
+from ace.adapters.calls.targets.python.places import Spot, Stack
 from ace.schemas.canonical import sha256
+from ace.schemas.outcome import BY_ORDER
 
 MOST = 16
 
 
 def marks(causes: Sequence[Stack]) -> dict[Stack, list[str]]:
-    """For each cause of a control's effects, the words of the lines that not all causes have."""
+    """For each cause of a control's effects, the words of the statements that not all have."""
     distinct = list(dict.fromkeys(causes))[:MOST]
     common = set.intersection(*map(set, distinct)) if distinct[1:] else set()
-    seen, found = Counter[frozenset[str]](), {}
-    for cause in distinct:
-        lines = (linecache.getline(it.file, it.line) for it in cause if it not in common)
-        text = " ".join(masked(line.partition("#")[0]) for line in lines)
-        words = frozenset(re.findall(r"\w+", text)).difference(keyword.kwlist)
-        seen[words] += 1
-        ordinal = f"{seen[words]} {sorted(words)}"  # It tells equal lines apart.
-        found[cause] = sorted(sha256(it.encode())[:5] for it in (*words, ordinal))
+    words = {
+        cause: frozenset(word for spot in cause if spot not in common for word in _words(spot))
+        for cause in distinct
+    }
+    alike, seen, found = Counter(words.values()), Counter[frozenset[str]](), {}
+    for cause, its in words.items():
+        seen[its] += 1
+        order = [f"{BY_ORDER}{seen[its]}{_digest(str(sorted(its)))}"] * (alike[its] > 1)
+        found[cause] = sorted(map(_digest, its)) + order
     return found
+
+
+def _digest(word: str) -> str:
+    return sha256(word.encode(errors="replace"))[:5]
+
+
+def _words(spot: Spot) -> list[str]:
+    """Neither its layout nor the name of a variable counts, but what was assigned to that does."""
+    with suppress(SyntaxError, ValueError, RecursionError):
+        tree = ast.parse("".join(linecache.getlines(spot.file)))
+        begun = [it for it in ast.walk(tree) if isinstance(it, ast.stmt) and it.lineno <= spot.line]
+        begun.sort(key=lambda it: (it.lineno, it.col_offset))
+        assigned = {
+            target.id: it.value
+            for it in begun[:-1]
+            if isinstance(it, ast.Assign)
+            for target in it.targets
+            if isinstance(target, ast.Name)
+        }
+        texts = (text for it in begun[-1:] for text in _texts(it, assigned))
+        return re.findall(r"\w+", " ".join(texts))
+    return []
+
+
+def _texts(node: ast.AST, assigned: dict[str, ast.expr]) -> Iterator[str]:
+    match node:
+        case ast.Name(id=name) if name in assigned:
+            yield from _texts(assigned[name], {})
+        case ast.Name(id=name) | ast.Attribute(attr=name):
+            yield name
+        case ast.Constant(value=value):
+            yield masked(repr(value))
+    for child in ast.iter_child_nodes(node):
+        # A transaction takes effect at its `with`, so its statements count.
+        if not isinstance(child, ast.stmt) or isinstance(node, ast.With | ast.AsyncWith):
+            yield from _texts(child, assigned)

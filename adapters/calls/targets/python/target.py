@@ -123,6 +123,7 @@ class ClassTarget:
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
             "later_commit": app.revokes and "run" in run.watch.outside,
             "revoke_whole": self._revoke_leaves,
+            "much_later": app.once,
             "put_off": app.revokes and run.blind,
             "shared_count": app.revokes and run.blind and outside and not self._aftermath.apart,
         }
