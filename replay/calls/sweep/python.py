@@ -145,7 +145,7 @@ WORDING = Wording(
             "a run that comes between two steps which revoke() takes in a server, in a library, or"
             " on a session that the run may share"
         ),
-        "much_later": "a second run long after the first, when a record of its use may have expired",
+        "much_later": "a second run long after the first, when the record of that may have expired",
         "put_off": (
             "an effect that comes more than 2 s after a run or a revocation, from a library's"
             " scheduler or from another process"
