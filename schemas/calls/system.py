@@ -12,7 +12,7 @@ SYSTEM: Final = "system"
 
 Way = Literal["request", "reply"]
 _Fault = Literal[
-    "cut", "lost", "error", "neighbour", "backlog", "crash", "terminate", "stall", "stop"
+    "cut", "lost", "error", "neighbour", "backlog", "raced", "crash", "terminate", "stall", "stop"
 ]
 Kind = Literal[
     Way, "run", "revoke", "revoked", "too_late", "effect", "exited", "unprovoked", _Fault

@@ -41,6 +41,7 @@ _BANDS = {
     "lost": "ace makes a further message of {} fail",
     "neighbour": "ace loses the answer to the next or previous job in the queue",
     "backlog": "the workers are down, and ace starts them now",
+    "raced": "ace revokes at a moment that it has chosen by time",
     "terminate": "ace sends SIGTERM",
     "stall": "ace waits for stall_ms",
     "stop": "ace pauses {} until it has injected the fault",
@@ -94,7 +95,7 @@ def _told(details: JsonObject) -> JsonObject:
     holds = [it for it in happenings if it.held]
     runs = [it for it in happenings[:effect] if it.kind == "run"]
     only_revoked = "revoked" in kinds and "crash" not in kinds
-    for kind in ("lost", "terminate", "neighbour", "backlog"):
+    for kind in ("lost", "terminate", "neighbour", "backlog", "raced"):
         told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
@@ -180,6 +181,8 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield _said(held, ("was sending", "was waiting for"))
         yield f"a second run or worker got as far as `{second['label']}`"
         yield "both went on"
+    elif not held and "raced" in values:
+        yield f"in the first moments of the run, {fault}"
     elif not held:
         by_time = f"{values['offset_ms']} ms into the run"
         yield f"{_MOMENTS.get(values['moment'], by_time)}, {fault}"

@@ -245,6 +245,7 @@ class Races:
             run.hold_next(aim)
             if not run.sent:
                 stage.send_run(run)
+                run.note("raced")
                 wait(run.sent, stage.quiet if names and aim.key.role == WORKERS else 0)
             if names:
                 time.sleep(0.001)
