@@ -313,7 +313,7 @@ def database(postgres):
         ("leases-with-key", "uuid", set()),
         ("dequeues", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("requeues", "serial", {("cut", TWICE)}),
-        ("buries", "uuid", {("revoke", LOST)}),
+        ("buries", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("drains-with-key", "serial", {("revoke", LOST)}),
         ("revives-with-key", "uuid", {("revoke-crash", LOST)}),
         ("reaps-with-key", "uuid", {("revoke", LOST)}),

@@ -235,7 +235,13 @@ class Batch:
         if str(answer) not in REVOKED and answer.broken and (run.held or stage.disturbed):
             run.let_go()
             stage.until(lambda: stage.is_quiet([run]), stage.patience)
+            end = time.monotonic() + LATE_SECONDS * stage.disturbed
             answer = stage.send_revoke(run).result()
+            # The last fault may have made its service exit.
+            while answer.kind == "none" and time.monotonic() < end:
+                time.sleep(0.05)
+                stage.revive()
+                answer = stage.send_revoke(run).result()
         revoked = REVOKED.get(str(answer))
         if revoked is None:
             made.error = Unseen(code="revoke_promises_nothing", values={"answer": str(answer)})
