@@ -69,6 +69,8 @@ class Visit:
     resident: object = None
     """The thread or task that came here, if it was there before `run`."""
     within_step: bool = False
+    came: float = 0
+    """Before the count that each visit begins with, while `at` is after it."""
     # What happened between this visit and the next.
     blocked: bool = False
     idled: bool = False
@@ -166,6 +168,7 @@ class Gate:
 
     def visit(self, moment: Moment, spots: Stack, resident: object = None) -> None:
         """A part of the application has come to a point, and waits there if it is held."""
+        came = time.monotonic() - self.began
         self.look()
         spot, at_home = spots[0], threading.current_thread() is self.home
         label = self._labels.get(spot) or self._labels.setdefault(spot, spot.label)
@@ -180,7 +183,7 @@ class Gate:
             if not self.stop:
                 within = bool(at_home and self.loop and self.loop.stepping)
                 now = time.monotonic() - self.began
-                self.visits.append(Visit(name, moment, spots, now, number, resident, within))
+                self.visits.append(Visit(name, moment, spots, now, number, resident, within, came))
             elif self.reached is None and name == self.stop.visit:
                 self.reached = time.monotonic()
                 self.enter(State.GOING if self.stop.offset else State.HELD)

@@ -21,7 +21,7 @@ def stretches(run: Run) -> list[Stretch]:
     pollers = {work.actor for work in run.left} - {None}
     kept = [Visit(BEGIN, "begin", (app.start,), blocked=True)]
     for before, visit in pairwise([kept[0], *run.gate.visits]):
-        if visit.at > max(run.ended or 0, last_effect + RESOLUTION):
+        if visit.came > max(run.ended or 0, last_effect + RESOLUTION):
             break
         # Within a step, only a call that blocks leaves room for another process.
         split = app.lines or not visit.within_step or visit.blocked
