@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ace.schemas.outcome import CaseOutcome, Finding
+from ace.schemas.text import plural
 
 Direction = Literal["regression", "change", "improvement"]
 BADGES = {
@@ -26,6 +27,7 @@ BADGES = {
 }
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
+UNDECIDED = "not decided by this run's evidence"
 FAILED_CONTROL = "about the sweep as a whole"
 _OTHER_EFFECT = "a side effect now follows the revocation that did not before, at any point"
 _UNTESTED = (
@@ -71,8 +73,12 @@ class CaseChange:
     """It newly fails in a sweep, with the effect, statement or check of an earlier failure."""
     other_effect: bool = False
     """It lets a side effect through that no point of the earlier sweep did."""
-    more_effects: tuple[int, int] | None = None
-    """It fails in both sweeps, and its forbidden effects have risen from one to the other."""
+    forbidden: tuple[int, int] | None = None
+    """It fails in both sweeps, with these different numbers of forbidden effects."""
+
+    @property
+    def more_effects(self) -> bool:
+        return bool(self.forbidden and self.forbidden[1] > self.forbidden[0])
 
     @property
     def is_control(self) -> bool:
@@ -92,7 +98,7 @@ class CaseChange:
         return bool(open_before) and self.badge in ("not judged", "other code")
 
     @property
-    def _passes_untested(self) -> bool:
+    def passes_untested(self) -> bool:
         passes = bool(self.after and self.after.accepted)
         return (self.untested or self.unprovoked) and self.failed_before and passes
 
@@ -132,12 +138,12 @@ class CaseChange:
             return "regression" if assessed and not (self.settled or self.unswept) else "change"
         if self.known:
             return "change"
-        if self._passes_untested and not self.untested:
+        if self.passes_untested and not self.untested:
             return "change"  # A fix may rightly refuse the revocation as too late.
         if (
             self.other_effect
             or (self.gained and not after.accepted)
-            or self._passes_untested
+            or self.passes_untested
             or self.more_effects
         ):
             return "regression"
@@ -155,7 +161,7 @@ class CaseChange:
     def badge(self) -> str:
         """Only a case that failed, and is shown to fail no longer, is called fixed."""
         fails = self.after is not None and not self.after.accepted
-        if self.left_scope or self._passes_untested or self._obscured:
+        if self.left_scope or self.passes_untested or self._obscured:
             return "not judged"
         if self.direction == "improvement":
             return "still fails" if fails else "fixed" if self.failed_before else "now judged"
@@ -176,6 +182,8 @@ class CaseChange:
             return NEW_FAILURES[self.before is not None]
         if self.badge == "fails" and self.is_control:
             return FAILED_CONTROL
+        if self.badge == "regression" and self.after and self.after.verdict == "UNASSESSABLE":
+            return BADGES["regression"] if self.gained else UNDECIDED
         return BADGES[self.badge]
 
     @property
@@ -202,19 +210,22 @@ class CaseChange:
         before, after = (case.label if case else "absent" for case in (self.before, self.after))
         if self.left_scope:
             after = "left out" if self.settled else after if self.after else "not run"
-        elif self._passes_untested:
+        elif self.passes_untested:
             after = "not tested"
         return before if before == after else f"{before} -> {after}"
 
     @property
     def remarks(self) -> list[str]:
         """Why it has its label, where neither run's own reasons show that."""
-        more = [self.more_effects] if self.more_effects else []
+        counts = [self.forbidden] if self.forbidden else []
         untested = _UNPROVOKED if self.unprovoked else _UNTESTED
         return [
-            *(f"it now has {now} forbidden side effects, where it had {was}" for was, now in more),
+            *(
+                f"it now has {plural(now, 'forbidden side effect')}, where it had {was}"
+                for was, now in counts
+            ),
             *[_OTHER_EFFECT] * self.other_effect,
-            *[untested] * self._passes_untested,
+            *[untested] * self.passes_untested,
         ]
 
     @property
@@ -225,7 +236,7 @@ class CaseChange:
         others = self.after.reasons[len(findings) :] if self.after else []
         after = self.after
         hidden = after and any(_may_hide(after, it) for it in self.lost)
-        unseen = hidden or self.other_code or self.untested or self._passes_untested
+        unseen = hidden or self.other_code or self.untested or self.passes_untested
         if self.renumbered and self.lost and not self.gained:
             return ["another point of that statement may still fail, so this is not called fixed"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)

@@ -10,6 +10,7 @@ from ace.replay.change import (
     CONTROL,
     FAILED_CONTROL,
     NEW_FAILURES,
+    UNDECIDED,
     CaseChange,
     Direction,
     result_of,
@@ -169,9 +170,9 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         needed = (after.provoked_by.get(finding.code) for finding in old[case_id].findings)
         return any(set(it).isdisjoint(abouts[case_id].tests) for it in needed if it)
 
-    def more_effects(case_id: str) -> tuple[int, int] | None:
+    def forbidden(case_id: str) -> tuple[int, int] | None:
         was, now = before.forbidden.get(case_id), after.forbidden.get(case_id)
-        return (was, now) if same_code and was and now and now > was else None
+        return (was, now) if same_code and was and now and now != was else None
 
     def unwatched(case_id: str) -> bool:
         return int(before.late_effects.get(case_id, 0)) > int(after.effects_until or 10**21)
@@ -196,11 +197,11 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             unprovoked=unprovoked(case_id),
             other_effect=case_id in other_effects,
             known=known(case_id),
-            more_effects=more_effects(case_id),
+            forbidden=forbidden(case_id),
         )
         for case_id in new | old
         if result_of(old.get(case_id)) != result_of(new.get(case_id))
-        or more_effects(case_id)
+        or forbidden(case_id)
         or case_id in other_effects
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
@@ -213,7 +214,7 @@ def counted(diffs: Sequence[Diff]) -> str:
     line = f"{counts.total():,} of {plural(sum(diff.total for diff in diffs), 'case')} changed"
     ways = ", ".join(
         f"{counts[it]:,} {it}"
-        for it in (*NEW_FAILURES, FAILED_CONTROL, *BADGES.values())
+        for it in (*NEW_FAILURES, FAILED_CONTROL, UNDECIDED, *BADGES.values())
         if counts[it]
     )
     return f"{line}: {ways}." if ways else f"{line}."

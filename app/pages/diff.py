@@ -4,6 +4,7 @@ from ace.app.compare.diff import Comparison, Side
 from ace.app.pages.render import CaseList, Drawn, draw_some, panel
 from ace.replay.account import Account
 from ace.replay.diff import counted
+from ace.schemas.text import sentence
 
 
 def diff_page(comparisons: list[Comparison]) -> bytes:
@@ -21,6 +22,9 @@ def diff_page(comparisons: list[Comparison]) -> bytes:
                 panel(*side, said, change.absence)
                 for side, said in zip(sides, ((), change.remarks), strict=True)
             ]
+            if change.passes_untested:
+                why = sentence(change.remarks[-1])
+                panels[1] |= {"status": change.badge, "label": "not tested", "sentence": why}
             tests = [
                 it for _, case, told, _ in sides if case and told for it in told.guarantees_of(case)
             ]

@@ -68,7 +68,7 @@ def panel(
     drawn: Drawn | None,
     said: Sequence[str] = (),
     absence: str = "",
-) -> Json:
+) -> JsonObject:
     """One side of an opened case. A report alone has no `account`, and nothing to draw.
 
     Nothing is drawn for an absent case, since its id may have passed to another point of a sweep.

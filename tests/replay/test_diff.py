@@ -399,6 +399,7 @@ def test_a_baseline_that_fails_for_lack_of_evidence_says_so():
     stands = standing(outcome(replace(UNKNOWN, id=PASS.id)), outcome(PASS))
     assert stands.exit_code == 1
     assert stands.exit_meaning.startswith("there is no new violation")
+    assert [it.words for it in stands.diff.cases] == ["not decided by this run's evidence"]
 
 
 @pytest.mark.parametrize(("count", "code"), [(3, 1), (2, 0), (1, 0)])
@@ -406,6 +407,7 @@ def test_more_forbidden_effects_at_a_failing_point_are_a_regression(count, code)
     before, after = (
         replace(failing_at(LEAKS, a="fee()"), forbidden={"at:a": it}) for it in (2, count)
     )
+    assert len(standing(after, before).diff.cases) == (count != 2)
     assert against_baseline(before, after)[1] == code
 
 
