@@ -110,8 +110,8 @@ def test_kill_at_random_moments(location, undisturbed, name):
     for _ in range(2):
         goal = stored_blocks(location) + dice.randint(2, CASES // 8)
         process = start(location, args)
-        wait_for(process, lambda goal=goal: stored_blocks(location) >= goal)
-        acknowledged = stored_blocks(location)
+        while (acknowledged := stored_blocks(location)) < goal and process.poll() is None:
+            time.sleep(0.002)
         time.sleep(dice.random() / 200)
         kill(process)
         assert stored_blocks(location) >= acknowledged
