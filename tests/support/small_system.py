@@ -170,6 +170,14 @@ def renews_its_key(order):
     return None
 
 
+def renews_its_key_slowly(order):
+    for attempt in range(3 if claim(order) else 0):
+        with suppress(OSError):
+            return post("PROVIDER_URL", f"/refunds/{order}/key-{attempt // 2}")
+        time.sleep(1.1)
+    return None
+
+
 def defers(order):
     """After three refusals the approval can be revoked again, but a timer pays all the same."""
     if claim(order):

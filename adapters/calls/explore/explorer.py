@@ -236,15 +236,18 @@ class Explorer:
     def _confirm(self, case: Tried, attempt: Attempt, trial: Trial) -> None:
         """A failure may be another trial's late effect, or ace's own haste. So until one of its
         fault has shown again alone, it accuses nobody."""
-        if not (trial.sure or case.fault in self._confirmed):
+        if trial.excused or not (trial.sure or case.fault in self._confirmed):
             for again in _repeats(attempt):
                 *_, (_, seen) = self.target.attempt([again])
                 if self._fails(case.fault, seen):
                     attempt, trial = again, seen
                     break
+                if trial.excused and seen.reached:
+                    case.trials = [(again, seen)]
+                    return
             else:
                 doubt = Unseen(code="not_repeated")
-                case.trials = [(again, replace(seen, unseen=[*seen.unseen, doubt]))]
+                case.trials = [(attempt, replace(trial, unseen=[*trial.unseen, doubt]))]
                 return
         case.trials, case.failed = [(attempt, trial)], True
         if not self._confirmed:

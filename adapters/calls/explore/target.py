@@ -87,6 +87,8 @@ class Trial:
     """What was tested no longer answered."""
     sure: bool = False
     """No other run's effect can have been counted for it, so a failure needs no repetition."""
+    excused: bool = False
+    """Another fault, which has failed too, may have caused its failure. A repetition decides."""
     unseen: Sequence[Unseen] = ()
     """Why the trial cannot pass, such as work that was still going at the timeout."""
     error: Unseen | None = None

@@ -52,8 +52,14 @@ def _when(values: JsonObject) -> str:
     return f"{'just before' if values['moment'] == 'line' else 'at'} {_line(values['place'])}"
 
 
+def _effect(values: JsonObject) -> str:
+    """A noun from the class's name may not fit each of several effects."""
+    is_guess = values["effect"].partition(" ")[2] in values["name"].rpartition(":")[2].lower()
+    return str("a side effect" if is_guess and values["control"] > 1 else values["effect"])
+
+
 def _lost(values: JsonObject) -> str:
-    text = f"{values['effect']} happened after revoke() had returned: the revocation"
+    text = f"{_effect(values)} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
     if values.get("redelivered"):
         return f"{text}, when a second run came after it"
@@ -66,7 +72,9 @@ def _lost(values: JsonObject) -> str:
     check = values.get("check")
     if values.get("waited"):
         text += ", where revoke() was called and had to wait while the run went on"
-        check = None if check == values["place"] else check
+        return (
+            text if check in (None, values["place"]) else f"{text}; the check is at {_line(check)}"
+        )
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
     return f"{text}, after the check at {_line(check)}" if check else text
@@ -74,7 +82,7 @@ def _lost(values: JsonObject) -> str:
 
 def _twice(values: JsonObject) -> str:
     counts = f"{values['effects']} times in place of {values['control']}"
-    text = f"one approval was used twice: {values['effect']} happened {counts}"
+    text = f"one approval was used twice: {_effect(values)} happened {counts}"
     runs = "a second and a third run" if values.get("third") else "a second run"
     return f"{text}, when {runs} came {_when(values)}"
 

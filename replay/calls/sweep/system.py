@@ -157,7 +157,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield f"{held['service']} got SIGTERM, and was then killed and restarted"
     elif held and "lost" in values and "recovers" not in values:
         yield _said(held, ("was sending", "was waiting for"))
-        yield "that failed, and so did its retries, for up to a second"
+        yield "that failed, and so did its retries for a while"
     elif split := values.get("split"):
         yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
         if "read" in values:
@@ -307,7 +307,7 @@ WORDING = Wording(
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
         "mixed_faults": (
             "any fault that the reference does not list, faults of two kinds in one run, such as a"
-            " lost answer and then a crash, and failures that go on for over a second"
+            " lost answer and then a crash, and longer outages than it describes"
         ),
         "store_errors": (
             "what follows an error that a database or a queue answers with, such as a"

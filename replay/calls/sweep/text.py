@@ -68,6 +68,7 @@ def _failures(judged: Judged[Any]) -> Iterator[str]:
             yield from (f"  It also fails at {other}" for other in others[:MOST_SHOWN])
         if wording and (command := wording.repeat(Subject.model_validate(run.settings), case.id)):
             which = "the first" if case.id == alike[0]["id"] else "this one"
-            yield f"  It fails at {plural(len(alike), 'point')}. To repeat {which}: {command}"
+            several = f"It fails at {len(alike):,} points. To repeat {which}"
+            yield f"  {several if alike[1:] else 'To repeat it'}: {command}"
     if more := len(failures) - len(shown):
         yield from ("", f"... and {plural(more, 'more failure')}.")

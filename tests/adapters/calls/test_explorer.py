@@ -119,6 +119,15 @@ def test_a_failure_that_does_not_show_again_accuses_nobody_and_does_not_pass():
     ]
 
 
+def test_a_failure_that_another_fault_explains_is_decided_by_its_repetition():
+    worker = Worker(0)
+    trial, excused = worker.trial, Trial(before=0, after=1, excused=True)
+    worker.trial = lambda at: excused if len(worker.made) == 1 else trial(at)
+    tried = Explorer(worker).explore().tried
+    assert worker.made[1].alone
+    assert not any(case.failed or seen.unseen for case in tried for _, seen in case.trials)
+
+
 def test_a_late_effect_lengthens_the_watch_of_every_trial_that_counts():
     worker = Worker(0)
     worker.control = lambda watch: Control([Point("begin")], [0.1, 1.5][: 1 + (watch > 1)], True)

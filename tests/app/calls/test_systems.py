@@ -205,6 +205,7 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("backs_off_and_claims", None, marks=pytest.mark.long),
         pytest.param("fails_slowly", "the run was sent again", marks=pytest.mark.long),
         pytest.param("renews_its_key", "so did its retries", marks=pytest.mark.long),
+        pytest.param("renews_its_key_slowly", "so did its retries", marks=pytest.mark.long),
         pytest.param("hands_back", "api got SIGTERM", marks=pytest.mark.long),
         pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
         pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),

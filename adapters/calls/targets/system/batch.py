@@ -4,7 +4,7 @@ Only one trial is on its way to its point at a time, so no other holds the worke
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -20,7 +20,8 @@ from ace.schemas.calls.system import Happening, Passage, Way
 
 LATE_SECONDS = 2.0
 """How long a retry or a recovery is waited for, unless `stall_ms` is longer."""
-OUTAGE_SECONDS = 1.0
+OUTAGE_SECONDS: Mapping[Way, float] = {"request": 1, "reply": 3}
+"""Lost replies are tried once, so they can outlast a slower back-off."""
 ERRORS: Mapping[Way, tuple[int, ...]] = {"request": (429, 503), "reply": (504, 500, 502)}
 """A server may turn a request away, and may fail after it has carried one out."""
 
@@ -67,6 +68,8 @@ class Made:
     """It gets another `run` at the end."""
     overtaken: bool = False
     """The approval was used while the first run was held."""
+    saw_crashes: bool = False
+    """It was begun before the crashes of other trials, which it may have felt."""
     status: int = 0
     """The HTTP error that ace answered in place of the message that it held."""
 
@@ -102,6 +105,7 @@ class Batch:
         self._try_once_more(enough)
         stage.wake(stage.timeout, stage.timeout)  # Then the queue has been worked off.
         stage.until(enough, max(ends, default=0) - time.monotonic(), 0.005)
+        stage.until(lambda: enough() or _retries_have_come(runs), stage.timeout, 0.005)
         stage.until(lambda: stage.is_quiet(runs), stage.timeout + len(runs) * stage.quiet)
         for run in (*runs, *filter(None, [self.witness])):
             stage.count(run)
@@ -294,10 +298,10 @@ class Batch:
         """Its retries fare the same, so that they may run out."""
         place = self.known.places[made.attempt.point]
         assert isinstance(place, Spot)
-        made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS
+        made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS[place.key.way]
         self.sever(made, status)
         rest = self.stage.quiet + 0.1  # A retry without an id would be taken for the next trial's.
-        self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, OUTAGE_SECONDS)
+        self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, 1)
 
     def errors_at(self, attempt: Attempt) -> tuple[int, ...]:
         """The HTTP errors that may come in place of that message."""
@@ -328,6 +332,10 @@ class Batch:
                 if probe.effects:
                     return probe
         raise Stopped
+
+
+def _retries_have_come(runs: Sequence[Run]) -> bool:
+    return all(time.monotonic() > run.retry_lost_at + LATE_SECONDS for run in runs)
 
 
 def rests(run: Run) -> bool:

@@ -230,6 +230,7 @@ class Stage:
             if is_out or (revokes and len(run.revocation) == run.lose_at):
                 run.happenings.append(seen.model_copy(update={"kind": "lost"}))
                 run.active_at, link.last_words = time.monotonic(), run.last_words
+                run.retry_lost_at = run.active_at if message.way == "reply" else 0
                 return False
             if spot == run.pause_at or (revokes and len(run.revocation) == run.split_at):
                 run.happenings.append(seen.model_copy(update={"held": True}))

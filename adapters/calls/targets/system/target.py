@@ -134,7 +134,11 @@ class SystemTarget:
         evidence: JsonObject = (
             {"alone": True} if first.alone and "crash" in first.fault.name else {}
         )
-        for made in sorted(batch.made, key=lambda it: it.only_if_failed):
+        crash_failed = any(
+            it.attempt.fault.name == "crash" and it.exceeds(batch.known.effects)
+            for it in batch.made
+        )
+        for made in sorted(batch.made, key=lambda it: (it.only_if_failed, it.saw_crashes)):
             fails = made.exceeds(self._known.effects)
             if made.only_if_failed and (made.attempt in failed or not fails):
                 continue
@@ -143,7 +147,8 @@ class SystemTarget:
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
-            yield made.attempt, replace(made.trial(), evidence=evidence)
+            excused = made.saw_crashes and crash_failed
+            yield made.attempt, replace(made.trial(), evidence=evidence, excused=excused)
 
     def _inject(
         self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
@@ -156,7 +161,8 @@ class SystemTarget:
 
         # A retry that is stored, with a long back-off, has all the sweep's time to come.
         for attempt in filter(has_acted, of("cut")) if of("crash") else ():
-            batch.make(attempt, batch.cut).only_if_failed = True
+            early = batch.make(attempt, batch.cut)
+            early.only_if_failed = early.saw_crashes = True
         crashes = Crashes(batch, self._room)
         for attempt in filter(has_acted, of("crash")):
             batch.make(attempt, crashes.gracefully).only_if_failed = True

@@ -80,6 +80,8 @@ class Run:
     """The revocation's request of that number is lost."""
     outage: tuple[Key, float] | None = None
     """Each such message is lost, until that time."""
+    retry_lost_at: float = 0
+    """When an outage last lost a reply."""
     split_at: int = 0
     pause_at: Spot | None = None
     split: Future[None] | None = None
