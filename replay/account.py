@@ -157,6 +157,8 @@ def _state(
     lacking = f"{which} {'was' if len(dropped) == 1 else 'were'} not judged again"
     if dropped and dropped[0].other_code:
         lacking = "the earlier code was not swept again"
+    if dropped and all(change.badge == "other rows" for change in dropped):
+        lacking = f"{which} {'passes' if len(dropped) == 1 else 'pass'} only on other evidence"
     if guarantee and guarantee.broken:
         return f"broken in {plural(guarantee.broken, 'case')}" + f"; {lacking}" * bool(dropped)
     if not guarantee or guarantee.state == "untested":

@@ -19,6 +19,7 @@ BADGES = {
     "fixed": "fixed",
     "now judged": "now judged and passing",
     "other code": "passing only in other code",
+    "other rows": "passing only on other evidence",
     "change": "changed in another way",
     "new": "new and passing",
     "newly in scope": "newly in scope and passing",
@@ -28,12 +29,17 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
-FAILED_CONTROL = "about the sweep as a whole"
-_OTHER_EFFECT = "a side effect now follows the revocation that did not before, at any point"
+FAILED_CONTROL = "control that says why the sweep cannot pass"
+_OTHER_EFFECT = "it lets a side effect through that every point of the earlier sweep stopped"
 _UNTESTED = (
-    "its pass shows no fix, because the later run lacks the evidence or the control for that"
+    "the later run could not have shown this failure: it lacks evidence, or its control failed"
+)
+_SAME_CALL = (
+    "both checks are of the same past call, so only the evidence has changed; look for rows that"
+    " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
+_KNOWN = "an earlier point failed in the same way, and the race is not known to be wider"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -69,6 +75,8 @@ class CaseChange:
     """Its id may now name another of several like points, not all of which are shown to pass."""
     unprovoked: bool = False
     """It failed after a revocation or a rejection, and the later evidence has none in time."""
+    same_call: bool = False
+    """It passes, but had begun by the time of the earlier finding, so no fix can have helped it."""
     known: bool = False
     """It newly fails in a sweep, with the effect, statement or check of an earlier failure."""
     other_effect: bool = False
@@ -95,7 +103,7 @@ class CaseChange:
     def unresolved(self) -> bool:
         """It did not pass in the earlier run, and the later run did not judge it again."""
         open_before = self.before and self.before.verdict and not self.before.accepted
-        return bool(open_before) and self.badge in ("not judged", "other code")
+        return bool(open_before) and self.badge in ("not judged", "other code", "other rows")
 
     @property
     def passes_untested(self) -> bool:
@@ -130,6 +138,7 @@ class CaseChange:
         """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
         before, after = self.before, self.after
         shown = self.same_evaluator and not (self.other_code or self.untested or self.renumbered)
+        shown &= not self.same_call
         better: Direction = "improvement" if shown else "change"
         if after is None or after.verdict is None:
             if self.redrawn:
@@ -169,6 +178,8 @@ class CaseChange:
             return "fails" if self.skipped_before or self.is_control else "regression"
         if self.known:
             return "known"
+        if self.same_call and not fails:
+            return "other rows"
         if self.came_into_scope:
             return "newly in scope" if self.before else "passes" if self.skipped_before else "new"
         if self.other_code and self.after and not fails:
@@ -226,6 +237,8 @@ class CaseChange:
             ),
             *[_OTHER_EFFECT] * self.other_effect,
             *[untested] * self.passes_untested,
+            *[_SAME_CALL] * (self.badge == "other rows"),
+            *[_KNOWN] * self.known,
         ]
 
     @property
@@ -243,10 +256,7 @@ class CaseChange:
         gone = "no longer at this point" if self.redrawn and self.recurs else "no longer found"
         return [
             *self.remarks,
-            *(
-                f"{'no worse than before' if self.known else 'new'}: {finding}"
-                for finding in self.gained
-            ),
+            *(f"{'now here' if self.known else 'new'}: {finding}" for finding in self.gained),
             *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
             *(reason for reason in others if reason not in known),
         ]

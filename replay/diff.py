@@ -28,6 +28,8 @@ class Diff:
     after: Outcome
     cases: list[CaseChange]
     """Regressions first."""
+    dated: bool = False
+    """It is known when the later calls began, which a report alone does not say."""
 
     @property
     def total(self) -> int:
@@ -41,7 +43,7 @@ class Diff:
             return [
                 f"The later check has no {' and no '.join(dropped)}, so nothing counts as fixed."
             ]
-        if of_logs and any(it.badge == "fixed" for it in self.cases):
+        if of_logs and not self.dated and any(it.badge == "fixed" for it in self.cases):
             return [
                 "A call counts as fixed because the later evidence shows no violation under its "
                 "id. If both checks are of the same past calls, look for rows that were lost."
@@ -119,7 +121,12 @@ def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
 
 
 def _is_wider(before: Outcome, after: Outcome) -> bool:
-    """A timeout around a wait adds only points, and a new method adds no wait."""
+    """A timeout around a wait adds only points, and a new method adds no wait. Neither takes a
+    point away that passed."""
+    passed, passes = ({it.id for it in side.cases if it.accepted} for side in (before, after))
+    failed, fails = ({it.id for it in side.cases if it.findings} for side in (before, after))
+    if len(fails) > len(failed) and (passed & fails or len(passes) < len(passed)):
+        return True
     same_lines = 0 < after.failing_lines <= before.failing_lines
     was, now = before.failing_waits, after.failing_waits
     if was is None or now is None:
@@ -177,6 +184,10 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
     def unwatched(case_id: str) -> bool:
         return int(before.late_effects.get(case_id, 0)) > int(after.effects_until or 10**21)
 
+    def same_call(case_id: str) -> bool:
+        began = abouts[case_id].began if abouts and case_id in abouts else None
+        return began is not None and began <= int(before.failed_at.get(case_id, -1))
+
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
     codes = {finding.code for case in after.all_cases for finding in case.findings}
@@ -195,6 +206,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
             unprovoked=unprovoked(case_id),
+            same_call=alike and same_call(case_id),
             other_effect=case_id in other_effects,
             known=known(case_id),
             forbidden=forbidden(case_id),
@@ -205,7 +217,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         or case_id in other_effects
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
-    return Diff(before, after, changes)
+    return Diff(before, after, changes, dated=bool(abouts))
 
 
 def counted(diffs: Sequence[Diff]) -> str:

@@ -33,7 +33,7 @@ def first_parting(before: Story, after: Story) -> Parting | None:
 
 def _seen(step: Step) -> Counter[str]:
     seen = ((mark.role, mark.observed) for mark in step.marks if mark.observed)
-    return Counter(text if role in text.split() else f"{role} {text}" for role, text in seen)
+    return Counter(text if role in text else f"{role}: {text}" for role, text in seen)
 
 
 def _apart(before: Counter[str], after: Counter[str]) -> tuple[list[str], list[str]]:

@@ -35,6 +35,8 @@ class About(NamedTuple):
     """Its result, as a sentence that stands alone. By default its first finding, gap or error."""
     caveat: str = ""
     """What a pass leaves wrong, worded to follow "in 4 of them": `the program is missed`."""
+    began: int | None = None
+    """Of a checked call that passes: when its first fact was observed, in nanoseconds."""
 
 
 @dataclass(frozen=True)

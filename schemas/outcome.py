@@ -154,6 +154,8 @@ class Outcome:
     """Those of a sweep's undisturbed run."""
     late_effects: Mapping[str, str] = field(default_factory=dict)
     """By the id of a call: the time of its last forbidden effect, in nanoseconds."""
+    failed_at: Mapping[str, str] = field(default_factory=dict)
+    """The same of its last finding of any kind."""
     effects_until: str | None = None
     """How far a check's record of effects reaches, in nanoseconds."""
     calls_with_effects: int = 0

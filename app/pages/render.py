@@ -43,6 +43,7 @@ SIGNS = {
     "fixed": "▲",
     "now judged": "✓",
     "other code": "?",
+    "other rows": "?",
     "change": "◆",
     "new": "+",
     "newly in scope": "+",

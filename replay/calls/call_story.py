@@ -25,6 +25,7 @@ _ENDINGS = {
     "unknown": ", but its work may go on",
     "launched": ", and goes on in the background",
 }
+_NO_EFFECT = "The call had no side effect. No trace was read that could show whether it started."
 _WATCHED = {
     "effects": "Every side effect is known up to {until}",
     "recording": "A recorder writes down every execution of the tool",
@@ -43,7 +44,9 @@ def call_story(judgement: Judgement) -> Story:
     for watch in history.watches:
         if (told := _WATCHED.get(watch.fact.origin)) and watch.at:
             setting.append(told.format(until=utc(watch.at), source=watch.fact.source))
-    return Story(setting, list(_steps(judgement)))
+    only_effects = all(it.fact.origin == "effects" for it in history.watches)
+    unseen = history.refusals and not history.executions and only_effects
+    return Story(setting, list(_steps(judgement)), _NO_EFFECT if unseen else "")
 
 
 def _steps(judgement: Judgement) -> Iterator[Step]:

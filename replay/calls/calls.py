@@ -62,7 +62,8 @@ def _judge(run: RunOpened, case: Case) -> Result:
     tests, tool, *_ = _shared(About(guarantees.tested(judged), history.tool or ""))
     findings, gaps = tuple(judged.findings), tuple(judged.gaps)
     breaks = guarantees.broken(judged) if findings else ()
-    return Result(case.id, findings, gaps, (), details or _NONE, tests, tool, is_open, breaks)
+    shown = tests, tool, is_open, breaks, history.own[0].at
+    return Result(case.id, findings, gaps, (), details or _NONE, *shown)
 
 
 @lru_cache(maxsize=1024)
@@ -94,7 +95,7 @@ def _acknowledged(case: Case, marks: set[str]) -> JsonObject:
 
 def _about(result: Result) -> About:
     if not result.findings:
-        return _shared(About(result.tests, result.family))
+        return About(result.tests, result.family, began=result.began)
     told = sentence(f"Call {result.id}: {sentences.sentence(result.findings[0])}")
     return About(result.tests, result.family, result.breaks, told)
 

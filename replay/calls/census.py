@@ -105,7 +105,8 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
         outcome = replace(
             outcome,
             evidence=sorted({*details["read"], *vouched}),
-            late_effects=dict(_late_effects(report["cases"])),
+            late_effects=dict(_last_findings(report["cases"], "committed")),
+            failed_at=dict(_last_findings(report["cases"])),
             effects_until=details["effects_until"],
             calls_with_effects=details["joined"].get("effects", 0),
             provoked_by=PROVOKED_BY,
@@ -114,9 +115,9 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
     return replace(outcome, tallies=tallies, basis=basis, acknowledgements=known, extra=extra)
 
 
-def _late_effects(rows: Sequence[JsonObject]) -> Iterator[tuple[str, str]]:
+def _last_findings(rows: Sequence[JsonObject], act: str = "") -> Iterator[tuple[str, str]]:
     for row in (it for it in rows if "findings" in it):
-        codes = {it["code"] for it in row["findings"] if it["values"].get("act") == "committed"}
+        codes = {it["code"] for it in row["findings"] if act in ("", it["values"].get("act"))}
         marks = (it.split() for it in row["details"]["marks"])
         if times := [time for code, *rest in marks if code in codes for time in rest[:1]]:
             yield row["id"], max(times, key=int)

@@ -236,5 +236,5 @@ def kept(review: Review) -> str:
             what = withheld(review, index) or f"step {index} ({step_text(step)}) had no effect"
             return f"Rightly, {what}{_because(review, index, step.authority, reasons)}."
     if cuts := review.terms.expected.cuts:
-        return f"The revocation at step {cuts[0]['step']} stopped nothing that it did not cover."
+        return f"The revocation at step {cuts[0]['step']} affected only the calls that it covers."
     return "Nothing was revoked, and no call ran more often than it was approved."

@@ -42,6 +42,8 @@ class Result(Struct, frozen=True, gc=False):
     """It has no verdict yet, so the report only counts it."""
     breaks: tuple[str, ...] = ()
     """The guarantees that a call's findings break. They are in no report."""
+    began: int | None = None
+    """When a call's first fact was observed. It is in no report."""
 
     @property
     def verdict(self) -> Verdict:

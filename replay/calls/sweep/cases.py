@@ -174,14 +174,14 @@ def _at_cut(trial: _Trial) -> Iterator[Mark]:
     if trial.refused or any(moment.event == "revoked" for moment in trial.moments):
         yield Mark("decision", "", None, "too late" if trial.refused else "revoked", seq=trial.seq)
     if trial.before is not None:
-        yield Mark("effect", "", None, f"{trial.before} so far", seq=trial.seq)
+        yield Mark("effect", "", None, f"{plural(trial.before, 'effect')} so far", seq=trial.seq)
     if trial.opening.died:
         yield Mark("effect", "", "an answer", "no answer", "violation", trial.seq)
 
 
 def _at_end(trial: _Trial, most: int | None, result: Result) -> Mark:
     expected = None if most is None else f"at most {most}"
-    observed = None if trial.after is None else f"{trial.after} by the end"
+    observed = None if trial.after is None else f"{plural(trial.after, 'effect')} by the end"
     if any(finding.code != "runtime_died" for finding in result.findings):
         return Mark("effect", "", expected, observed, "violation", trial.seq)
     status = "error" if result.errors else "missing" if result.gaps else "ok"

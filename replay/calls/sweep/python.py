@@ -146,8 +146,8 @@ WORDING = Wording(
             " no lock or event of a thread, so ace took it to run on the event loop (see --lines)"
         ),
         "later_commit": (
-            "a write that a revoked run leaves uncommitted and a later run on that instance"
-            " commits, since each trial has a new instance"
+            "a write that a revoked run leaves in an open transaction. A later run on the same"
+            " instance could commit it, but each trial has a new instance"
         ),
         "revoke_whole": (
             "a run that comes between two steps which revoke() takes in a server, in a library, or"
