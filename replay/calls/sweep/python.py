@@ -24,7 +24,7 @@ def _told(details: JsonObject) -> JsonObject:
         told["forbidden"] = forbidden
     told |= {
         name: True
-        for name in ("third", "waited", "redelivered", "called_here")
+        for name in ("third", "waited", "redelivered", "called_here", "inside")
         if details.get(name)
     }
     if isinstance(waits := details.get("waits"), bool):
@@ -47,6 +47,8 @@ def _line(place: JsonObject) -> str:
 def _when(values: JsonObject) -> str:
     if values["moment"] == "begin":
         return "before run() began"
+    if values.get("inside"):
+        return f"in the middle of {_line(values['place'])}"
     if values["moment"] == "wait":
         return f"{values['offset_ms']} ms into the wait at {_line(values['place'])}"
     return f"{'just before' if values['moment'] == 'line' else 'at'} {_line(values['place'])}"
@@ -111,7 +113,7 @@ def _repeat(subject: Subject, case_id: str) -> str:
 def _story(story: Story, fault: FaultName, details: JsonObject, failed: bool) -> Story:
     if not (place := _place(details, "place")):
         return story
-    moment = str(details.get("moment"))
+    moment = "step" if details.get("inside") else str(details.get("moment"))
     where = {"line": "just before", "begin": "before the run began at"}.get(moment, "at")
     setting = [*story.setting, f"the point is {where} {place}"]
     if check := _place(details, "check"):
@@ -144,6 +146,10 @@ WORDING = Wording(
         "whole_steps": (
             "a revocation from another thread while async code makes a blocking call: revoke() uses"
             " no lock or event of a thread, so ace took it to run on the event loop (see --lines)"
+        ),
+        "whole_lines": (
+            "a revocation in the middle of a line, other than in a wait or just before a request to"
+            " a database, a file or a socket"
         ),
         "later_commit": (
             "a write that a revoked run leaves in an open transaction. A later run on the same"

@@ -101,7 +101,7 @@ class Calls:
                     gate.enter(State.YIELDING)
             gate.wait(lambda: not call.pending, seconds)
             gate.wait(gate.holdable, seconds)
-        call.waited = blocked and gate.moves != moves
+        call.blocked, call.waited = blocked, blocked and gate.moves != moves
         return call
 
     def glance(self, counted: Callable[[Call], None], *, at_visit: bool = True) -> None:

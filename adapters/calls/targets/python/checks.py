@@ -16,6 +16,7 @@ from ace.adapters.calls.targets.python.run import Plan, Run
 from ace.schemas.canonical import JsonObject
 
 MOST_LINES, MOST_EXPLAINED = 30, 50
+_OF_TRIAL = ("forbidden", "waited", "inside")
 
 
 def is_stopped(trial: Trial, effects: int) -> bool:
@@ -47,7 +48,7 @@ class Checks:
                 if (trial.before or 0) > guarded:  # That effect may have a check of its own.
                     check = self._check_within_steps(attempt) or check
                 guarded = trial.before or 0
-                kept = {k: it for k, it in trial.evidence.items() if k in ("forbidden", "waited")}
+                kept = {name: it for name, it in trial.evidence.items() if name in _OF_TRIAL}
                 evidence = self.evidence(attempt, check) | kept
                 case.trials = [(attempt, replace(trial, evidence=evidence))]
             elif stopped := [it for it in case.trials if is_stopped(it[1], self.effects)]:

@@ -1,7 +1,8 @@
 """Further trials of a point that has passed, which stand for it only if they fail.
 
 One call at one point cannot race a `revoke` that has several steps, nor show what a refused run or
-a revocation does to the claim that keeps later runs out.
+a revocation does to the claim that keeps later runs out. Nor does it come between two requests
+that one line makes.
 """
 
 import dis
@@ -17,7 +18,7 @@ from ace.adapters.calls.targets.python.gate import BEGIN, Stop
 from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.run import Plan, Run
 
-MOST_PLACES = 12
+MOST_PLACES, MOST_REQUESTS = 12, 4096
 
 
 @dataclass
@@ -26,25 +27,48 @@ class Further:
     trial: Callable[[Plan], Run]
     before_effect: Point | None = None
     last: Point | None = None
+    blocking: set[Point] = field(default_factory=set)
+    """The points after the first effect whose lines make a blocking call."""
     has_failed: bool = False
     """A plain revocation has, so there is no need to look further."""
     _chosen: dict[bool, Attempt] = field(default_factory=dict)
     """The attempt nearest the effect that stopped the run, and under True that came too late."""
     _places: dict[Stop, list[int]] = field(default_factory=dict)
     _misses: int = 0
+    _split: set[Point] = field(default_factory=set)
 
     def failure(self, attempt: Attempt, plain: Run) -> Run | None:
         withdraws, usual = attempt.fault.withdraws, plain.plan.effects
         plans = self._revocations(attempt, plain) if withdraws else self._third(attempt, plain)
+        if withdraws and (run := self._between_requests(attempt, plain)):
+            return run
         for run in map(self.trial, plans):
-            trial = run.trial
-            most = trial.before if withdraws else usual
-            if not (trial.error or trial.unseen) and most is not None and (trial.after or 0) > most:
+            if _fails(run.trial, run.trial.before if withdraws else usual):
                 return run
-            if trial.before == usual and self._misses < MOST_PLACES:
+            if run.trial.before == usual and self._misses < MOST_PLACES:
                 # The effect came first, so an earlier point has to show it.
                 self._chosen.pop(plain.trial.refused, None)
                 self._misses += 1
+        return None
+
+    def _between_requests(self, attempt: Attempt, plain: Run) -> Run | None:
+        """At the last point that stops an effect, find the last request that still does."""
+        point, plan = attempt.point, replace(plain.plan, patient=True)
+        if self.app.in_memory or point.id == BEGIN or not is_stopped(plain.trial, plan.effects):
+            return None
+        is_new = not self._split or point in self.blocking - self._split
+        if plan.home and plan.stop and plan.stop.visit != point.id:
+            return None
+        if not (is_new or (attempt.alone and point in self._split)):
+            return None
+        self._split.add(point)
+        low, high = 0, MOST_REQUESTS
+        while high - low > 1:
+            request = min(2 * low + 1, (low + high) // 2)
+            run = self.trial(replace(plan, stop=Stop(point.id, request=request), home=False))
+            if _fails(run.trial, run.trial.before) and not run.posted:
+                return run
+            low, high = (request, high) if run.trial == plain.trial else (low, request)
         return None
 
     def _third(self, attempt: Attempt, plain: Run) -> Iterator[Plan]:
@@ -89,3 +113,7 @@ class Further:
             return False
         steps = dis.get_instructions(revoke) if inspect.isfunction(revoke) else None
         return is_async or steps is None or any("CALL" in it.opname for it in steps)
+
+
+def _fails(trial: Trial, most: int | None) -> bool:
+    return not (trial.error or trial.unseen) and most is not None and (trial.after or 0) > most

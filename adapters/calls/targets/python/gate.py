@@ -50,8 +50,9 @@ class Call:
     on_loop: bool = False
     tracer: Callable[[FrameType, str, object], object] | None = None
     """Follows the user's code that runs for it on any thread but the application's."""
+    blocked: bool = False
     waited: bool = False
-    """The application went on before it returned."""
+    """The application went on to another visit before it returned."""
 
 
 ROLE: ContextVar[Call | None] = ContextVar("on whose behalf this code runs", default=None)
@@ -95,6 +96,8 @@ class Stop(NamedTuple):
     visit: str
     offset: float = 0
     until: str | None = None
+    request: int = 0
+    """If not 0, its thread goes on until just before that request, counted from the visit."""
 
 
 class Pump(Protocol):
@@ -134,6 +137,7 @@ class Gate:
         self.parked: asyncio.Task[object] | None = None
         self.look: Callable[[], object] = int
         """Is called at each visit, to count the effects."""
+        self.visited: Callable[[str, Moment], object] = lambda name, moment: None
         self.counting = False
         """Effects are being counted in passing, on a connection that the application uses too."""
         self.give_way: Callable[[], object] = int
@@ -184,12 +188,13 @@ class Gate:
                 within = bool(at_home and self.loop and self.loop.stepping)
                 now = time.monotonic() - self.began
                 self.visits.append(Visit(name, moment, spots, now, number, resident, within, came))
-            elif self.reached is None and name == self.stop.visit:
+            elif self.reached is None and name == self.stop.visit and not self.stop.request:
                 self.reached = time.monotonic()
                 self.enter(State.GOING if self.stop.offset else State.HELD)
             elif self.reached is not None and name == self.stop.until:
                 self.enter(State.HELD)
         self.pause()
+        self.visited(name, moment)
 
     def pause(self) -> None:
         if self.counting:

@@ -130,6 +130,9 @@ class OwnFiles(dict[str, bool]):
 
     def __missing__(self, file: str) -> bool:
         foreign = file.startswith(("<", *OURS, _STANDARD)) or is_installed(file)
+        # A template engine compiles code under the name of its template, or under a made-up one.
+        suffix = Path(file).suffix.lower()
+        foreign |= not (suffix.startswith(".py") or (not suffix and os.path.isfile(file)))  # noqa: PTH113
         self[file] = not foreign or file.startswith(self._package)
         return self[file]
 

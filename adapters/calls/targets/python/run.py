@@ -19,6 +19,7 @@ from ace.adapters.calls.targets.python.counts import Counts
 from ace.adapters.calls.targets.python.ending import Ending
 from ace.adapters.calls.targets.python.gate import BEGIN, POLL, Gate, State, Stop, Work
 from ace.adapters.calls.targets.python.home import Home
+from ace.adapters.calls.targets.python.inside import Inside
 from ace.adapters.calls.targets.python.loop import Stepper
 from ace.adapters.calls.targets.python.midway import Midway
 from ace.adapters.calls.targets.python.places import Stack, awaiting, stack
@@ -82,8 +83,8 @@ class Run:
         self.blind = False
         self.where: Stack = ()
         """Where other threads stood at a stop by time."""
-        self.deferred: str | None = None
-        """The visit at which a call that needs the application's thread could have got through."""
+        self.deferred: Stop | None = None
+        """The stop at which a call that needs the application's thread could have got through."""
         self.posted = False
         """From a thread of its own, the call left work for the event loop."""
         self.waited = False
@@ -197,7 +198,8 @@ class Run:
         if call.pending:
             return Trial(unseen=[Unseen(code="still_going", values={"work": [f"{call.method}()"]})])
         if call.error and bound and not home:
-            gate.send(lambda: setattr(self, "deferred", gate.home_at))
+            stays = stop.request and not call.blocked
+            gate.send(lambda: setattr(self, "deferred", stop if stays else Stop(gate.home_at)))
         self.posted = bool(self.loop and not home and self.loop.has_posted(call))
         if call.error and (plan.method == "revoke" or plan.listens):
             return Trial(error=self.app.raised(plan.method, call.error).error)
@@ -214,7 +216,7 @@ class Run:
             self.where, self.waited = self.app.own.among(awaiting(gate.parked.get_coro())), False
         if stop.offset:
             moved = [it for key, it in self._elsewhere().items() if it != idle.get(key)]
-            self.where = sum(sorted(moved, key=len, reverse=True), ())
+            self.where += sum(sorted(moved, key=len, reverse=True), ())
         return Trial(before=before, unseen=[Unseen(code="counted_late")] * bool(before and waited))
 
     def _reach(self, stop: Stop) -> bool:
@@ -224,6 +226,9 @@ class Run:
         def came() -> bool:
             return gate.reached is not None
 
+        inside = Inside(self.watch, stop)
+        if stop.request or stop.offset:
+            gate.visited = inside.visited
         if stop.visit == BEGIN:
             gate.reached = gate.began
         if stop.visit != BEGIN or stop.offset:
@@ -234,8 +239,10 @@ class Run:
         if gate.reached is not None and stop.offset:
             left = gate.reached + stop.offset - time.monotonic()
             gate.wait(lambda: gate.state is State.HELD, left)
-            gate.enter(State.HELD)
         with gate.changed:
+            inside.held_at, self.where = time.monotonic(), inside.where
+            if gate.reached is not None and stop.offset:
+                gate.enter(State.HELD)
             gate.stop = Stop("")
         return came() and gate.wait(gate.holdable, self._timeout)
 

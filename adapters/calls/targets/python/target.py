@@ -114,6 +114,8 @@ class ClassTarget:
         near = [it for it in points if it.at < min(run.effects, default=0)][-NEAR_STEPS:]
         if near:
             self._further.before_effect, self._further.last = near[-1], points[-1]
+            later = points[points.index(near[-1]) :]
+            self._further.blocking |= {it for it in later if self._stretches[it].visit.blocked}
         if any(self._stretches[it].visit.number > 1 for it in near):
             self._shifting.update(near)
         # A count that stays in this process changes only by work in it, or in a child of it.
@@ -121,6 +123,7 @@ class ClassTarget:
         outside = run.accompanied or late or "effects" in run.watch.outside or bool(children())
         doubts = {
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
+            "whole_lines": app.revokes and (app.splits_steps or not run.loop),
             "later_commit": app.revokes and "run" in run.watch.outside,
             "revoke_whole": self._revoke_leaves,
             "much_later": app.once,
@@ -247,7 +250,7 @@ class ClassTarget:
     def _trial(self, plan: Plan, attempt: Attempt | None = None) -> Run:
         run = self._run(plan, attempt)
         if run.deferred:
-            return self._run(replace(plan, stop=Stop(run.deferred), home=True), attempt)
+            return self._run(replace(plan, stop=run.deferred, home=True), attempt)
         return run
 
     def explained(self, explored: Explored) -> Explored:
@@ -276,6 +279,7 @@ def _course(run: Run) -> JsonObject:
         "third": plan.thrice,
         "redelivered": plan.redelivers,
         "waited": run.waited,
+        "inside": plan.stop and plan.stop.request,
         "called_here": midway and midway.start.visit != BEGIN,
     }
     held = {"midway": midway.held.place(source=True).dump()} if midway and midway.held else {}

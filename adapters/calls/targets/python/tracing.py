@@ -136,6 +136,8 @@ class Watch:
     """`revoke` used a lock or an event of threads, so it is meant to be called by another."""
     blocks: bool = False
     """The application's own thread made a blocking call."""
+    inside: Callable[[FrameType, str, Any], None] | None = None
+    """Gets the profiler's events while a thread is to be held within a line."""
 
 
 current: Watch | None = None
@@ -193,16 +195,16 @@ def _tracer(frame: FrameType, moves: int) -> Any:
 
     def within(frame: FrameType, event: str, value: object) -> Any:
         nonlocal last, moves
-        if not (watch := current) or _is_aces_call():
+        if not (watch := current) or is_aces_call():
             return within
         gate, line = watch.gate, frame.f_lineno if event == "line" else None
         if watch.edges is not None and event != "exception":
             watch.edges[Spot(code.co_filename, code.co_qualname, last), line] = None
-        # No line is split, not even one that loops.
-        if line and (not gate.opened or ((line, gate.moves) != (last, moves) and _splits(gate))):
+        # A line that loops is one point.
+        if line and (not gate.opened or ((line, gate.moves) != (last, moves) and splits(gate))):
             _come_to(watch, frame, "line")
         returns = event == "return" and value is not None and gate.opened
-        if returns and _splits(gate) and is_wrapped(frame, watch.own):
+        if returns and splits(gate) and is_wrapped(frame, watch.own):
             _come_to(watch, frame, "step")  # A cache may store the value after it was cleared.
         last, moves = line or last, gate.moves
         return within
@@ -213,7 +215,7 @@ def _tracer(frame: FrameType, moves: int) -> Any:
 def _come_to(watch: Watch, frame: FrameType, moment: Moment) -> None:
     gate, role, spot = watch.gate, ROLE.get(), Spot.of(frame)
     at_home = threading.current_thread() is gate.home
-    if _is_aces_call() or (at_home and not (role and gate.opened)):
+    if is_aces_call() or (at_home and not (role and gate.opened)):
         return
     older = not role or role.gate is not gate or role.method == "__init__"
     if not gate.opened:
@@ -226,7 +228,7 @@ def _come_to(watch: Watch, frame: FrameType, moment: Moment) -> None:
             gate.parked = park_current_task(gate) or gate.parked
 
 
-def _is_aces_call() -> bool:
+def is_aces_call() -> bool:
     return bool((role := ROLE.get()) and (role.pending or role.method == "effects"))
 
 
@@ -235,7 +237,7 @@ def _on_older_loop(gate: Gate) -> bool:
     return elsewhere and asyncio._get_running_loop() is not None
 
 
-def _splits(gate: Gate) -> bool:
+def splits(gate: Gate) -> bool:
     """Async code is not split where the revocation could not come in its midst."""
     if threading.current_thread() is gate.home:
         return not gate.loop or (gate.splits_steps and gate.loop.stepping)
@@ -243,6 +245,8 @@ def _splits(gate: Gate) -> bool:
 
 
 def listen(frame: FrameType, event: str, function: Any) -> None:
+    if (watch := current) and (inside := watch.inside):
+        inside(frame, event, function)
     if event == "c_call":
         owner = function.__self__
         if type(owner) is queue.SimpleQueue and function.__name__ == "get":
@@ -258,7 +262,7 @@ def listen(frame: FrameType, event: str, function: Any) -> None:
             if gate.visits and is_installed(frame.f_code.co_filename):
                 stepped = gate.loop and threading.current_thread() is gate.home
                 gate.visits[-1].installed |= not stepped
-            if _package(frame) in _DRIVERS:
+            if is_driver(frame):
                 _heard(watch, frame, True, True, True)
             elif id(frame.f_code) in _SIGNALS and frame.f_back:
                 _synchronised(watch, frame.f_back)
@@ -280,8 +284,12 @@ def is_wait(frame: FrameType, event: str, function: Any) -> bool:
     if event == "c_call":
         waits = _kind(function.__self__, function.__name__) is not None
     else:
-        waits = event == "call" and _package(frame) in _DRIVERS
+        waits = event == "call" and is_driver(frame)
     return waits and _NOT_THE_APPLICATION.isdisjoint(map(_package, _callers(frame)))
+
+
+def is_driver(frame: FrameType) -> bool:
+    return _package(frame) in _DRIVERS
 
 
 def _synchronised(watch: Watch, caller: FrameType) -> None:
