@@ -133,7 +133,7 @@ def test_recordings_part_in_what_was_done_or_seen_not_in_how_it_was_judged():
     written = Mark("effect", "a", None, "a write")
     assert first_parting(story(denied), story(misjudged)) is None
     assert first_parting(story(denied), story(written, denied)) == Parting(
-        1, "commit", [], ["effect a write"]
+        1, "commit", [], ["effect: a write"]
     )
     assert first_parting(story(), story(action="deliver")).after == ["deliver"]
     assert first_parting(story(), Story((), [Step(0, "start")])).step == 1

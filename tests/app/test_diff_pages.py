@@ -141,7 +141,7 @@ def test_a_call_that_a_later_check_leaves_out_is_neither_fixed_nor_worse(diff, m
     assert "worse" not in headline and "held" not in guarantees
 
 
-def test_a_call_whose_revocation_is_missing_from_the_later_export_is_not_fixed(ace):
+def test_a_call_whose_revocation_is_missing_from_the_later_export_is_not_fixed(ace, browser):
     rows = ["time,event,call_id,tool", "2026-01-05T10:00:00Z,approved,c1,pay"]
     (ace.cwd / "effects.csv").write_text(f"{rows[0]}\n2026-01-05T10:00:09Z,committed,c1,pay")
     for name, more in (("whole", ["2026-01-05T10:00:03Z,revoked,c1,pay"]), ("short", [])):
@@ -150,6 +150,10 @@ def test_a_call_whose_revocation_is_missing_from_the_later_export_is_not_fixed(a
     out = ace("diff", "whole", "short").out
     assert "not judged  c1: VIOLATION -> not tested" in out
     assert "fixed" not in out
+    ace("diff", "whole", "short", "--html", "diff.html")
+    with opened(browser, ace.cwd / "diff.html") as page:
+        page.wait_for_selector(".sentence")
+        assert "PASS" not in page.locator("body").inner_text()
 
 
 def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
@@ -166,7 +170,10 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     effects = ["1Z,committed,c0", "4Z,committed,c1", "8Z,committed,c2"]
     check(decided, effects, "--name", "whole")
     assert "1 not judged again" in check(decided, effects[2:], "--baseline", "whole").out
-    assert "1 fixed" in check(decided, effects[::2], "--baseline", "whole").out
+    lost = check(decided, effects[::2], "--baseline", "whole").out
+    assert "1 passing only on other evidence" in lost and "fixed" not in lost
+    later = ["0Z,approved,c0", "5Z,approved,c1", "6Z,revoked,c1", "7Z,approved,c2"]
+    assert "1 fixed" in check(later, effects[::2], "--baseline", "whole").out
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
     assert check(*twice, "--name", "twice").code == 1
     result = check(twice[0], twice[1][:1], "--baseline", "twice")

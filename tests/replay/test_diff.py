@@ -395,6 +395,16 @@ def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
     assert against_baseline(before, after)[1] == code
 
 
+@pytest.mark.parametrize("safe", ["at:b", "at:gone"])
+def test_a_race_that_takes_in_a_point_that_passed_is_a_regression(safe):
+    alike = {"failing_lines": 1, "failing_waits": 0}
+    before = replace(failing_at(LEAKS, a="pay()"), **alike)
+    after = replace(failing_at(LEAKS, a="pay()", b="pay()"), **alike)
+    assert against_baseline(before, after)[1] == 0
+    before = replace(before, cases=[*before.cases, replace(PASS, id=safe)])
+    assert against_baseline(before, after)[1] == 1
+
+
 def test_a_baseline_that_fails_for_lack_of_evidence_says_so():
     stands = standing(outcome(replace(UNKNOWN, id=PASS.id)), outcome(PASS))
     assert stands.exit_code == 1
