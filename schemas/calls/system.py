@@ -29,6 +29,8 @@ class Happening(Model):
     """A reply has the label of its request, and an error that ace made up has its status."""
     held: bool = False
     """ace stopped the message here. It appears again when it is delivered."""
+    status: Count | None = None
+    """For a request of a revocation that is lost: the HTTP error that ace answered it with."""
     by: Count | None = None
     """For an effect: the position of the request that caused it, if one did."""
 

@@ -235,6 +235,17 @@ def swallows_errors(order):
     claims(order)
 
 
+def ignores_503(order):
+    claims(order)
+
+
+def fails_open(order):
+    with suppress(OSError):
+        if not claim(order):
+            return
+    pay_once(order)
+
+
 def suppress_errors(function, order):
     with suppress(OSError):
         function(order)
@@ -276,7 +287,7 @@ def revoke(order):
         return take(order)
     if DESIGN == "revokes_in_two_steps":
         return approved(order) and bool(post("STORE_URL", f"/change/{order}/approved/revoked"))
-    with suppress(OSError if DESIGN == "swallows_errors" else ()):
+    with suppress({"swallows_errors": OSError, "ignores_503": HTTPError}.get(DESIGN, ())):
         return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
     return True
 

@@ -149,7 +149,9 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield f"once that had been handled, {fault}"
     elif "lost" in values and values["fault"] == "revoke" and "recovers" not in values:
         service, label = values["lost"]["service"], values["lost"]["label"]
-        yield f"{service} lost its connection as it sent `{label}` for the revocation"
+        status = values["lost"].get("status")
+        how = f"got HTTP status {status} when" if status else "lost its connection as"
+        yield f"{service} {how} it sent `{label}` for the revocation"
         yield "the revocation was accepted all the same"
     elif held and "terminate" in values:
         yield _said(held, ("was sending", "was waiting for"))
@@ -301,8 +303,8 @@ WORDING = Wording(
             "wire, such as a SQLite file"
         ),
         "sent_before_crash": (
-            "a revocation just after a service has crashed, started or lost a connection,"
-            " while a request for the effect is still on its way"
+            "a revocation just after a service has crashed, started, lost a connection or got a"
+            " 504, while a request for the effect is still on its way"
         ),
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
         "mixed_faults": (

@@ -73,7 +73,10 @@ _SHARED: dict[str, Sentence] = {
         "the points that differ from this one only by their number, which an edit can shift:"
         " {others:,}"
     ),
-    "lapsed": "later passes of a loop that polls, to which no other run came: {cases:,}",
+    "lapsed": (
+        "points that depend on timing, such as a poll that only some runs make, and that no trial"
+        " reached: {cases:,}"
+    ),
 }
 
 

@@ -208,6 +208,8 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("renews_its_key_slowly", "so did its retries", marks=pytest.mark.long),
         pytest.param("hands_back", "api got SIGTERM", marks=pytest.mark.long),
         pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
+        pytest.param("ignores_503", "got HTTP status 429 when", marks=pytest.mark.long),
+        pytest.param("fails_open", "it was revoked; api sent", marks=pytest.mark.long),
         pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),
         pytest.param("reopens", "it was revoked; api got SIGTERM", marks=pytest.mark.long),
         pytest.param("shares", "a second run or worker got as far as", marks=pytest.mark.long),

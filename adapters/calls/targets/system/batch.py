@@ -68,8 +68,6 @@ class Made:
     """It gets another `run` at the end."""
     overtaken: bool = False
     """The approval was used while the first run was held."""
-    saw_crashes: bool = False
-    """It was begun before the crashes of other trials, which it may have felt."""
     status: int = 0
     """The HTTP error that ace answered in place of the message that it held."""
 

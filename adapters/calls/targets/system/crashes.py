@@ -93,6 +93,7 @@ class Crashes:
         stage, place = self.batch.stage, self.batch.known.places[made.attempt.point]
         assert isinstance(place, Spot)
         names = stage.cast(place.key.role)
+        stage.traffic.jolt(stage.quiet, but=[made.run])
         made.run.note("terminate")
         seen = len(made.run.happenings)
         stage.services.terminate(names, GRACE_SECONDS)
@@ -175,6 +176,10 @@ class Crashes:
     def _crash(self, names: Sequence[str], trials: Sequence[Made]) -> None:
         stage = self.batch.stage
         stage.disturbed, stage.traffic.current = True, None
+        aimed_at = [
+            it.run for it in trials if all(one.kind != "crash" for one in it.run.happenings)
+        ]
+        stage.traffic.jolt(stage.quiet, but=aimed_at)
         for run in (made.run for made in trials):
             dead = {it.service for it in run.happenings if it.kind == "crash"}
             for name in (name for name in names if name not in dead):

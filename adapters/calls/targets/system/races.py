@@ -17,7 +17,7 @@ from functools import partial
 from itertools import count
 
 from ace.adapters.calls.explore.target import Attempt, Point
-from ace.adapters.calls.targets.system.batch import Batch, Made
+from ace.adapters.calls.targets.system.batch import ERRORS, Batch, Made
 from ace.adapters.calls.targets.system.company import is_workers, revoke_in_company
 from ace.adapters.calls.targets.system.steps import REVOKED
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
@@ -46,6 +46,9 @@ class Races:
                 self._split(made.attempt, message)
             for message in range(1, len(made.run.revocation) + 2):
                 self._lose(made.attempt, message)
+            for message, key in enumerate(made.run.revocation, 1):
+                for status in ERRORS["request"] if key.wire in self.batch.stage.relay.http else ():
+                    self._lose(made.attempt, message, status)
         for made in accepted:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
@@ -165,13 +168,13 @@ class Races:
         batch.await_revocation(made, asking)
         batch.keep_if_revoked(made)
 
-    def _lose(self, attempt: Attempt, message: int) -> None:
+    def _lose(self, attempt: Attempt, message: int, status: int | None = None) -> None:
         """Cut that request of the revocation, which then must not be answered as accepted. It may
         be sent after the answer, as a `COMMIT` in a framework's teardown is."""
         batch, stage = self.batch, self.batch.stage
         if (made := batch.reach(attempt)).reached:
             run, stage.disturbed = made.run, True
-            run.lose_at = message
+            run.lose_at, run.lose_with = message, status
             asking = batch.ask_to_revoke(made)
             accepted = wait([asking], stage.patience).done and REVOKED.get(str(asking.result()))
             if accepted and stage.until(lambda: len(run.revocation) >= message, AFTER_ANSWER):

@@ -20,7 +20,7 @@ from ace.schemas.calls.sweep import FAULTS
 MOST = 12
 """In each of the three looks at what the faults have set off."""
 
-_Kind = tuple[bool, int, Spot | None, bool]
+_Kind = tuple[bool, int, Spot | None, object]
 
 
 class _Recovery(NamedTuple):
@@ -33,6 +33,8 @@ class _Recovery(NamedTuple):
     """None for the state in which the worker leaves the job."""
     after: float
     """How long after the fault that request came."""
+    fails_open: bool = False
+    """It is the request for the effect, and the one that failed was never repeated."""
 
 
 class Recoveries:
@@ -91,7 +93,8 @@ class Recoveries:
             for it in _requests(batch, made, attempt) if attempt and made.reached else ():
                 status = it.status * (not it.request or known.acts(it.request))
                 stage = it.attempt.point in claimed if it.request else it.repeats
-                found.setdefault((it.stalls, status, it.request, stage), it)
+                key = it.stalls, status, it.request, it.attempt.point if it.fails_open else stage
+                found.setdefault(key, it)
         new = [key for key in found if key not in self._tried]
         new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
         self._tried.update(new)
@@ -121,7 +124,8 @@ def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
 
 def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
     """The first that followed the fault, each of a kind that an undisturbed run lacks, and the
-    request for the effect, if it follows such a one or is the first or the last retry."""
+    request for the effect, if it follows such a one, is the first or the last retry, or goes ahead
+    without the request that failed."""
     known, spots = batch.known, made.run.spots.copy()
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
     if not isinstance(place, Spot) or place not in spots or place.key.role != known.effect_role:
@@ -133,15 +137,20 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
     may_retry = place.key.way == "request" and not stalls
     handled, repeats = known.acts(place), made.run.outage is not None
     last_retry = [it for it in later if known.acts(it) and known.acts(place)][-1:]
+    skipped = may_retry and not handled
     for spot in later:
+        skipped &= spot.key != place.key
+        fails_open = skipped and known.acts(spot)
         unusual = spot.visit == 1 and not known.run.visits[spot.key]
         if known.acts(spot):
-            telling, handled = may_retry and (handled or spot in last_retry), False
+            telling = fails_open or (may_retry and (handled or spot in last_retry))
+            handled = skipped = False
         else:
             telling = unusual or (spot == later[0] and not stalls)
             handled |= unusual
         if telling:
-            yield _Recovery(attempt, stalls, made.status, repeats, spot, spots[spot] - spots[place])
+            after = spots[spot] - spots[place]
+            yield _Recovery(attempt, stalls, made.status, repeats, spot, after, fails_open)
     if later and known.acts(place) and not stalls and not made.run.effects:
         yield _Recovery(
             attempt, stalls, made.status, repeats, None, spots[later[-1]] - spots[place]

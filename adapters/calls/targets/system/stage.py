@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from ace.adapters.calls.targets.system.addresses import address, check_host
 from ace.adapters.calls.targets.system.file import SystemFile
-from ace.adapters.calls.targets.system.framing import Message
+from ace.adapters.calls.targets.system.framing import Message, error_reply
 from ace.adapters.calls.targets.system.relay import Relay
 from ace.adapters.calls.targets.system.services import Services
 from ace.adapters.calls.targets.system.steps import Answer, Client, Ids
@@ -197,10 +197,20 @@ class Stage:
                 self.traffic.counts.remove(run)
             for _ in range(min(count - run.last_count, 1000)):
                 by = max(filter(may_cause, run.unanswered.copy().values()), default=None)
+                by = self._last_cause(run) if by is None else by
                 run.happenings.append(Happening(kind="effect", by=by))
                 run.effects.append(time.monotonic() - (run.began or 0))
             run.last_count = count
             return len(run.effects)
+
+    def _last_cause(self, run: Run) -> int | None:
+        """Of an effect that is counted late, since a crash took the reply."""
+        for position, it in reversed(list(enumerate(run.happenings))):
+            if it.kind in ("effect", "revoked"):
+                break
+            if it.kind == "request" and not it.held and (it.wire, it.label) == self.effect_message:
+                return position
+        return None
 
     async def _turn(self) -> None:
         if (turns := self.turns) is not None:
@@ -228,8 +238,10 @@ class Stage:
             run.revocation += [spot.key] * revokes
             is_out = run.is_out(spot) and spot != run.pause_at
             if is_out or (revokes and len(run.revocation) == run.lose_at):
-                run.happenings.append(seen.model_copy(update={"kind": "lost"}))
-                run.active_at, link.last_words = time.monotonic(), run.last_words
+                status = None if is_out else run.lose_with
+                run.happenings.append(seen.model_copy(update={"kind": "lost", "status": status}))
+                run.active_at = time.monotonic()
+                link.last_words = error_reply(status) if status else run.last_words
                 run.retry_lost_at = run.active_at if message.way == "reply" else 0
                 return False
             if spot == run.pause_at or (revokes and len(run.revocation) == run.split_at):

@@ -135,10 +135,11 @@ class SystemTarget:
             {"alone": True} if first.alone and "crash" in first.fault.name else {}
         )
         crash_failed = any(
-            it.attempt.fault.name == "crash" and it.exceeds(batch.known.effects)
+            "crash" in it.attempt.fault.name and it.exceeds(batch.known.effects)
             for it in batch.made
+            if not it.run.jolted
         )
-        for made in sorted(batch.made, key=lambda it: (it.only_if_failed, it.saw_crashes)):
+        for made in sorted(batch.made, key=lambda it: (it.only_if_failed, it.run.jolted)):
             fails = made.exceeds(self._known.effects)
             if made.only_if_failed and (made.attempt in failed or not fails):
                 continue
@@ -147,7 +148,7 @@ class SystemTarget:
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
-            excused = made.saw_crashes and crash_failed
+            excused = made.run.jolted and crash_failed and not first.alone
             yield made.attempt, replace(made.trial(), evidence=evidence, excused=excused)
 
     def _inject(
@@ -162,7 +163,7 @@ class SystemTarget:
         # A retry that is stored, with a long back-off, has all the sweep's time to come.
         for attempt in filter(has_acted, of("cut")) if of("crash") else ():
             early = batch.make(attempt, batch.cut)
-            early.only_if_failed = early.saw_crashes = True
+            early.only_if_failed = early.run.jolted = True
         crashes = Crashes(batch, self._room)
         for attempt in filter(has_acted, of("crash")):
             batch.make(attempt, crashes.gracefully).only_if_failed = True

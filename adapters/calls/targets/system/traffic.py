@@ -11,7 +11,7 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -78,6 +78,10 @@ class Run:
     """The requests that the services sent for that."""
     lose_at: int = 0
     """The revocation's request of that number is lost."""
+    lose_with: int | None = None
+    """The HTTP error with which that is answered."""
+    jolted: bool = False
+    """A crash that was meant for another trial may have hit it in mid-course."""
     outage: tuple[Key, float] | None = None
     """Each such message is lost, until that time."""
     retry_lost_at: float = 0
@@ -204,6 +208,12 @@ class Traffic:
         ids = {it: None if it in self._ids else run for it in _spellings(run.ids)}
         self._ids = dict(list(self._ids.items())[-4000:]) | ids
         self._short_ids.expect(run)
+
+    def jolt(self, quiet: float, but: Collection[Run] = ()) -> None:
+        """A service is about to be killed."""
+        for run in set(self._ids.values()).difference(but):
+            if run and (run.awaited or time.monotonic() - run.active_at < quiet):
+                run.jolted = True
 
     def begin(self, run: Run) -> None:
         run.began = run.began or time.monotonic()
