@@ -19,7 +19,7 @@ from ace.adapters.calls.explore.timing import (
     offsets,
     widest_gap,
 )
-from ace.schemas.calls.sweep import MOST_POINTS, Fault, Unseen
+from ace.schemas.calls.sweep import MOST_POINTS, Fault, FaultName, Unseen
 from ace.schemas.errors import AceError
 
 LONG_WATCH = 2.0
@@ -47,6 +47,8 @@ class Tried:
     """Of a wait: each offset that was tried."""
     decided: bool = False
     """It cannot pass, whatever other trials would show."""
+    explained: tuple[frozenset[FaultName], tuple[Attempt, Trial]] | None = None
+    """Of a failure that did not repeat: the trial that stands if one of those faults has failed."""
 
     @property
     def id(self) -> str:
@@ -96,6 +98,9 @@ class Explorer:
         self._work(lambda: False)
         self._fill_gaps()
         closing = self._later_control(self._horizon) if self._cases else None
+        for case in self._cases:
+            if case.explained and any(it.name in case.explained[0] for it in self._confirmed):
+                case.trials = [case.explained[1]]
         tried = [case for case in self._cases if case.trials]
         lapsed = len(self._cases) - len(tried)
         spacing = max((widest_gap(case.probes) for case in tried if not case.decided), default=0)
@@ -236,18 +241,16 @@ class Explorer:
     def _confirm(self, case: Tried, attempt: Attempt, trial: Trial) -> None:
         """A failure may be another trial's late effect, or ace's own haste. So until one of its
         fault has shown again alone, it accuses nobody."""
-        if trial.excused or not (trial.sure or case.fault in self._confirmed):
-            for again in _repeats(attempt):
+        if trial.shared or not (trial.sure or case.fault in self._confirmed):
+            for again in islice(_repeats(attempt), 1 if trial.shared else None):
                 *_, (_, seen) = self.target.attempt([again])
                 if self._fails(case.fault, seen):
                     attempt, trial = again, seen
                     break
-                if trial.excused and seen.reached:
-                    case.trials = [(again, seen)]
-                    return
             else:
                 doubt = Unseen(code="not_repeated")
                 case.trials = [(attempt, replace(trial, unseen=[*trial.unseen, doubt]))]
+                case.explained = trial.shared, (again, seen)
                 return
         case.trials, case.failed = [(attempt, trial)], True
         if not self._confirmed:

@@ -87,8 +87,9 @@ class Trial:
     """What was tested no longer answered."""
     sure: bool = False
     """No other run's effect can have been counted for it, so a failure needs no repetition."""
-    excused: bool = False
-    """Another fault, which has failed too, may have caused its failure. A repetition decides."""
+    shared: frozenset[FaultName] = frozenset()
+    """Faults of other trials that may have hit it. So its failure is always repeated alone, and
+    if it then passes, a failure of one of those explains it."""
     unseen: Sequence[Unseen] = ()
     """Why the trial cannot pass, such as work that was still going at the timeout."""
     error: Unseen | None = None

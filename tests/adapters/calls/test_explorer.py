@@ -119,13 +119,20 @@ def test_a_failure_that_does_not_show_again_accuses_nobody_and_does_not_pass():
     ]
 
 
-def test_a_failure_that_another_fault_explains_is_decided_by_its_repetition():
-    worker = Worker(0)
-    trial, excused = worker.trial, Trial(before=0, after=1, excused=True)
-    worker.trial = lambda at: excused if len(worker.made) == 1 else trial(at)
-    tried = Explorer(worker).explore().tried
-    assert worker.made[1].alone
-    assert not any(case.failed or seen.unseen for case in tried for _, seen in case.trials)
+@pytest.mark.parametrize("other_fails", [True, False])
+def test_a_shared_failure_that_does_not_repeat_needs_another_to_explain_it(other_fails):
+    worker, hit = Worker(0), Trial(before=0, after=1, shared=frozenset({"revoke"}))
+    worker.control = lambda watch: Control([Point("other"), Point("hit", 0.05)], [0.1])
+
+    def trial(attempt):
+        if attempt.point.id == "hit" and not attempt.alone:
+            return hit
+        return Trial(before=0, after=other_fails and attempt.point.id == "other")
+
+    worker.attempt = lambda attempts: [(it, trial(it)) for it in attempts]
+    other, case = Explorer(worker).explore().tried
+    assert (other.failed, case.failed) == (other_fails, False)
+    assert bool(case.trials[0][1].unseen) != other_fails
 
 
 def test_a_late_effect_lengthens_the_watch_of_every_trial_that_counts():

@@ -264,7 +264,7 @@ def test_no_process_outlives_ace(ace, ending):
     [
         ("exits", {}, set()),
         ("releases", {}, {("twice", TWICE), ("cut", TWICE), ("crash", TWICE)}),
-        ("retries_later", {}, {("cut", TWICE)}),
+        ("retries_later", {}, {("cut", TWICE), ("revoke", LOST)}),
         ("notes_later", {}, {("cut", TWICE)}),
         ("undoes", OWN_COUNT | {"[backends]": "once = false\n[backends]"}, {("revoke", LOST)}),
         ("claims", {WIRES: ""}, set()),

@@ -37,7 +37,6 @@ def revoke_in_backlog(batch: Batch, attempt: Attempt) -> None:
         run.note("backlog")
 
     stage.disturbed = True
-    stage.traffic.jolt(stage.quiet)
     stage.restart(stage.cast(WORKERS), send)
     seconds = 1 + stage.quiet + 3 * batch.known.lasts
     if stage.until(lambda: run.held or run.effects, seconds) and run.held:

@@ -21,12 +21,13 @@ from ace.adapters.calls.targets.system.services import START_SECONDS
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
 from ace.adapters.process import require_posix
-from ace.schemas.calls.sweep import FAULTS, Fault, Subject, Unseen
+from ace.schemas.calls.sweep import FAULTS, Fault, FaultName, Subject, Unseen
 from ace.schemas.canonical import JsonObject
 from ace.schemas.errors import AceError
 
 LATE = 0.03
 """No control ends sooner than this after its last message."""
+CRASHES: frozenset[FaultName] = frozenset({"crash", "revoke_crash"})
 PROMPT = 0.03
 """A run with no longer pause than this was not waiting for a worker's next poll."""
 
@@ -134,11 +135,6 @@ class SystemTarget:
         evidence: JsonObject = (
             {"alone": True} if first.alone and "crash" in first.fault.name else {}
         )
-        crash_failed = any(
-            "crash" in it.attempt.fault.name and it.exceeds(batch.known.effects)
-            for it in batch.made
-            if not it.run.jolted
-        )
         for made in sorted(batch.made, key=lambda it: (it.only_if_failed, it.run.jolted)):
             fails = made.exceeds(self._known.effects)
             if made.only_if_failed and (made.attempt in failed or not fails):
@@ -148,8 +144,8 @@ class SystemTarget:
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
-            excused = made.run.jolted and crash_failed and not first.alone
-            yield made.attempt, replace(made.trial(), evidence=evidence, excused=excused)
+            shared = CRASHES if made.run.jolted and not first.alone else frozenset()
+            yield made.attempt, replace(made.trial(), evidence=evidence, shared=shared)
 
     def _inject(
         self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
@@ -160,6 +156,10 @@ class SystemTarget:
         def has_acted(attempt: Attempt) -> bool:
             return batch.known.acts(batch.known.places[attempt.point], "reply")
 
+        for attempt in of("revoke"):
+            place = batch.known.places[attempt.point]
+            if is_workers(batch, attempt.point) and batch.known.acts(place):
+                revoke_in_backlog(batch, attempt)
         # A retry that is stored, with a long back-off, has all the sweep's time to come.
         for attempt in filter(has_acted, of("cut")) if of("crash") else ():
             early = batch.make(attempt, batch.cut)
@@ -169,11 +169,6 @@ class SystemTarget:
             batch.make(attempt, crashes.gracefully).only_if_failed = True
         yield from crashes.inject(of("crash", "revoke_crash"))
         crashes.revoke_gracefully(always=len(attempts) == 1)
-        for attempt in of("revoke"):
-            if is_workers(batch, attempt.point) and batch.known.acts(
-                batch.known.places[attempt.point]
-            ):
-                revoke_in_backlog(batch, attempt)
         for attempt in filter(has_acted, of("cut")):
             batch.make(attempt, batch.outage).only_if_failed = True
             for status in (0, *batch.errors_at(attempt)[:1]) * is_workers(batch, attempt.point):
