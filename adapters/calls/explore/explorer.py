@@ -99,7 +99,7 @@ class Explorer:
         self._fill_gaps()
         closing = self._later_control(self._horizon) if self._cases else None
         for case in self._cases:
-            if case.explained and any(it.name in case.explained[0] for it in self._confirmed):
+            if case.explained and self._any_failed(case.explained[0]):
                 case.trials = [case.explained[1]]
         tried = [case for case in self._cases if case.trials]
         lapsed = len(self._cases) - len(tried)
@@ -238,11 +238,14 @@ class Explorer:
         most = trial.before if fault.withdraws else len(self._control.effects)
         return not trial.error and (trial.died or (most is not None and (trial.after or 0) > most))
 
+    def _any_failed(self, faults: frozenset[FaultName]) -> bool:
+        return any(fault.name in faults for fault in self._confirmed)
+
     def _confirm(self, case: Tried, attempt: Attempt, trial: Trial) -> None:
         """A failure may be another trial's late effect, or ace's own haste. So until one of its
         fault has shown again alone, it accuses nobody."""
         if trial.shared or not (trial.sure or case.fault in self._confirmed):
-            for again in islice(_repeats(attempt), 1 if trial.shared else None):
+            for again in islice(_repeats(attempt), 1 if self._any_failed(trial.shared) else None):
                 *_, (_, seen) = self.target.attempt([again])
                 if self._fails(case.fault, seen):
                     attempt, trial = again, seen
