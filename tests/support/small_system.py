@@ -235,6 +235,26 @@ def swallows_errors(order):
     claims(order)
 
 
+def overwrites_on_error(order):
+    claims(order)
+
+
+def reopens_when_repeated(order):
+    if claim(order):
+        return pay_once(order)
+    return post("STORE_URL", f"/change/{order}/paying/approved")
+
+
+def fails_over(order):
+    """After two timeouts of a gateway it pays in another way, where its key does not apply."""
+    if claim(order):
+        for _ in range(2):
+            with suppress(HTTPError):
+                return pay_once(order)
+        pay(order)
+    return None
+
+
 def ignores_503(order):
     claims(order)
 
@@ -287,6 +307,12 @@ def revoke(order):
         return take(order)
     if DESIGN == "revokes_in_two_steps":
         return approved(order) and bool(post("STORE_URL", f"/change/{order}/approved/revoked"))
+    if DESIGN == "overwrites_on_error":
+        try:
+            return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
+        except OSError:
+            changes = (f"/change/{order}/{it}/revoked" for it in ("approved", "paying"))
+            return any(post("STORE_URL", it) == "changed" for it in changes)
     with suppress({"swallows_errors": OSError, "ignores_503": HTTPError}.get(DESIGN, ())):
         return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
     return True

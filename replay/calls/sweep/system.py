@@ -99,6 +99,8 @@ def _told(details: JsonObject) -> JsonObject:
         told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
+    elif not fault and "revoke" in kinds and kinds[: kinds.index("revoke")].count("run") > 1:
+        told["rerun"] = happenings[kinds.index("revoke")]
     elif fault and "revoked" in kinds:
         told["recovers" if holds[1:] else "stalled" if fault.kind == "stall" else "rests"] = fault
         told["again"] = runs[1] if runs[1:] and only_revoked else None
@@ -142,6 +144,9 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield "that was before ace injected the fault, so an ordinary run can do it by chance"
     elif "neighbour" in values:
         yield "the worker had several jobs, and the answer to another's effect was lost"
+    elif held and "rerun" in values:
+        yield _said(held, ("was sending", "was waiting for"))
+        yield f"a second run came, and then {fault}"
     elif held and (rests := values.get("rests")):
         first = _SETBACKS[rests["kind"]].format(rests.get("label"))
         yield _said(held, ("was sending", "was waiting for"))
@@ -159,7 +164,9 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield f"{held['service']} got SIGTERM, and was then killed and restarted"
     elif held and "lost" in values and "recovers" not in values:
         yield _said(held, ("was sending", "was waiting for"))
-        yield "that failed, and so did its retries for a while"
+        status = values.get("error", {}).get("label")
+        yield f"that failed{f' with HTTP status {status}' if status else ''}"
+        yield "so did its retries for a while"
     elif split := values.get("split"):
         yield f"{split['service']} was in the middle of the revocation, before `{split['label']}`"
         if "read" in values:

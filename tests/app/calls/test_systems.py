@@ -210,6 +210,9 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("swallows_errors", "accepted all the same", marks=pytest.mark.long),
         pytest.param("ignores_503", "got HTTP status 429 when", marks=pytest.mark.long),
         pytest.param("fails_open", "it was revoked; api sent", marks=pytest.mark.long),
+        pytest.param("overwrites_on_error", "accepted all the same", marks=pytest.mark.long),
+        pytest.param("reopens_when_repeated", "came, and then it was", marks=pytest.mark.long),
+        pytest.param("fails_over", "a while; api sent `POST /refunds/*` ", marks=pytest.mark.long),
         pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),
         pytest.param("reopens", "it was revoked; api got SIGTERM", marks=pytest.mark.long),
         pytest.param("shares", "a second run or worker got as far as", marks=pytest.mark.long),
@@ -263,7 +266,7 @@ def test_no_process_outlives_ace(ace, ending):
     ("design", "changes", "expected"),
     [
         ("exits", {}, set()),
-        ("releases", {}, {("twice", TWICE), ("cut", TWICE), ("crash", TWICE)}),
+        ("releases", {}, {("revoke", LOST), ("twice", TWICE), ("cut", TWICE), ("crash", TWICE)}),
         ("retries_later", {}, {("cut", TWICE), ("revoke", LOST)}),
         ("notes_later", {}, {("cut", TWICE)}),
         ("undoes", OWN_COUNT | {"[backends]": "once = false\n[backends]"}, {("revoke", LOST)}),

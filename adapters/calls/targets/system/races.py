@@ -44,11 +44,12 @@ class Races:
         for made in {tuple(it.run.revocation): it for it in accepted}.values():
             for message in range(2, len(made.run.revocation) + 1):
                 self._split(made.attempt, message)
-            for message in range(1, len(made.run.revocation) + 2):
-                self._lose(made.attempt, message)
-            for message, key in enumerate(made.run.revocation, 1):
-                for status in ERRORS["request"] if key.wire in self.batch.stage.relay.http else ():
-                    self._lose(made.attempt, message, status)
+            self._lose_each(made)
+        known = self.batch.known
+        claimed = [it for it in plain if it.refused and known.acts(known.places[it.attempt.point])]
+        for made in claimed:
+            self._lose_each(made)
+            self._after_second_run(made.attempt)
         for made in accepted:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
@@ -57,11 +58,8 @@ class Races:
         for made in steady[-MOST_IN_COMPANY:]:
             revoke_in_company(self.batch, made.attempt)
         if stall_ms := self.batch.stage.system.stall_ms:
-            for made in plain:
-                if made.refused and self.batch.known.acts(
-                    self.batch.known.places[made.attempt.point]
-                ):
-                    self._outlast(made.attempt, stall_ms / 1000)
+            for made in claimed:
+                self._outlast(made.attempt, stall_ms / 1000)
 
     def side_by_side(self) -> None:
         """Where a second run or worker overtook the first, hold it just before its effect, and let
@@ -167,6 +165,23 @@ class Races:
             run.resume()
         batch.await_revocation(made, asking)
         batch.keep_if_revoked(made)
+
+    def _after_second_run(self, attempt: Attempt) -> None:
+        """It may have given the claim back, while the first run's effect is on the way."""
+        batch = self.batch
+        if (made := batch.reach(attempt)).reached:
+            batch.stage.send_run(made.run)
+            batch.await_rest(made.run)
+            batch.revoke(made)
+        batch.keep_if_revoked(made)
+
+    def _lose_each(self, plain: Made) -> None:
+        requests, http = plain.run.revocation[:], self.batch.stage.relay.http
+        for message in range(1, len(requests) + 1 + (not plain.refused)):
+            self._lose(plain.attempt, message)
+        for message, key in enumerate(requests, 1):
+            for status in ERRORS["request"] if key.wire in http else ():
+                self._lose(plain.attempt, message, status)
 
     def _lose(self, attempt: Attempt, message: int, status: int | None = None) -> None:
         """Cut that request of the revocation, which then must not be answered as accepted. It may

@@ -186,8 +186,7 @@ class Stage:
 
     def _count(self, run: Run) -> int:
         def may_cause(position: int) -> bool:
-            request = run.happenings[position]
-            return run.careful or (request.wire, request.label) == self.effect_message
+            return run.careful or self._may_act(run.happenings[position])
 
         with run.counting:
             self.traffic.counts.append(run)
@@ -208,9 +207,18 @@ class Stage:
         for position, it in reversed(list(enumerate(run.happenings))):
             if it.kind in ("effect", "revoked"):
                 break
-            if it.kind == "request" and not it.held and (it.wire, it.label) == self.effect_message:
+            if it.kind == "request" and not it.held and self._may_act(it):
                 return position
         return None
+
+    def _may_act(self, message: Happening) -> bool:
+        """After a fault, a service may ask the same HTTP server in a way that no control did."""
+        wire, label = self.effect_message or ("", "")
+        if message.wire != wire or message.label == label:
+            return message.wire == wire
+        usual = (key.label for key in self.traffic.usual if key.wire == wire)
+        is_new = message.label not in usual and not message.label.startswith(("GET ", "HEAD "))
+        return wire in self.relay.http and is_new
 
     async def _turn(self) -> None:
         if (turns := self.turns) is not None:
@@ -224,7 +232,7 @@ class Stage:
         for run, spot in list(self.traffic.spots(link, message, data)):
             label = spot.key.label
             seen = Happening(kind=message.way, service=link.service, wire=link.wire, label=label)
-            if run.careful or (message.asked and self.effect_message == (link.wire, label)):
+            if run.careful or (message.asked and self._may_act(seen)):
                 counting = asyncio.wrap_future(in_background(self._count, run))
                 counting.add_done_callback(asyncio.Future.exception)
                 if not (await asyncio.wait([counting], timeout=self.patience))[0]:

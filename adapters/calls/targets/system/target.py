@@ -170,7 +170,8 @@ class SystemTarget:
         yield from crashes.inject(of("crash", "revoke_crash"))
         crashes.revoke_gracefully(always=len(attempts) == 1)
         for attempt in filter(has_acted, of("cut")):
-            batch.make(attempt, batch.outage).only_if_failed = True
+            for status in (0, *batch.errors_at(attempt)[:1]):
+                batch.make(attempt, partial(batch.outage, status=status)).only_if_failed = True
             for status in (0, *batch.errors_at(attempt)[:1]) * is_workers(batch, attempt.point):
                 cut_in_company(batch, attempt, status)
         for attempt in of("cut"):
