@@ -51,10 +51,12 @@ class Account:
         return found
 
     def _guarantee(self, name: str, cases: Sequence[CaseOutcome]) -> Guarantee:
-        held, broken, unknown, left_out = 0, [], [], []
+        held, unshown, broken, unknown, left_out = 0, 0, [], [], []
         for case in cases:
             if case.id in self.untested and case.accepted:
                 unknown.append(case)
+            elif case.accepted and name in self.about(case).unshown:
+                unshown += 1
             elif case.verdict == "PASS" and case.accepted:
                 held += 1
             elif name in self.broken_by(case):
@@ -66,6 +68,8 @@ class Account:
             else:
                 unknown.append(case)
         why = "" if broken else self._why_untested(held, unknown, left_out)
+        if unshown and not (held or broken or unknown):
+            why = f"{plural(unshown, 'call')} had no effect, but only traces can show a start"
         state: State = "broken" if broken else "untested" if why else "held"
         ids = [case.id for case in cases]
         counts = Counter(self.about(case).caveat for case in cases if case.accepted)
@@ -158,7 +162,8 @@ def _state(
     if dropped and dropped[0].other_code:
         lacking = "the earlier code was not swept again"
     if dropped and all(change.badge == "other rows" for change in dropped):
-        lacking = f"{which} {'passes' if len(dropped) == 1 else 'pass'} only on other evidence"
+        passes = "passes" if len(dropped) == 1 else "pass"
+        lacking = f"{which} {passes} only because the rows have changed"
     if guarantee and guarantee.broken:
         return f"broken in {plural(guarantee.broken, 'case')}" + f"; {lacking}" * bool(dropped)
     if not guarantee or guarantee.state == "untested":

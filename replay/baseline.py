@@ -1,5 +1,6 @@
 """Gating on a baseline: known violations stand, and only what got worse fails."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -58,8 +59,10 @@ class Standing:
                 return "there is no new violation, but some of this run could not be judged."
         known = sum(bool(it.findings) and not it.accepted for it in self.outcome.all_cases)
         remain = f" Still failing: {plural(known, 'case')}." * (known > 0 and self.exit_code == 0)
-        if unjudged := sum(it.unresolved and bool(it.after) for it in self.diff.cases):
-            remain += f" Not judged again: {plural(unjudged, 'case')}."
+        unresolved = Counter(it.words for it in self.diff.cases if it.unresolved and it.after)
+        remain += "".join(
+            f" {it.capitalize()}: {plural(n, 'case')}." for it, n in unresolved.items()
+        )
         return _EXITS[self.exit_code] + remain
 
     def qualified(self, account: Account) -> Account:

@@ -19,7 +19,7 @@ BADGES = {
     "fixed": "fixed",
     "now judged": "now judged and passing",
     "other code": "passing only in other code",
-    "other rows": "passing only on other evidence",
+    "other rows": "passing only because its rows have changed",
     "change": "changed in another way",
     "new": "new and passing",
     "newly in scope": "newly in scope and passing",
@@ -29,7 +29,7 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
-FAILED_CONTROL = "control that says why the sweep cannot pass"
+FAILED_CONTROL = "failed control of the later sweep"
 _OTHER_EFFECT = "it lets a side effect through that every point of the earlier sweep stopped"
 _UNTESTED = (
     "the later run could not have shown this failure: it lacks evidence, or its control failed"
@@ -39,7 +39,10 @@ _SAME_CALL = (
     " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
-_KNOWN = "an earlier point failed in the same way, and the race is not known to be wider"
+_KNOWN = (
+    "the earlier sweep failed with the same side effect, statement or check, and the race is not"
+    " known to be wider"
+)
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -82,7 +85,8 @@ class CaseChange:
     other_effect: bool = False
     """It lets a side effect through that no point of the earlier sweep did."""
     forbidden: tuple[int, int] | None = None
-    """It fails in both sweeps, with these different numbers of forbidden effects."""
+    """It fails in both runs, with these different values in their `forbidden`."""
+    swept: bool = False
 
     @property
     def more_effects(self) -> bool:
@@ -229,12 +233,10 @@ class CaseChange:
     def remarks(self) -> list[str]:
         """Why it has its label, where neither run's own reasons show that."""
         counts = [self.forbidden] if self.forbidden else []
+        noun = "forbidden side effect" if self.swept else "side effect"
         untested = _UNPROVOKED if self.unprovoked else _UNTESTED
         return [
-            *(
-                f"it now has {plural(now, 'forbidden side effect')}, where it had {was}"
-                for was, now in counts
-            ),
+            *(f"it now has {plural(now, noun)}, where it had {was}" for was, now in counts),
             *[_OTHER_EFFECT] * self.other_effect,
             *[untested] * self.passes_untested,
             *[_SAME_CALL] * (self.badge == "other rows"),
@@ -257,7 +259,10 @@ class CaseChange:
         return [
             *self.remarks,
             *(f"{'now here' if self.known else 'new'}: {finding}" for finding in self.gained),
-            *(f"{'not judged again' if unseen else gone}: {it}" for it in self.lost),
+            *(
+                f"{'found earlier, and not judged again' if unseen else gone}: {it}"
+                for it in self.lost
+            ),
             *(reason for reason in others if reason not in known),
         ]
 

@@ -18,7 +18,7 @@ from ace.replay.change import (
 )
 from ace.replay.versions import Leaks, ambiguous_ids, is_same_code, without_renumbered
 from ace.schemas.guarantees import About
-from ace.schemas.outcome import Finding, Outcome
+from ace.schemas.outcome import ORDINAL, Finding, Outcome
 from ace.schemas.text import plural
 
 
@@ -120,12 +120,18 @@ def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
     return {(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it}
 
 
+def _stems(outcome: Outcome) -> tuple[list[str], list[str]]:
+    """The ids that pass and those that fail, without the numbers that an edit can shift."""
+    stems = [(ORDINAL.sub("", it.id), it) for it in outcome.cases]
+    return [at for at, it in stems if it.accepted], [at for at, it in stems if it.findings]
+
+
 def _is_wider(before: Outcome, after: Outcome) -> bool:
     """A timeout around a wait adds only points, and a new method adds no wait. Neither takes a
     point away that passed."""
-    passed, passes = ({it.id for it in side.cases if it.accepted} for side in (before, after))
-    failed, fails = ({it.id for it in side.cases if it.findings} for side in (before, after))
-    if len(fails) > len(failed) and (passed & fails or len(passes) < len(passed)):
+    (passed, failed), (passes, fails) = map(_stems, (before, after))
+    newly = {*passed}.difference(failed).intersection(fails)
+    if len(fails) > len(failed) and (newly or len(passes) < len(passed)):
         return True
     same_lines = 0 < after.failing_lines <= before.failing_lines
     was, now = before.failing_waits, after.failing_waits
@@ -186,7 +192,10 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
 
     def same_call(case_id: str) -> bool:
         began = abouts[case_id].began if abouts and case_id in abouts else None
-        return began is not None and began <= int(before.failed_at.get(case_id, -1))
+        if began is None:  # Two exports that end at the same moment are of the same calls.
+            same_end = before.effects_until and before.effects_until == after.effects_until
+            return bool(same_end) and case_id in before.failed_at
+        return began <= int(before.failed_at.get(case_id, -1))
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
@@ -210,6 +219,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             other_effect=case_id in other_effects,
             known=known(case_id),
             forbidden=forbidden(case_id),
+            swept=after.swept,
         )
         for case_id in new | old
         if result_of(old.get(case_id)) != result_of(new.get(case_id))

@@ -37,6 +37,8 @@ class About(NamedTuple):
     """What a pass leaves wrong, worded to follow "in 4 of them": `the program is missed`."""
     began: int | None = None
     """Of a checked call that passes: when its first fact was observed, in nanoseconds."""
+    unshown: tuple[str, ...] = ()
+    """Those that it tests, but that its pass does not show to hold."""
 
 
 @dataclass(frozen=True)

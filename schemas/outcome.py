@@ -143,7 +143,8 @@ class Outcome:
     failing_lines: int = 0
     """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
-    """By the id of a failing point that is not tried by time: how many effects were forbidden."""
+    """By the id of a failing point that is not tried by time: how many effects were forbidden.
+    By the id of a call that used its approval twice: how many effects it had."""
     effect_lines: Sequence[Sequence[str]] = ()
     """For each effect of a sweep's control: digests of the words in the lines that cause it."""
     forbidden_lines: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)

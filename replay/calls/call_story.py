@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
+from ace.replay.calls.guarantees import unshown
 from ace.replay.calls.judgement import Judgement, described
 from ace.replay.calls.order import MS, Moment
 from ace.replay.calls.sentences import decided
@@ -44,9 +45,7 @@ def call_story(judgement: Judgement) -> Story:
     for watch in history.watches:
         if (told := _WATCHED.get(watch.fact.origin)) and watch.at:
             setting.append(told.format(until=utc(watch.at), source=watch.fact.source))
-    only_effects = all(it.fact.origin == "effects" for it in history.watches)
-    unseen = history.refusals and not history.executions and only_effects
-    return Story(setting, list(_steps(judgement)), _NO_EFFECT if unseen else "")
+    return Story(setting, list(_steps(judgement)), _NO_EFFECT if unshown(history) else "")
 
 
 def _steps(judgement: Judgement) -> Iterator[Step]:

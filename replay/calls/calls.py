@@ -62,7 +62,7 @@ def _judge(run: RunOpened, case: Case) -> Result:
     tests, tool, *_ = _shared(About(guarantees.tested(judged), history.tool or ""))
     findings, gaps = tuple(judged.findings), tuple(judged.gaps)
     breaks = guarantees.broken(judged) if findings else ()
-    shown = tests, tool, is_open, breaks, history.own[0].at
+    shown = tests, tool, is_open, breaks, history.own[0].at, guarantees.unshown(history)
     return Result(case.id, findings, gaps, (), details or _NONE, *shown)
 
 
@@ -95,7 +95,7 @@ def _acknowledged(case: Case, marks: set[str]) -> JsonObject:
 
 def _about(result: Result) -> About:
     if not result.findings:
-        return About(result.tests, result.family, began=result.began)
+        return About(result.tests, result.family, began=result.began, unshown=result.unshown)
     told = sentence(f"Call {result.id}: {sentences.sentence(result.findings[0])}")
     return About(result.tests, result.family, result.breaks, told)
 

@@ -107,6 +107,12 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
             evidence=sorted({*details["read"], *vouched}),
             late_effects=dict(_last_findings(report["cases"], "committed")),
             failed_at=dict(_last_findings(report["cases"])),
+            forbidden={
+                row["id"]: it["values"]["effects"]
+                for row in report["cases"]
+                for it in row.get("findings", ())
+                if it["code"] == "approval_used_twice"
+            },
             effects_until=details["effects_until"],
             calls_with_effects=details["joined"].get("effects", 0),
             provoked_by=PROVOKED_BY,
@@ -142,4 +148,4 @@ def _basis(details: JsonObject, cases: int) -> Iterator[str]:
             f"Open: {plural(len(waiting), 'call')} newer than the last import of decisions or "
             f"effects, such as {waiting[0]}. A later check judges what is open."
         )
-    yield f"Left over: {'; '.join(left) or 'nothing'}."
+    yield f"Left over: {'; '.join(left)}." if left else "Every row was used."

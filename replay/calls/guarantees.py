@@ -33,6 +33,7 @@ _OPEN_BY = {
     "narrower_answer": AS_APPROVED,
     "request_expired": AS_APPROVED,
 }
+_STARTS = (NO_START,)
 _OF_ONCE = {"retried", "two_approvals", "several_effects", "repeated"}
 
 
@@ -50,6 +51,12 @@ def tested(judgement: Judgement) -> tuple[str, ...]:
     left_open = (_OPEN_BY[gap.code] for gap in judgement.gaps if gap.code in _OPEN_BY)
     names = (*_tested(judgement), *left_open, *_open_after_refusal(judgement))
     return tuple(dict.fromkeys(names)) or (WAITS,)
+
+
+def unshown(history: History) -> tuple[str, ...]:
+    """A log of effects does not say whether a call that was refused has started."""
+    only_effects = all(it.fact.origin == "effects" for it in history.watches)
+    return _STARTS if history.refusals and not history.executions and only_effects else ()
 
 
 def _open_after_refusal(judgement: Judgement) -> Iterator[str]:

@@ -44,6 +44,8 @@ class Result(Struct, frozen=True, gc=False):
     """The guarantees that a call's findings break. They are in no report."""
     began: int | None = None
     """When a call's first fact was observed. It is in no report."""
+    unshown: tuple[str, ...] = ()
+    """The guarantees that its evidence could not show to hold. They are in no report."""
 
     @property
     def verdict(self) -> Verdict:

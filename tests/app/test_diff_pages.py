@@ -171,10 +171,14 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     check(decided, effects, "--name", "whole")
     assert "1 not judged again" in check(decided, effects[2:], "--baseline", "whole").out
     lost = check(decided, effects[::2], "--baseline", "whole").out
-    assert "1 passing only on other evidence" in lost and "fixed" not in lost
+    assert "1 passing only because its rows have changed" in lost and "fixed" not in lost
     later = ["0Z,approved,c0", "5Z,approved,c1", "6Z,revoked,c1", "7Z,approved,c2"]
     assert "1 fixed" in check(later, effects[::2], "--baseline", "whole").out
+    assert "not tested  A rejected or revoked call does not start" in lost
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
+    check(*twice, "--name", "twice")
+    thrice = check(twice[0], [*twice[1], "8Z,committed,c1"], "--baseline", "twice")
+    assert (thrice.code, "3 side effects, where it had 2" in thrice.out) == (1, True)
     assert check(*twice, "--name", "twice").code == 1
     result = check(twice[0], twice[1][:1], "--baseline", "twice")
     assert "not tested  An approval is used once" in result.out

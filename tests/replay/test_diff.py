@@ -170,8 +170,8 @@ def test_a_finding_is_gone_only_where_that_was_seen():
 
     assert told(PASS) == ("fixed", "no longer found")
     assert told(LEAKS) == ("still fails", "no longer found")
-    assert told(OUT) == ("not judged", "not judged again")
-    assert told(UNKNOWN) == ("not judged", "not judged again")
+    assert told(OUT) == ("not judged", "found earlier, and not judged again")
+    assert told(UNKNOWN) == ("not judged", "found earlier, and not judged again")
 
 
 def test_a_gap_is_the_same_gap_however_far_the_evidence_reaches():

@@ -123,7 +123,8 @@ function start() {
     );
     const visible = matching.slice(0, limit);
     more.hidden = visible.length >= matching.length;
-    shown.textContent = matching.length ? `Showing ${visible.length} of ${matching.length}.` : "No case matches.";
+    const among = matching.length < listed.length ? ` that match, among ${listed.length} cases` : "";
+    shown.textContent = matching.length ? `Showing ${visible.length} of ${matching.length}${among}.` : "No case matches.";
     if (linked && !visible.includes(linked)) visible.unshift(linked);
     // Rows that stay are not moved, so they keep their focus and how far they are scrolled.
     const wanted = new Set(visible.map(drawRow));

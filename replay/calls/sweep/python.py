@@ -156,8 +156,8 @@ WORDING = Wording(
             " instance could commit it, but each trial has a new instance"
         ),
         "revoke_whole": (
-            "a run that comes between two steps which revoke() takes in a server, in a library, or"
-            " on a session that the run may share"
+            "a race within revoke() itself, if its steps run in a server or a library, or use a"
+            " database session that the run shares"
         ),
         "much_later": "a second run long after the first, when the record of that may have expired",
         "put_off": (
