@@ -17,8 +17,8 @@ def _went_on(values: JsonObject) -> str:
     if values.get("next_call"):
         return (
             f"{values['name']} left work behind when {cut}{when}, and its side effect came during"
-            " later calls; on cancellation, roll back, stop any retry, and take that work out of"
-            " what calls share"
+            " later calls; on cancellation, roll back, stop any timer or retry, and take that work"
+            " out of what calls share"
         )
     if values.get("long_after"):
         return (

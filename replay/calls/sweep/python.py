@@ -79,6 +79,9 @@ def _lost(values: JsonObject) -> str:
         )
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
+    place = values["place"]
+    if check and check["file"] == place["file"] and check["line"] > place["line"]:
+        return f"{text}, and the check at {_line(check)} missed it"
     return f"{text}, after the check at {_line(check)}" if check else text
 
 
@@ -156,8 +159,8 @@ WORDING = Wording(
             " instance could commit it, but each trial has a new instance"
         ),
         "revoke_whole": (
-            "a race within revoke() itself, if its steps run in a server or a library, or use a"
-            " database session that the run shares"
+            "a race within revoke() itself, if its steps run in a server or a library, or within"
+            " a transaction on a connection that outlives the call"
         ),
         "much_later": "a second run long after the first, when the record of that may have expired",
         "put_off": (

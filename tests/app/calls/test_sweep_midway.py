@@ -1,11 +1,13 @@
 """A `revoke` with several steps, between which the run may come."""
 
 import asyncio
+import hashlib
 import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 
@@ -221,6 +223,53 @@ def test_a_revoke_that_had_to_wait_does_not_blame_a_fresh_check(sweep):
 
     text = said(sweep(Payout))
     assert "had to wait while the run went on" in text and "the check itself" not in text
+
+
+@pytest.mark.parametrize("trusts_its_look", [True, False], ids=["bug", "fix"])
+def test_a_revoke_that_computes_between_its_look_and_its_write(sweep, trusts_its_look):
+    class Transfer:
+        def __init__(self):
+            self.pending, self.paid = {"t1": 100}, 0
+
+        def revoke(self):
+            if "t1" not in self.pending:
+                return False
+            hashlib.scrypt(b"1234", salt=b"salt", n=2**14, r=8, p=1)
+            return bool(self.pending.pop("t1", trusts_its_look))
+
+        def effects(self):
+            return self.paid
+
+        def run(self):
+            if self.pending.pop("t1", None):
+                self.paid += 1
+
+    assert sweep(Transfer).outcome.exit_code == trusts_its_look
+
+
+@pytest.mark.parametrize("guard", ["", " AND state = 'open'"], ids=["bug", "fix"])
+def test_a_connection_that_outlives_revoke_is_raced_outside_a_transaction(sweep, postgres, guard):
+    with psycopg.connect(postgres.new_database(), autocommit=True) as db:
+        db.execute("CREATE TABLE approval AS SELECT 'open' AS state")
+
+        class Payout:
+            def __init__(self):
+                db.execute("UPDATE approval SET state = 'open'")
+                self.paid = 0
+
+            def revoke(self):
+                if not db.execute("SELECT FROM approval WHERE state = 'open'").rowcount:
+                    return False
+                return db.execute(f"UPDATE approval SET state = 'no' WHERE true{guard}").rowcount
+
+            def effects(self):
+                return self.paid
+
+            def run(self):
+                if db.execute("UPDATE approval SET state = 'paid' WHERE state = 'open'").rowcount:
+                    self.paid += 1
+
+        assert sweep(Payout).outcome.exit_code == (not guard)
 
 
 def test_a_session_that_the_run_shares_is_not_raced(sweep):

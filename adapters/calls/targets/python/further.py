@@ -25,7 +25,8 @@ MOST_PLACES, MOST_REQUESTS = 12, 4096
 class Further:
     app: Application
     trial: Callable[[Plan], Run]
-    before_effect: Point | None = None
+    near: list[Point] = field(default_factory=list)
+    """The last points before the effect was counted, which may have been late."""
     last: Point | None = None
     blocking: set[Point] = field(default_factory=set)
     """The points after the first effect whose lines make a blocking call."""
@@ -36,6 +37,10 @@ class Further:
     _places: dict[Stop, list[int]] = field(default_factory=dict)
     _misses: int = 0
     _split: set[Point] = field(default_factory=set)
+
+    @property
+    def before_effect(self) -> Point | None:
+        return self.near[-1] if self.near else None
 
     def failure(self, attempt: Attempt, plain: Run) -> Run | None:
         withdraws, usual = attempt.fault.withdraws, plain.plan.effects
@@ -49,6 +54,9 @@ class Further:
                 # The effect came first, so an earlier point has to show it.
                 self._chosen.pop(plain.trial.refused, None)
                 self._misses += 1
+                if self.near[1:] and run.plan.stop == Stop(self.near[-1].id):
+                    self.near.pop()
+                    return self.failure(attempt, plain)
         return None
 
     def _between_requests(self, attempt: Attempt, plain: Run) -> Run | None:

@@ -113,7 +113,7 @@ class ClassTarget:
             self._stretches[point] = stretch
         near = [it for it in points if it.at < min(run.effects, default=0)][-NEAR_STEPS:]
         if near:
-            self._further.before_effect, self._further.last = near[-1], points[-1]
+            self._further.near, self._further.last = near[:], points[-1]
             later = points[points.index(near[-1]) :]
             self._further.blocking |= {it for it in later if self._stretches[it].visit.blocked}
         if any(self._stretches[it].visit.number > 1 for it in near):
