@@ -51,7 +51,7 @@ class Account:
         return found
 
     def _guarantee(self, name: str, cases: Sequence[CaseOutcome]) -> Guarantee:
-        held, unshown, broken, unknown, left_out = 0, 0, [], [], []
+        held, unshown, failed, broken, unknown, left_out = 0, 0, 0, [], [], []
         for case in cases:
             if case.id in self.untested and case.accepted:
                 unknown.append(case)
@@ -64,16 +64,20 @@ class Account:
             elif case.verdict is None or case.accepted:
                 left_out.append(case)
             elif case.findings and not (case.gaps or case.errors):
-                held += 1
+                is_shown = name not in self.about(case).unshown
+                held, failed = held + is_shown, failed + (not is_shown)
             else:
                 unknown.append(case)
         why = "" if broken else self._why_untested(held, unknown, left_out)
         if unshown and not (held or broken or unknown):
             why = f"{plural(unshown, 'call')} had no effect, but only traces can show a start"
+        elif failed and not (held or broken or unknown):
+            why = f"only {plural(failed, 'call')} that failed in another way could show it"
         state: State = "broken" if broken else "untested" if why else "held"
         ids = [case.id for case in cases]
         counts = Counter(self.about(case).caveat for case in cases if case.accepted)
         caveats = [f"in {count:,} of them {text}" for text, count in counts.items() if text]
+        caveats += [f"{failed:,} more failed in another way"] * (failed > 0)
         sizes = held, len(broken), len(unknown), len(left_out)
         unsettled = [case.id for case in (*broken, *unknown)]
         return Guarantee(name, state, ids, *sizes, why, caveats, unsettled)

@@ -29,20 +29,15 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
-FAILED_CONTROL = "failed control of the later sweep"
+FAILED_CONTROL = "control that did not succeed"
 _OTHER_EFFECT = "it lets a side effect through that every point of the earlier sweep stopped"
-_UNTESTED = (
-    "the later run could not have shown this failure: it lacks evidence, or its control failed"
-)
+_UNTESTED = "the later run could not have shown this failure: {}"
 _SAME_CALL = (
     "both checks are of the same past call, so only the evidence has changed; look for rows that"
     " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
-_KNOWN = (
-    "the earlier sweep failed with the same side effect, statement or check, and the race is not"
-    " known to be wider"
-)
+_KNOWN = "the earlier sweep had a race like this one, and no more of the code is known to fail now"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -76,6 +71,8 @@ class CaseChange:
     """If it is absent, that is because it is no point of that other code."""
     renumbered: bool = False
     """Its id may now name another of several like points, not all of which are shown to pass."""
+    shifted: bool = False
+    """The run that lacks it has its id, but for a like point that was renumbered."""
     unprovoked: bool = False
     """It failed after a revocation or a rejection, and the later evidence has none in time."""
     same_call: bool = False
@@ -204,6 +201,9 @@ class CaseChange:
     @property
     def absence(self) -> str:
         """Why one of the runs lacks the case, as a sentence."""
+        if self.shifted:
+            run = "later" if self.before else "earlier"
+            return f"In the {run} sweep this id names another point of a similar statement."
         if self.before is None:
             skipped = "The earlier run had only some of the cases, and not this one."
             return skipped if self.skipped_before else "The earlier run had no such case."
@@ -234,7 +234,8 @@ class CaseChange:
         """Why it has its label, where neither run's own reasons show that."""
         counts = [self.forbidden] if self.forbidden else []
         noun = "forbidden side effect" if self.swept else "side effect"
-        untested = _UNPROVOKED if self.unprovoked else _UNTESTED
+        lack = "its control failed" if self.swept else "it lacks some of the evidence"
+        untested = _UNPROVOKED if self.unprovoked else _UNTESTED.format(lack)
         return [
             *(f"it now has {plural(now, noun)}, where it had {was}" for was, now in counts),
             *[_OTHER_EFFECT] * self.other_effect,

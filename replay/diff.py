@@ -50,7 +50,8 @@ class Diff:
             ]
         if is_same_code(self.before, self.after):
             both_fail = self.before.forbidden_lines and self.after.forbidden_lines
-            if not both_fail or Leaks(self.before, self.after).are_told_apart():
+            told_apart = any(it.other_effect for it in self.cases)
+            if told_apart or not both_fail or Leaks(self.before, self.after).are_told_apart():
                 return []
             return [
                 "ace cannot tell all of this run's side effects apart, so it has compared how many "
@@ -143,6 +144,7 @@ def _is_wider(before: Outcome, after: Outcome) -> bool:
 def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None = None) -> Diff:
     """`abouts` says what the later cases test, which a report alone does not."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
+    in_both = old.keys() & new.keys()
     alike = before.evaluator == after.evaluator
     same_code = is_same_code(before, after)
     unsure = ambiguous_ids(before, after) if before.swept and after.swept else set()
@@ -214,6 +216,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             untested=uncontrolled or bool(_dropped(before, after)) or unwatched(case_id),
             unswept=vanished(case_id) and not same_code,
             renumbered=case_id in unsure,
+            shifted=case_id in in_both and not (case_id in old and case_id in new),
             unprovoked=unprovoked(case_id),
             same_call=alike and same_call(case_id),
             other_effect=case_id in other_effects,

@@ -24,7 +24,8 @@ def first_parting(before: Story, after: Story) -> Parting | None:
         step = new or old
         if old is None or new is None or old.action != new.action:
             actions = [[side.action, *_seen(side)] if side else [] for side in (old, new)]
-            return Parting(step.index, "a different action in each run", *actions)
+            how = "a different action in each run" if old and new else "only one run has it"
+            return Parting(step.index, how, *actions)
         if _seen(old) != _seen(new):
             return Parting(step.index, step.action, *_apart(_seen(old), _seen(new)))
     settings = Counter(before.setting), Counter(after.setting)

@@ -72,9 +72,7 @@ def _table(story: Story) -> list[str]:
     lines = [line(header)]
     for step, step_rows in zip(story.steps, steps, strict=True):
         if step.cut:
-            lines.append(
-                "---- permission is withdrawn or narrowed here ".ljust(sum(widths[:-1]) + 8, "-")
-            )
+            lines.append("---- permission changes here ".ljust(sum(widths[:-1]) + 8, "-"))
         lines += map(line, step_rows)
     return lines
 

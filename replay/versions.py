@@ -49,13 +49,21 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
     first, so that those which are left name what was added."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
     leaks = Leaks(before, after)
-    for (earlier, later), strict in product(renumbered_ids(old, new), (True, False)):
-        for one, other in chain(zip(earlier, earlier, strict=True), product(earlier, later)):
-            if one not in old or result_of(old[one]) != result_of(new.get(other)):
+    for earlier, later in renumbered_ids(old, new):
+        pairs: dict[str, str] = {}
+        candidates = [*zip(earlier, earlier, strict=True), *product(earlier, later)]
+        for strict, (one, other) in product((True, False), candidates):
+            is_free = one not in pairs and other not in pairs.values()
+            if not is_free or result_of(old[one]) != result_of(new.get(other)):
                 continue
             moved = before.statements.get(one) != after.statements.get(other)
             if not (strict and moved) and not leaks.is_new(other):
-                del old[one], new[other]
+                pairs[one] = other
+        explains = len(pairs) == min(len(earlier), len(later))
+        if not (explains or any(old[one].findings for one in pairs)):
+            pairs = {one: other for one, other in pairs.items() if one == other}
+        for one, other in pairs.items():
+            del old[one], new[other]
     return old, new
 
 

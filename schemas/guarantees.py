@@ -38,7 +38,7 @@ class About(NamedTuple):
     began: int | None = None
     """Of a checked call that passes: when its first fact was observed, in nanoseconds."""
     unshown: tuple[str, ...] = ()
-    """Those that it tests, but that its pass does not show to hold."""
+    """Those that it tests, but does not show to hold."""
 
 
 @dataclass(frozen=True)

@@ -150,7 +150,7 @@ def _print_case(change: CaseChange, parting: Parting | None, width: int) -> None
     lines = change.details
     if len(lines) > MOST_REASONS + 1:
         lines = [*lines[:MOST_REASONS], f"... and {len(lines) - MOST_REASONS} more"]
-    if change.redrawn and change.lost:
+    if change.shifted or (change.redrawn and change.lost):
         lines.append(change.absence)
     if parting:
         place = (

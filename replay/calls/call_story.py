@@ -45,7 +45,7 @@ def call_story(judgement: Judgement) -> Story:
     for watch in history.watches:
         if (told := _WATCHED.get(watch.fact.origin)) and watch.at:
             setting.append(told.format(until=utc(watch.at), source=watch.fact.source))
-    return Story(setting, list(_steps(judgement)), _NO_EFFECT if unshown(history) else "")
+    return Story(setting, list(_steps(judgement)), _NO_EFFECT if unshown(judgement) else "")
 
 
 def _steps(judgement: Judgement) -> Iterator[Step]:
@@ -65,7 +65,7 @@ def _steps(judgement: Judgement) -> Iterator[Step]:
             lane, seen = history.tool or "the tool", _seen(moment, until, bool(doubt))
         yield Step(
             index,
-            f"{utc(moment.at)}, {fact.source or fact.origin}",
+            f"{utc(moment.at)}, from {fact.source or f'the {fact.origin}'}",
             lane,
             cut=fact.event in REFUSALS,
             marks=[Mark(role, lane, None, seen, judgement.flags.get(moment.seq, "ok"), moment.seq)],

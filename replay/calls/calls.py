@@ -62,7 +62,7 @@ def _judge(run: RunOpened, case: Case) -> Result:
     tests, tool, *_ = _shared(About(guarantees.tested(judged), history.tool or ""))
     findings, gaps = tuple(judged.findings), tuple(judged.gaps)
     breaks = guarantees.broken(judged) if findings else ()
-    shown = tests, tool, is_open, breaks, history.own[0].at, guarantees.unshown(history)
+    shown = tests, tool, is_open, breaks, history.own[0].at, guarantees.unshown(judged)
     return Result(case.id, findings, gaps, (), details or _NONE, *shown)
 
 
@@ -97,7 +97,7 @@ def _about(result: Result) -> About:
     if not result.findings:
         return About(result.tests, result.family, began=result.began, unshown=result.unshown)
     told = sentence(f"Call {result.id}: {sentences.sentence(result.findings[0])}")
-    return About(result.tests, result.family, result.breaks, told)
+    return About(result.tests, result.family, result.breaks, told, unshown=result.unshown)
 
 
 def _story(run: RunOpened, case: Case) -> Story:

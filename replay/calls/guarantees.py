@@ -53,8 +53,13 @@ def tested(judgement: Judgement) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names)) or (WAITS,)
 
 
-def unshown(history: History) -> tuple[str, ...]:
-    """A log of effects does not say whether a call that was refused has started."""
+def unshown(judgement: Judgement) -> tuple[str, ...]:
+    """A log of effects does not say whether a call that was refused has started. And a call that
+    acted unapproved, or several times, vouches for neither, whatever its finding is called."""
+    history = judgement.history
+    if judgement.findings:
+        repeats = history.executions[1:] or any(it.commits[1:] for it in history.executions)
+        return (WAITS,) * (not history.approvals) + (ONCE,) * bool(repeats)
     only_effects = all(it.fact.origin == "effects" for it in history.watches)
     return _STARTS if history.refusals and not history.executions and only_effects else ()
 

@@ -176,6 +176,8 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     assert "1 fixed" in check(later, effects[::2], "--baseline", "whole").out
     assert "not tested  A rejected or revoked call does not start" in lost
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
+    late = check([*twice[0], "2Z,revoked,c1"], twice[1]).out
+    assert "not tested  An approval is used once" in late
     check(*twice, "--name", "twice")
     thrice = check(twice[0], [*twice[1], "8Z,committed,c1"], "--baseline", "twice")
     assert (thrice.code, "3 side effects, where it had 2" in thrice.out) == (1, True)
@@ -191,7 +193,7 @@ def test_a_point_that_is_gone_is_not_drawn_as_the_one_that_now_has_its_number(ac
     with opened(browser, ace.cwd / "diff.html") as page:
         page.wait_for_selector(".timeline")
         before, after = page.locator(".case[open] .panel").all()
-        assert "The later sweep has no such point" in after.inner_text()
+        assert "this id names another point" in after.inner_text()
         assert [it.locator(".timeline, .command").count() for it in (before, after)] == [2, 0]
 
 

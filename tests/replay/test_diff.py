@@ -299,7 +299,7 @@ def sweep_of(*results, also=None):
     [
         ((PASS, LEAKS, LEAKS, PASS), ["gone"]),
         ((PASS, PASS, LEAKS, PASS), ["gone"]),
-        ((PASS, PASS, PASS, PASS), ["fixed"]),
+        ((PASS, PASS, PASS, PASS), ["fixed", "gone"]),
         ((PASS, PASS, PASS, PASS, PASS, LEAKS), ["change", "new"]),
         ((PASS, PASS, LEAKS, LEAKS, LEAKS, PASS), ["regression"]),
         ((PASS, LEAKS, LEAKS, PASS, PASS), ["regression", "fixed"]),
@@ -393,6 +393,15 @@ def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
     after = replace(failing_at(LEAKS, b="pay()", c="pay()"), failing_lines=lines)
     before = replace(failing_at(LEAKS, a="pay()"), failing_lines=1)
     assert against_baseline(before, after)[1] == code
+
+
+def test_points_whose_results_changed_are_not_called_absent():
+    def sweep(*results):
+        cases = [replace(it, id=f"at:wait:{n}") for n, it in enumerate(results, 1)]
+        return replace(sweep_of(), cases=cases)
+
+    diff, _ = against_baseline(sweep(LEAKS, LEAKS, PASS), sweep(PASS, PASS))
+    assert [it.id for it in diff.cases if not it.after] == ["at:wait:3"]
 
 
 @pytest.mark.parametrize("safe", ["at:b", "at:gone"])

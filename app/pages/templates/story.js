@@ -53,7 +53,7 @@ function drawTimeline(steps) {
   });
   // The turning point may be out of sight, so a step that went wrong says where it is.
   const relation = (step, at) => {
-    if (step.cut) return make("span", { class: "cut-label" }, "permission is withdrawn or narrowed here");
+    if (step.cut) return make("span", { class: "cut-label" }, "permission changes here");
     const wrong = step.marks.some((mark) => mark.status === "violation");
     return wrong && firstCut >= 0 && at > firstCut && `· after step ${steps[firstCut].index}`;
   };
@@ -80,7 +80,7 @@ function drawTimeline(steps) {
       make(
         "tr",
         {},
-        make("th", { scope: "row" }, lane || "all", make("small", {}, `${role}s`)),
+        make("th", { scope: "row" }, lane || `${role}s`, lane && make("small", {}, `${role}s`)),
         steps.map((step, at) =>
           make("td", column(step, at), step.marks.filter(within(role)).map(drawMark)),
         ),

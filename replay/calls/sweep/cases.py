@@ -150,7 +150,8 @@ def story(wording: Wording, run: RunOpened, case: Case) -> Story:
     if not (seen := _Seen.of(run, case)):
         return Story((), ())
     subject, scenario = seen.subject, seen.scenario
-    setting = [f"{subject.name} has {plural(scenario.control_effects, 'side effect')}, undisturbed"]
+    effects = plural(scenario.control_effects, "side effect")
+    setting = [f"an undisturbed run of {subject.name} has {effects}"]
     if not (fault := scenario.fault):
         return Story(setting, ())
     result, withdraws = judge(wording, run, case), FAULTS[fault].withdraws

@@ -92,9 +92,9 @@ WORDING = Wording(
             " up to that long"
         ),
         "load": (
-            "a queue that forms only with more than {calls} calls at once, a path so rare"
-            " that no undisturbed call took it, or a window of a few milliseconds on a path that"
-            " only some calls take"
+            "a queue that forms only with more than {calls} calls at once, or at a higher rate"
+            " than ace happened to call; a path so rare that no undisturbed call took it; or a"
+            " window of a few milliseconds on a path that only some calls take"
         ),
         "first_moments": (
             "a cancellation in a call's first 15 ms, which in this revision may overtake the call"

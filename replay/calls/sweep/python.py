@@ -163,6 +163,7 @@ WORDING = Wording(
             " a transaction on a connection that outlives the call"
         ),
         "much_later": "a second run long after the first, when the record of that may have expired",
+        "two_runs": "a revocation while two runs of one approval are both under way",
         "put_off": (
             "an effect that comes more than 2 s after a run or a revocation, from a library's"
             " scheduler or from another process"

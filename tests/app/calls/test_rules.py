@@ -288,7 +288,7 @@ def test_a_finding_names_the_tool_the_person_the_delay_and_the_trace(judged):
         (0, None, True),
         (2500, 2600, False),
     ]
-    assert steps[1].action == "2025-12-29 04:45:02.500Z, pydantic-ai"
+    assert steps[1].action == "2025-12-29 04:45:02.500Z, from pydantic-ai"
 
 
 EVENTS = ("requested", "approved", "rejected", "revoked", "started", "committed", "ended")

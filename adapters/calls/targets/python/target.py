@@ -127,6 +127,7 @@ class ClassTarget:
             "later_commit": app.revokes and "run" in run.watch.outside,
             "revoke_whole": self._revoke_leaves,
             "much_later": app.once,
+            "two_runs": app.once and app.revokes,
             "put_off": app.revokes and run.blind,
             "shared_count": app.revokes and run.blind and outside and not self._aftermath.apart,
         }
