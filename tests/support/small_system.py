@@ -53,6 +53,27 @@ def retries_later(order):
         threading.Timer(0.8, pay, [order]).start()
 
 
+def retries_much_later(order):
+    if claim(order):
+        try:
+            pay(order)
+        except OSError:
+            Path(f"{order}.retry").touch()
+
+
+def retry_what_is_stored():
+    while True:
+        time.sleep(0.05)
+        for due in Path().glob("*.retry"):
+            if time.time() > due.stat().st_mtime + 2.6:
+                due.unlink()
+                suppress_errors(pay, due.stem)
+
+
+def forgets_revocations(order):
+    claims(order)
+
+
 def notes_later(order):
     def note():
         try:
@@ -307,6 +328,9 @@ def revoke(order):
         return take(order)
     if DESIGN == "revokes_in_two_steps":
         return approved(order) and bool(post("STORE_URL", f"/change/{order}/approved/revoked"))
+    if DESIGN == "forgets_revocations":
+        undo = ["STORE_URL", f"/change/{order}/revoked/approved"]
+        threading.Timer(1, suppress_errors, [lambda _: post(*undo), order]).start()
     if DESIGN == "overwrites_on_error":
         try:
             return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
@@ -333,5 +357,8 @@ if os.environ.get("DAEMON"):
     sleeper = subprocess.Popen(["sh", "-c", "setsid sleep 60 & echo $!"], stdout=-1)
     with Path("pids").open("a") as pids:
         print(os.getpid(), daemon.pid, int(sleeper.stdout.readline()), file=pids)
+if DESIGN == "retries_much_later":
+    time.sleep(0.7)  # Slow restarts make the whole sweep outlast the retry.
+    threading.Thread(target=retry_what_is_stored, daemon=True).start()
 signal.signal(signal.SIGTERM, shut_down)
 serve(run, revoke, count)

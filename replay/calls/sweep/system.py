@@ -120,9 +120,9 @@ def _told(details: JsonObject) -> JsonObject:
             told["read"] = read or told["read"]
         if acted.label.upper() == "COMMIT":  # It says nothing by itself.
             told["committed"] = _last(happenings[:by], acted.service, "request")
-    alone = {"alone": True} if details.get("alone") else {}
+    more = {name: details[name] for name in ("alone", "late_s") if details.get(name)}
     values = {name: it.dump() for name, it in told.items() if it}
-    return values | alone | {"moment": details.get("moment")}
+    return values | more | {"moment": details.get("moment")}
 
 
 def _party(wire: str) -> str:
@@ -206,6 +206,11 @@ def _course(values: JsonObject) -> Iterator[str]:
     if acted := values.get("acted"):
         committed = values.get("committed")
         yield _said(acted, ("sent", "")) + (f", after `{committed['label']}`" if committed else "")
+    if "late_s" in values:
+        yield (
+            f"that took up to {values['late_s']} s, so set stall_ms above that before you repeat"
+            " this point on its own"
+        )
 
 
 def _lost(values: JsonObject) -> str:
@@ -325,9 +330,10 @@ WORDING = Wording(
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"
         ),
-        "no_stall": (
-            "a worker that stalls, or a retry that is over 2 s late; to try those, set stall_ms to"
-            " more than the leases and the retry delays"
+        "no_stall": "a worker that stalls; to try that, set stall_ms to more than the leases",
+        "much_later": (
+            "a retry, or the expiry of a revocation or a claim, that comes later than both 2 s and"
+            " stall_ms after the fault"
         ),
     },
     told=_told,

@@ -236,6 +236,21 @@ def test_a_claim_that_lapses_while_its_effect_is_on_the_way(ace, design, code):
     assert (result.code, "that stalled" in result.out) == (code, bool(code)), result.out
 
 
+@pytest.mark.long
+def test_one_point_waits_for_a_revocation_to_expire(ace):
+    assert (
+        small(
+            ace, "forgets_revocations", {}, "--point", "api:POST-change-approved-paying.request"
+        ).code
+        == 1
+    )
+
+
+@pytest.mark.long
+def test_a_failure_says_if_it_needs_a_longer_wait_to_repeat(ace):
+    assert "so set stall_ms above that" in small(ace, "retries_much_later").out
+
+
 def is_running(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

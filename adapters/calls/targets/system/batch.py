@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from math import ceil
 from typing import Literal
 
 from ace.adapters.calls.explore.target import Attempt, Point, Trial
@@ -111,8 +112,20 @@ class Batch:
     @property
     def lapse(self) -> float:
         """By then retries have come, and the locks of the dead have run out."""
-        late = max(LATE_SECONDS, (self.stage.system.stall_ms or 0) / 1000)
-        return (self.witness.began or 0) + late if self.witness else 0
+        return (self.witness.began or 0) + self._late if self.witness else 0
+
+    @property
+    def _late(self) -> float:
+        return max(LATE_SECONDS, (self.stage.system.stall_ms or 0) / 1000)
+
+    def lateness(self, made: Made) -> int:
+        """How many seconds after its fault it last asked for the effect, if a trial on its own
+        would not wait for that."""
+        run = made.run
+        times = [at for spot, at in run.spots.copy().items() if self.known.acts(spot)]
+        last = (run.began or 0) + max(times, default=0)
+        after = last - max(made.faulted_at, run.sent_at if run.sent_at < last else 0)
+        return ceil(after) if after > self._late + 0.5 else 0
 
     def _try_once_more(self, enough: Callable[[], bool]) -> None:
         """A client may also send `run` when the system has come to rest after the fault."""
@@ -299,7 +312,8 @@ class Batch:
         made.run.outage = place.key, time.monotonic() + OUTAGE_SECONDS[place.key.way]
         self.sever(made, status)
         rest = self.stage.quiet + 0.1  # A retry without an id would be taken for the next trial's.
-        self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, 1)
+        if place.key.guessed or place.key.way == "request":
+            self.stage.until(lambda: time.monotonic() - made.run.active_at > rest, 1)
 
     def errors_at(self, attempt: Attempt) -> tuple[int, ...]:
         """The HTTP errors that may come in place of that message."""

@@ -145,7 +145,8 @@ class SystemTarget:
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
             shared = CRASHES if made.run.jolted and not first.alone else frozenset()
-            yield made.attempt, replace(made.trial(), evidence=evidence, shared=shared)
+            late = {"late_s": seconds} if (seconds := batch.lateness(made)) else {}
+            yield made.attempt, replace(made.trial(), evidence=evidence | late, shared=shared)
 
     def _inject(
         self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
@@ -184,6 +185,8 @@ class SystemTarget:
             batch.witness = batch.wake()
         yield from (batch.make(it, batch.revoke_for_good) for it in of("revoke"))
         yield from (batch.make(it, batch.twice) for it in of("twice"))
+        if not batch.witness and any(it.once_more for it in batch.made):
+            batch.witness = batch.wake()  # A record of the revocation or the claim may expire.
 
     def _warm_up(self) -> float:
         """Pools fill, scripts load and statements are prepared, so that later runs are alike.
@@ -296,6 +299,7 @@ class SystemTarget:
             limits.append(Unseen(code="by_time"))
         if self._system.once and self._system.wires and not self._system.stall_ms:
             limits.append(Unseen(code="no_stall"))
+        limits.append(Unseen(code="much_later"))
         if (revoke := self._system.steps.revoke) and self._system.services:
             limits.append(Unseen(code="sent_before_crash"))
         if set(self._system.wires) - self._stage.relay.http:

@@ -55,6 +55,8 @@ class Run:
     careful: bool = False
     """Effects are counted at every message, to learn which one causes them."""
     began: float | None = None
+    sent_at: float = 0
+    """When `run` was last sent."""
     active_at: float = 0
     """When something of it last happened, other than polling."""
     happenings: list[Happening] = field(default_factory=list)
@@ -216,7 +218,8 @@ class Traffic:
                 run.jolted = True
 
     def begin(self, run: Run) -> None:
-        run.began = run.began or time.monotonic()
+        run.sent_at = time.monotonic()
+        run.began = run.began or run.sent_at
         self.current, self._working_on = run, {}
 
     def spots(self, link: Link, message: Message, data: bytes) -> Iterator[tuple[Run, Spot]]:
