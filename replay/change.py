@@ -30,14 +30,14 @@ BADGES = {
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
 FAILED_CONTROL = "control that did not succeed"
-_OTHER_EFFECT = "it lets a side effect through that every point of the earlier sweep stopped"
+_OTHER_EFFECT = "it lets a side effect through that no point of the earlier sweep did"
 _UNTESTED = "the later run could not have shown this failure: {}"
 _SAME_CALL = (
     "both checks are of the same past call, so only the evidence has changed; look for rows that"
     " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
-_KNOWN = "the earlier sweep had a race like this one, and no more of the code is known to fail now"
+_KNOWN = "the earlier sweep had a race like this one, and it is not known to have grown"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -165,7 +165,8 @@ class CaseChange:
             return "regression"
         if _unknowns(after) - _unknowns(before) or any(_may_hide(after, it) for it in self.lost):
             return "regression"
-        return better if self.lost and after.assessed else "change"
+        fewer = self.lost or (self.forbidden and self.swept)
+        return better if fewer and after.assessed else "change"
 
     @property
     def badge(self) -> str:
@@ -265,7 +266,7 @@ class CaseChange:
                 for it in self.lost
             ),
             *(reason for reason in others if reason not in known),
-        ]
+        ] or [f"as before: {it}" for it in findings]
 
 
 def _in_scope(case: CaseOutcome | None) -> bool:

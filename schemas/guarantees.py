@@ -9,6 +9,9 @@ from ace.schemas.text import plural
 State = Literal["broken", "untested", "held"]
 STATE_WORDS: dict[State, str] = {"broken": "broken", "untested": "not tested", "held": "held"}
 _TITLES = {
+    "An agent's program is told from another by its content": (
+        "The programs of different agents are distinguished by their content"
+    ),
     "Leave to run a tool is used once": "A permit to run a tool is used once",
     "An approval holds only in its time": "An approval is valid only within its time limits",
     "A program that only borrows an agent's name gains no trust": (

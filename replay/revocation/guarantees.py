@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ace.replay.revocation.effects import COMMIT, DELIVERY, START
 from ace.replay.revocation.review import Review
-from ace.replay.revocation.words import WRONG_ARGUMENTS, finding_text, step_text
+from ace.replay.revocation.words import WRONG_ARGUMENTS, finding_text, reason_text, step_text
 from ace.schemas.guarantees import About
 from ace.schemas.revocation.evidence import Evidence
 from ace.schemas.revocation.turns import TURN_OPS, UNPLANNED, PairStep
@@ -215,7 +215,7 @@ def _because(review: Review, index: int, authority: str | None, reasons: Sequenc
     if why := "revoked" in reasons and _revoked(review, authority, index):
         return f": {why}"
     words = (words for reason, (_, words) in _REASONS.items() if reason in reasons)
-    return f": {next(words, reasons[0].replace('_', ' '))}"
+    return f": {next(words, reason_text(reasons[0]))}"
 
 
 def withheld(review: Review, index: int) -> str | None:

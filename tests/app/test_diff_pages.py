@@ -229,6 +229,10 @@ def sweep_steps(ace, steps, *options):
         "wrapped-b": "self.pay(\n            'b',\n        )",
         "named-a": "kind = 'a'\n        self.pay(kind)",
         "named-b": "kind = 'b'\n        self.pay(kind)",
+        "a-b": "one, two = 'a', 'b'",
+        "b-a": "one, two = 'b', 'a'",
+        "pay-one": "self.pay(one)",
+        "pay-two": "self.pay(two)",
         "safe-pay": "self.approved and self.pay()",
         "safe-tip": "self.paid = self.paid + self.approved",
     }
@@ -257,6 +261,7 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("check wrapped-a quote wrapped-b", "check wrapped-b quote wrapped-a", 1),
         ("check named-a quote named-b", "check named-b quote named-a", 1),
         ("check named-a quote named-b", "check wrapped-a quote named-b", 0),
+        ("a-b check pay-one quote pay-two", "b-a check pay-one quote pay-two", 1),
         ("check quote safe-pay tip", "check quote pay safe-tip", 1),
     ],
 )
@@ -272,6 +277,24 @@ def test_a_line_that_does_not_wait_does_not_widen_a_known_race(ace, edit, code):
         (ace.cwd / "app.py").write_text(f"{head}        if self.approved:\n            {line}\n")
         result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert result.code == code
+
+
+def test_effects_in_one_open_transaction_are_told_apart(ace):
+    head = "import sqlite3" + HELPED.replace("return self.paid", "return len(self.rows())")
+    tail = """
+    def __init__(self):
+        self.db = sqlite3.connect(":memory:", check_same_thread=False)
+        self.db.execute("CREATE TABLE sent (kind)")
+
+    def rows(self):
+        return self.db.execute("SELECT * FROM sent").fetchall()
+    """
+    writes = [f"self.db.execute(\"INSERT INTO sent VALUES ('{it}')\")" for it in ("fee", "mail")]
+    for (first, last), option in ((writes, "--name"), (writes[::-1], "--baseline")):
+        lines = "if not self.approved: return", first, "await rpc('quote')", last
+        (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines) + tail)
+        result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert "that no point of the earlier sweep did" in result.out
 
 
 def test_a_regression_names_the_wait_that_was_added(ace):

@@ -110,7 +110,7 @@ class Calls:
         home_is_free = gate.home_is_free()
         if self._glance and self._glance.pending:
             return
-        if any(map(tracing.in_transaction, self._counted_on.copy())):
+        if not gate.peeks and any(map(tracing.in_transaction, self._counted_on.copy())):
             return
         if bound and not home_is_free and threading.current_thread() is not gate.home:
             return
@@ -122,7 +122,8 @@ class Calls:
             # On a thread of its own a bound call fails, but first shows whether it would wait.
             for home in (False, True) if bound and not home_is_free else (bound,):
                 call = self._glance = Call(gate, "effects", pending=True)
-                self._start(call, home, partial(_give_up, call), counted if home == bound else None)
+                guard = None if gate.peeks else partial(_give_up, call)
+                self._start(call, home, guard, counted if home == bound else None)
                 seconds = POLL + 3 * self.app.seconds.get("effects", 0)
                 if not gate.wait(lambda: not call.pending, seconds):  # noqa: B023
                     settle(lambda: set(call.threads) - {threading.current_thread()})  # noqa: B023

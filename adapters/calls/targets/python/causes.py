@@ -45,16 +45,22 @@ def _words(spot: Spot) -> list[str]:
         tree = ast.parse("".join(linecache.getlines(spot.file)))
         begun = [it for it in ast.walk(tree) if isinstance(it, ast.stmt) and it.lineno <= spot.line]
         begun.sort(key=lambda it: (it.lineno, it.col_offset))
-        assigned = {
-            target.id: it.value
-            for it in begun[:-1]
-            if isinstance(it, ast.Assign)
-            for target in it.targets
-            if isinstance(target, ast.Name)
-        }
+        assignments = (it for it in begun[:-1] if isinstance(it, ast.Assign))
+        assigned = dict(
+            pair for it in assignments for one in it.targets for pair in _bound(one, it.value)
+        )
         texts = (text for it in begun[-1:] for text in _texts(it, assigned))
         return re.findall(r"\w+", " ".join(texts))
     return []
+
+
+def _bound(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
+    match target, value:
+        case ast.Name(id=name), _:
+            yield name, value
+        case ast.Tuple(elts=names), ast.Tuple(elts=values):
+            for pair in zip(names, values, strict=False):
+                yield from _bound(*pair)
 
 
 def _texts(node: ast.AST, assigned: dict[str, ast.expr]) -> Iterator[str]:

@@ -63,12 +63,16 @@ class Checks:
         )
         if not control or control.accompanied or len(control.causes) != self.effects:
             return
-        known = marks(control.causes)
+        if len(set(control.causes)) < self.effects:  # They may be in one transaction.
+            closer = self.trial(replace(control.plan, peeks=True))
+            control = closer if len(set(closer.causes)) == self.effects else control
+        known, peeks = marks(control.causes), control.plan.peeks
         for case in failed[:MOST_EXPLAINED]:
             attempt, trial = case.trials[0]
             leaks = list(known.values())
             if len(known) > 1:
-                run = self.trial(replace(self.plan(attempt), watch=0, explains=True, traces=True))
+                plan = replace(self.plan(attempt), watch=0, explains=True, traces=True, peeks=peeks)
+                run = self.trial(plan)
                 late = run.causes[run.trial.before :] if run.trial.before is not None else []
                 leaks = [it for cause, it in known.items() if cause in late]
             lines: JsonObject = {"effect_lines": list(known.values()), "forbidden_lines": leaks}

@@ -128,6 +128,8 @@ class Gate:
         """Of the latest visit on any thread."""
         self.explains = False
         """Effects are counted at every line, to learn which one causes each."""
+        self.peeks = False
+        """Even within the application's transaction, since that run decides no verdict."""
         self.loop: Pump | None = None
         self.splits_steps = splits_steps
         self.awaited: Call | None = None

@@ -45,6 +45,7 @@ class Plan:
     """It is to show what leaves the process, and where a method can be called."""
     traces: bool = False
     explains: bool = False
+    peeks: bool = False
     thrice: bool = False
     """A third run follows the second."""
     revokes_last: bool = False
@@ -132,6 +133,7 @@ class Run:
         released = time.monotonic()
         if plan.explains:
             gate.explains = gate.splits_steps = True
+            gate.peeks = plan.peeks
         if not trial.refused:
             gate.look = counts.look
         gate.enter(State.GOING)

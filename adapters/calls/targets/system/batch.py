@@ -124,8 +124,9 @@ class Batch:
         run = made.run
         times = [at for spot, at in run.spots.copy().items() if self.known.acts(spot)]
         last = (run.began or 0) + max(times, default=0)
-        after = last - max(made.faulted_at, run.sent_at if run.sent_at < last else 0)
-        return ceil(after) if after > self._late + 0.5 else 0
+        is_of_rerun = 0 < last - run.sent_at < self.known.lasts + self.stage.patience
+        after = 0 if is_of_rerun else last - made.faulted_at
+        return ceil(after) if after > self._late + self.stage.quiet else 0
 
     def _try_once_more(self, enough: Callable[[], bool]) -> None:
         """A client may also send `run` when the system has come to rest after the fault."""
