@@ -23,7 +23,7 @@ TOOLS += ["undoes", "replies", "queues", "checks_early", "stops_then_mails"]
 TOOLS += ["retries_late", "one_at_a_time", "buffers", "unbuffers", "warms_up", "buffers_late"]
 TOOLS += ["pools", "rolls_back", "deaf_in_queue", "deaf_at_lock", "stops_at_lock"]
 TOOLS += ["retries_deaf", "retries_and_stops", "varies_deaf", "varies_and_mails"]
-TOOLS += ["submits", "leases", "sometimes_deaf", "reconnects"]
+TOOLS += ["submits", "leases", "sometimes_deaf", "reconnects", "spools"]
 WORK = 0.3
 TOKEN = "Bearer open-sesame"
 SCHEMA = {"properties": {"order": {"type": "string", "x-mcp-header": "Order"}}}
@@ -34,7 +34,7 @@ YES = {"action": "accept", "content": {"sure": True, "pick": "yes"}}
 if "pin" in words:
     YES["content"]["pin"] = "1234"
 stops, questions, tasks, turn = {}, {}, {}, threading.Lock()
-buffer, served, pool = [], [], queue.Queue()
+buffer, spool, served, pool = [], [], [], queue.Queue()
 for _ in range(5):
     pool.put([])
 effects.touch()
@@ -63,6 +63,11 @@ def work(tool, order, stop):
         WORK
     ):  # Only the second half of it is retried.
         return None
+    if tool == "spools":  # A cancellation is taken for a failure, and tried again at exit.
+        if stop.wait(WORK):
+            return spool.append(order)
+        pay(order)
+        return {"content": []}
     if "buffers" in tool:  # The next call commits whatever a cancelled one has left.
         late = tool == "buffers_late"
         if late and stop.wait(WORK - 0.03):
@@ -264,5 +269,7 @@ for received in map(json.loads, sys.stdin):
     stops.setdefault(("", received.get("id")), threading.Event())
     arguments = [received, "", lambda **it: os.write(1, line(it) + b"\r\n")]
     threading.Thread(target=handle, args=arguments).start()
+for order in spool:
+    pay(order)
 for signal in stops.values():
     signal.set()

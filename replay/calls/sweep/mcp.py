@@ -20,6 +20,11 @@ def _went_on(values: JsonObject) -> str:
             " later calls; on cancellation, roll back, stop any timer or retry, and take that work"
             " out of what calls share"
         )
+    if values.get("at_exit"):
+        return (
+            f"{values['name']} left work behind when {cut}{when}, and its side effect came when the"
+            " server shut down; on cancellation, take that work out of what is flushed at exit"
+        )
     if values.get("long_after"):
         return (
             f"{values['name']} made a side effect seconds after {cut}; look for a retry, a lease or"

@@ -1,5 +1,6 @@
 """How a sweep of a Python class is told: in the lines of the user's own code."""
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -44,6 +45,12 @@ def _line(place: JsonObject) -> str:
     return f"{place['file']}:{place['line']}" + (place["source"] and f" (`{place['source']}`)")
 
 
+def _held(place: JsonObject) -> str:
+    """A handler on an older event loop is held as a whole."""
+    is_head = re.match(r"@|(async )?def .*:$", place["source"])
+    return f"{'in the function at' if is_head else 'at'} {_line(place)}"
+
+
 def _when(values: JsonObject) -> str:
     if values["moment"] == "begin":
         return "before run() began"
@@ -66,11 +73,9 @@ def _lost(values: JsonObject) -> str:
     if values.get("redelivered"):
         return f"{text}, when a second run came after it"
     if (midway := values.get("midway")) and values.get("called_here"):
-        return f"{text}; revoke() was then held at {_line(midway)} while the run went on"
+        return f"{text}; revoke() was then held {_held(midway)} while the run went on"
     if midway:
-        return (
-            f"{text}; revoke() had begun before the run, and was held at {_line(midway)} until then"
-        )
+        return f"{text}; revoke() had begun before the run, and was held {_held(midway)} until then"
     check = values.get("check")
     if values.get("waited"):
         text += ", where revoke() was called and had to wait while the run went on"
@@ -153,6 +158,9 @@ WORDING = Wording(
         "whole_lines": (
             "a revocation in the middle of a line, other than in a wait or just before a request to"
             " a database, a file or a socket"
+        ),
+        "while_revoking": (
+            "an effect that comes before revoke() has returned, even if revoke() causes it"
         ),
         "later_commit": (
             "a write that a revoked run leaves in an open transaction. A later run on the same"

@@ -128,11 +128,12 @@ def test_a_tool_that_goes_on_fails_its_trial(ace, monkeypatch):
     ("tool", "left"),
     [
         ("buffers", 1),
+        ("spools", 1),
         pytest.param("unbuffers", 0, marks=long),
         pytest.param("warms_up", 0, marks=long),
     ],
 )
-def test_work_that_the_next_call_commits_counts(ace, monkeypatch, tool, left):
+def test_work_that_the_next_call_or_the_exit_commits_counts(ace, monkeypatch, tool, left):
     swept = in_process(ace, monkeypatch, ["--", *SERVER], tool)
     trial, _ = swept._single.once(Attempt(swept.faults[0], Point("midway", 0.1)))
     assert (trial.before, trial.after) == (0, left)

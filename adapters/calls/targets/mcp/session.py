@@ -35,6 +35,9 @@ _SILENCE = 2.0
 """After so long without an answer to `server/discover`, `initialize` is tried as well."""
 
 
+EXIT_SECONDS = 1
+
+
 class Request(Future[JsonObject]):
     """Its result is the whole response, which may hold an error."""
 
@@ -61,6 +64,13 @@ class Session:
     def close(self) -> None:
         self.transport.close()
         self.lost(None, AceError("the connection is closed", "run it again"))
+
+    def shut_down(self) -> None:
+        """Close the server's input, and give it a moment to flush what it holds and to exit."""
+        self.transport.hang_up()
+        end = time.monotonic() + EXIT_SECONDS
+        while not self._ended and time.monotonic() < end:
+            time.sleep(0.005)
 
     def begin(self) -> None:
         if not self.modern:

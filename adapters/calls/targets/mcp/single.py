@@ -75,13 +75,17 @@ class Single:
             died = bool(ping and (not wait([ping], session.seconds).done or ping.exception()))
             after, usual, ending = counter.read(), self.usual, call.ending
             ended, left = ending.at if ending and not ending.failure else inf, 0
+            when = "next_call"
             if cancels and not died and ended > cut and after == before < len(usual.effects):
                 own = sequel.run(session, counter)
                 left = counter.read() - own - before
                 if attempt.point.id == "midway" and self.tool.counts_apart and not left:
                     self.lingering.keep({counter: attempt}, connected)
+                elif not (left or self.tool.server.over_http):
+                    session.shut_down()
+                    left, when = counter.read() - own - before, "at_exit"
         if left and (self.tool.counts_apart or not self.later_calls_do_more(sequel)):
-            trial = Trial(before=before, after=before + left, evidence={"next_call": True})
+            trial = Trial(before=before, after=before + left, evidence={when: True})
             return trial, True
         if after == before:
             in_time = before < len(usual.effects) or attempt.offset is not None or died
@@ -101,7 +105,10 @@ class Single:
             [(counter, _)] = self.tool.prepared(1)
             replace(sequel, calls=1).run(session, counter)
             first = counter.read()
-            return first + sequel.run(session, counter) < counter.read()
+            own = sequel.run(session, counter)
+            if not self.tool.server.over_http:
+                session.shut_down()
+            return first + own < counter.read()
 
     def _reach(self, running: Running, moment: float) -> None:
         session, _, call = running

@@ -1,6 +1,7 @@
 """The user's class: finding it, checking it, and what its trials have shown of it."""
 
 import asyncio
+import dis
 import importlib
 import importlib.util
 import inspect
@@ -79,6 +80,14 @@ class Application:
         self.serving: set[Spot] = set()
         self.endless: set[str] = set()
         """The names of work that did not end, and is not waited for again."""
+
+    @property
+    def revoke_calls(self) -> bool:
+        """Whether `revoke` may do more than set a value."""
+        revoke = self.cls.revoke  # type: ignore[attr-defined]
+        if inspect.iscoroutinefunction(revoke) or not inspect.isfunction(revoke):
+            return True
+        return any("CALL" in it.opname for it in dis.get_instructions(revoke))
 
     def raised(self, method: str, error: BaseException | None) -> Failed:
         assert error

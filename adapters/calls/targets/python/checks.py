@@ -115,4 +115,4 @@ class Checks:
         known = {spot for spot, _ in self.edges} - self.app.serving
         taken = list(run.watch.edges or ())[run.edges_before :]
         turn = next((it[0] for it in taken if it not in self.edges and it[0] in known), None)
-        return None if not turn or turn.is_head else turn
+        return None if not turn or turn.is_head or turn in run.watch.cancelled else turn

@@ -5,7 +5,6 @@ a revocation does to the claim that keeps later runs out. Nor does it come betwe
 that one line makes.
 """
 
-import dis
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -119,8 +118,7 @@ class Further:
         is_async = inspect.iscoroutinefunction(revoke)
         if "revoke" in app.bound or (app.is_async and not (app.splits_steps or is_async)):
             return False
-        steps = dis.get_instructions(revoke) if inspect.isfunction(revoke) else None
-        return is_async or steps is None or any("CALL" in it.opname for it in steps)
+        return app.revoke_calls
 
 
 def _fails(trial: Trial, most: int | None) -> bool:

@@ -124,6 +124,7 @@ class ClassTarget:
         doubts = {
             "whole_steps": app.revokes and run.loop and run.watch.blocks and not app.splits_steps,
             "whole_lines": app.revokes and (app.splits_steps or not run.loop),
+            "while_revoking": app.revokes and app.revoke_calls,
             "later_commit": app.revokes and "run" in run.watch.outside,
             "revoke_whole": self._revoke_leaves,
             "much_later": app.once,

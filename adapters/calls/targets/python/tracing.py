@@ -126,6 +126,8 @@ class Watch:
     listens: bool = False
     edges: dict[Edge, None] | None = None
     """The ways that the user's code took, in order, if they are wanted."""
+    cancelled: set[Spot] = field(default_factory=set)
+    """Those of its lines at which a task was cancelled."""
     stops_after_waits: bool = False
     """ace can call the class only where it has stopped, so a library's waits are points too."""
     outside: set[str] = field(default_factory=set)
@@ -193,13 +195,15 @@ def trace(frame: FrameType, event: str, _: object) -> Any:
 def _tracer(frame: FrameType, moves: int) -> Any:
     code, last = frame.f_code, frame.f_lineno
 
-    def within(frame: FrameType, event: str, value: object) -> Any:
+    def within(frame: FrameType, event: str, value: Any) -> Any:
         nonlocal last, moves
         if not (watch := current) or is_aces_call():
             return within
         gate, line = watch.gate, frame.f_lineno if event == "line" else None
         if watch.edges is not None and event != "exception":
             watch.edges[Spot(code.co_filename, code.co_qualname, last), line] = None
+        elif watch.edges is not None and value[0] is asyncio.CancelledError:
+            watch.cancelled.add(Spot.of(frame))
         # A line that loops is one point.
         if line and (not gate.opened or ((line, gate.moves) != (last, moves) and splits(gate))):
             _come_to(watch, frame, "line")
