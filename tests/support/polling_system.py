@@ -52,6 +52,9 @@ def revoke(refund):
             return True
         if change(db, refund, ["dead"], "dead"):
             return True
+        if DESIGN.startswith("waits"):
+            with db.transaction():
+                return change(db, refund, ["pending", "approved"], "revoked")
         if DESIGN != "forgets":
             return change(db, refund, ["pending", "approved"], "revoked")
         if not change(db, refund, ["pending"], "pending"):
@@ -118,7 +121,8 @@ def claims(db):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
     expired = " OR state = 'paying' AND lease < now()" if DESIGN.startswith("leases") else ""
     claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
-    sql = claim.format(NEXT.format("id", f"state = 'approved'{expired}") + LOCKED)
+    locked = "" if DESIGN == "waits-and-overwrites" else LOCKED
+    sql = claim.format(NEXT.format("id", f"state = 'approved'{expired}") + locked)
     for (refund,) in db.execute(f"{sql} RETURNING {ID}").fetchall():
         try:
             pay(refund)

@@ -328,6 +328,8 @@ def database(postgres):
         ("locks", "uuid", {("cut", TWICE), ("crash", TWICE)}),
         ("locks-with-key", "serial", set()),
         ("claims", "uuid", set()),
+        ("waits", "uuid", set()),
+        ("waits-and-overwrites", "uuid", {("revoke", LOST)}),
         ("batches", "uuid", {("revoke", LOST)}),
         ("forgets", "uuid", {("revoke", LOST), ("revoke-crash", LOST)}),
         ("leases", "uuid", {("cut", TWICE), ("crash", TWICE), ("stall", TWICE)}),

@@ -40,10 +40,13 @@ class Races:
         plain = [it for it in plain if it.reached and not it.error and it.attempt.offset is None]
         self.refusals |= {it.attempt.point: it.refused for it in plain}
         accepted = sorted((it for it in plain if not it.refused), key=self._steadiness)
-        # A revocation that sends the same messages has found the same state.
-        for made in {tuple(it.run.revocation): it for it in accepted}.values():
+        # A revocation that sends the same messages has found the same state. But it matters who
+        # has the job, since each service may wait for the revocation's locks in its own way.
+        begun = [it for it in accepted if it.attempt.point.id != "begin"] or accepted
+        for made in {(self._holder(it), *it.run.revocation): it for it in begun}.values():
             for message in range(2, len(made.run.revocation) + 1):
                 self._split(made.attempt, message)
+        for made in {tuple(it.run.revocation): it for it in accepted}.values():
             self._lose_each(made)
         known = self.batch.known
         claimed = [it for it in plain if it.refused and known.acts(known.places[it.attempt.point])]
@@ -83,6 +86,10 @@ class Races:
             run.active_at = time.monotonic()
             run.passage.set_result(True)
             self.batch.await_rest(run)
+
+    def _holder(self, made: Made) -> str:
+        place = self.batch.known.places[made.attempt.point]
+        return place.key.role if isinstance(place, Spot) else f"<{place}>"
 
     def _steadiness(self, made: Made) -> tuple[bool, float]:
         """While another service's reply is held, the worker may or may not have taken the job."""
