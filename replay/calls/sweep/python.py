@@ -25,7 +25,7 @@ def _told(details: JsonObject) -> JsonObject:
         told["forbidden"] = forbidden
     told |= {
         name: True
-        for name in ("third", "waited", "redelivered", "called_here", "inside")
+        for name in ("third", "waited", "redelivered", "called_here", "inside", "returned")
         if details.get(name)
     }
     if isinstance(waits := details.get("waits"), bool):
@@ -56,6 +56,8 @@ def _when(values: JsonObject) -> str:
         return "before run() began"
     if values.get("inside"):
         return f"in the middle of {_line(values['place'])}"
+    if values["moment"] == "wait" and values.get("returned"):
+        return f"{values['offset_ms']} ms after {_line(values['place'])}, when run() had returned"
     if values["moment"] == "wait":
         return f"{values['offset_ms']} ms into the wait at {_line(values['place'])}"
     return f"{'just before' if values['moment'] == 'line' else 'at'} {_line(values['place'])}"
@@ -82,6 +84,8 @@ def _lost(values: JsonObject) -> str:
         return (
             text if check in (None, values["place"]) else f"{text}; the check is at {_line(check)}"
         )
+    if check and check == values["place"] and values["control"] > 1:
+        return f"{text}, which is the last check"
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
     place = values["place"]
@@ -94,7 +98,8 @@ def _twice(values: JsonObject) -> str:
     counts = f"{values['effects']} times in place of {values['control']}"
     text = f"one approval was used twice: {_effect(values)} happened {counts}"
     runs = "a second and a third run" if values.get("third") else "a second run"
-    return f"{text}, when {runs} came {_when(values)}"
+    when = "as the first was about to begin" if values["moment"] == "begin" else _when(values)
+    return f"{text}, when {runs} came {when}"
 
 
 def _failed(values: JsonObject) -> str:

@@ -16,7 +16,7 @@ from ace.adapters.calls.targets.python.run import Plan, Run
 from ace.schemas.canonical import JsonObject
 
 MOST_LINES, MOST_EXPLAINED = 30, 50
-_OF_TRIAL = ("forbidden", "waited", "inside")
+_OF_TRIAL = ("forbidden", "waited", "inside", "returned")
 
 
 def is_stopped(trial: Trial, effects: int) -> bool:

@@ -90,6 +90,8 @@ class Run:
         """From a thread of its own, the call left work for the event loop."""
         self.waited = False
         """The application went on before `revoke` returned."""
+        self.had_returned = False
+        """`run` had, at a stop by time."""
         self.edges_before = 0
         self.span: tuple[int, int] | None = None
         """What `effects` returned first and last."""
@@ -187,6 +189,7 @@ class Run:
                 gate.enter(State.HELD)
                 self._calls.end_revoke(begun, plan.midway)
             return Trial(reached=False)
+        self.had_returned = bool(stop.offset) and gate.returned
         self.edges_before = len(self.watch.edges or ())
         bound = plan.method in self.app.bound
         home = plan.home or (bound and gate.home_is_free())

@@ -281,6 +281,7 @@ def _course(run: Run) -> JsonObject:
         "third": plan.thrice,
         "redelivered": plan.redelivers,
         "waited": run.waited,
+        "returned": run.had_returned,
         "inside": plan.stop and plan.stop.request,
         "called_here": midway and midway.start.visit != BEGIN,
     }
