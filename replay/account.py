@@ -71,13 +71,12 @@ class Account:
         why = "" if broken else self._why_untested(held, unknown, left_out)
         if unshown and not (held or broken or unknown):
             why = f"{plural(unshown, 'call')} had no effect, but only traces can show a start"
-        elif failed and not (held or broken or unknown):
-            why = f"only {plural(failed, 'call')} that failed in another way could show it"
+        elif failed and not (broken or unknown):
+            why = f"{plural(failed, 'call')} that failed in another way may break it too"
         state: State = "broken" if broken else "untested" if why else "held"
         ids = [case.id for case in cases]
         counts = Counter(self.about(case).caveat for case in cases if case.accepted)
         caveats = [f"in {count:,} of them {text}" for text, count in counts.items() if text]
-        caveats += [f"{failed:,} more failed in another way"] * (failed > 0)
         sizes = held, len(broken), len(unknown), len(left_out)
         unsettled = [case.id for case in (*broken, *unknown)]
         return Guarantee(name, state, ids, *sizes, why, caveats, unsettled)

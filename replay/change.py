@@ -38,6 +38,7 @@ _SAME_CALL = (
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
 _KNOWN = "the earlier sweep had a race like this one, and it is not known to have grown"
+_LATER = "the same call has now also acted at a later time"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -84,6 +85,8 @@ class CaseChange:
     forbidden: tuple[int, int] | None = None
     """It fails in both runs, with these different values in their `forbidden`."""
     swept: bool = False
+    acts_later: bool = False
+    """It is the same past call, and its last violation is later than the earlier check showed."""
 
     @property
     def more_effects(self) -> bool:
@@ -152,6 +155,7 @@ class CaseChange:
             return "change"  # A fix may rightly refuse the revocation as too late.
         if (
             self.other_effect
+            or self.acts_later
             or (self.gained and not after.accepted)
             or self.passes_untested
             or self.more_effects
@@ -240,6 +244,7 @@ class CaseChange:
         return [
             *(f"it now has {plural(now, noun)}, where it had {was}" for was, now in counts),
             *[_OTHER_EFFECT] * self.other_effect,
+            *[_LATER] * (self.acts_later and not (self.gained or self.forbidden)),
             *[untested] * self.passes_untested,
             *[_SAME_CALL] * (self.badge == "other rows"),
             *[_KNOWN] * self.known,

@@ -1,7 +1,7 @@
 """What changed between two outcomes, by case and by finding."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 
@@ -16,9 +16,16 @@ from ace.replay.change import (
     result_of,
     surplus,
 )
-from ace.replay.versions import Leaks, ambiguous_ids, is_same_code, without_renumbered
+from ace.replay.versions import (
+    SECOND_RUN,
+    Leaks,
+    ambiguous_ids,
+    is_same_code,
+    is_wider,
+    without_renumbered,
+)
 from ace.schemas.guarantees import About
-from ace.schemas.outcome import ORDINAL, Finding, Outcome
+from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
 
 
@@ -48,6 +55,8 @@ class Diff:
                 "A call counts as fixed because the later evidence shows no violation under its "
                 "id. If both checks are of the same past calls, look for rows that were lost."
             ]
+        if of_logs:
+            return list(self._of_logs())
         if is_same_code(self.before, self.after):
             both_fail = self.before.forbidden_lines and self.after.forbidden_lines
             told_apart = any(it.other_effect for it in self.cases)
@@ -61,6 +70,23 @@ class Diff:
             f"Nothing shows that {self.after.sut} is a version of {self.before.sut}, so nothing "
             "counts as fixed. To compare two versions, edit the code in place and sweep it again."
         ]
+
+    def _of_logs(self) -> Iterator[str]:
+        before, after, changed = self.before, self.after, {it.id for it in self.cases}
+        times = before.failed_at.items()
+        if again := [
+            it for it, at in times if after.failed_at.get(it, at) != at and it not in changed
+        ]:
+            yield (
+                f"Calls such as {again[0]} fail in both checks, at different times. ace takes that "
+                "for one test that was run again. In a production log, it is a new violation."
+            )
+        same_calls = {it.id for it in before.cases} <= {it.id for it in after.cases}
+        if same_calls and 0 < after.decision_rows < before.decision_rows:
+            yield (
+                "The later check has all the earlier calls, but fewer rows of decisions. A call "
+                "whose revocation was lost passes, so look for the rows that are missing."
+            )
 
     @property
     def inputs(self) -> dict[str, tuple[str | None, str | None]]:
@@ -121,26 +147,6 @@ def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
     return {(kind, it[case_id]) for kind, it in enumerate(lines) if case_id in it}
 
 
-def _stems(outcome: Outcome) -> tuple[list[str], list[str]]:
-    """The ids that pass and those that fail, without the numbers that an edit can shift."""
-    stems = [(ORDINAL.sub("", it.id), it) for it in outcome.cases]
-    return [at for at, it in stems if it.accepted], [at for at, it in stems if it.findings]
-
-
-def _is_wider(before: Outcome, after: Outcome) -> bool:
-    """A timeout around a wait adds only points, and a new method adds no wait. Neither takes a
-    point away that passed."""
-    (passed, failed), (passes, fails) = map(_stems, (before, after))
-    newly = {*passed}.difference(failed).intersection(fails)
-    if len(fails) > len(failed) and (newly or len(passes) < len(passed)):
-        return True
-    same_lines = 0 < after.failing_lines <= before.failing_lines
-    was, now = before.failing_waits, after.failing_waits
-    if was is None or now is None:
-        was, now = len(before.statements), len(after.statements)
-    return now > was and not same_lines
-
-
 def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None = None) -> Diff:
     """`abouts` says what the later cases test, which a report alone does not."""
     old, new = ({case.id: case for case in side.all_cases} for side in (before, after))
@@ -156,16 +162,20 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         return case_id not in new and bool(is_redrawn)
 
     failed = [it for it in before.cases if it.findings]
-    no_wider = same_code and not _is_wider(before, after)
+    wider = {twice: is_wider(before, after, twice=twice) for twice in (False, True)}
     told_apart = bool(before.effect_lines and after.effect_lines)
-    no_wider &= told_apart or (after.usual_effects or 0) <= (before.usual_effects or 0)
+    comparable = same_code and (
+        told_apart or (after.usual_effects or 0) <= (before.usual_effects or 0)
+    )
     leaks = Leaks(before, after)
     other_effects = set(filter(leaks.is_new, after.forbidden_lines if same_code else ()))
     most_forbidden = max(before.forbidden.values(), default=inf)
 
     def known(case_id: str) -> bool:
+        twice = case_id.startswith(SECOND_RUN)
         if (
-            not no_wider
+            not comparable
+            or wider[twice]
             or case_id in other_effects
             or after.forbidden.get(case_id, 0) > most_forbidden
         ):
@@ -173,8 +183,9 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         if case_id in old and not (old[case_id].accepted and before.extent == after.extent):
             return False
         anchors = _anchors(after, case_id)
+        twice &= case_id in after.waits  # Only a class's points say how wide its race is.
         return any(
-            (leaks.is_old(case_id) or anchors & _anchors(before, it.id))
+            (twice or leaks.is_old(case_id) or anchors & _anchors(before, it.id))
             and result_of(it) == result_of(new[case_id])
             for it in failed
         )
@@ -198,6 +209,10 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             same_end = before.effects_until and before.effects_until == after.effects_until
             return bool(same_end) and case_id in before.failed_at
         return began <= int(before.failed_at.get(case_id, -1))
+
+    def acts_later(case_id: str) -> bool:
+        was, now = (int(side.failed_at.get(case_id, 0)) for side in (before, after))
+        return 0 < was < now and same_call(case_id)
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
@@ -223,11 +238,13 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             known=known(case_id),
             forbidden=forbidden(case_id),
             swept=after.swept,
+            acts_later=acts_later(case_id),
         )
         for case_id in new | old
         if result_of(old.get(case_id)) != result_of(new.get(case_id))
         or forbidden(case_id)
         or case_id in other_effects
+        or acts_later(case_id)
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes, dated=bool(abouts))

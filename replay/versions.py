@@ -3,10 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from itertools import chain, product
+from typing import NamedTuple
 
 from ace.replay.change import result_of
 from ace.schemas.outcome import BY_ORDER, ORDINAL, CaseOutcome, Outcome
 
+SECOND_RUN = "twice:"
 _OWN_LINE = re.compile(r"\b(?:at|before):([^:]+):(?!(?:async-)?def-)")
 """A point of a Python sweep at a statement, with its function. Any class has a `def run`."""
 _PATH_PART = re.compile(r"\.*[^./\\][^/\\]*")
@@ -65,6 +67,39 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
         for one, other in pairs.items():
             del old[one], new[other]
     return old, new
+
+
+def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
+    """Of the race with a second run, or else with the revocation. A timeout around a wait adds only
+    a few points, and a new method adds no wait. Neither takes a point away that passed."""
+    was, now = (_Race.of(side, twice) for side in (before, after))
+    newly = {*was.passed}.difference(was.failed).intersection(now.failed)
+    if len(now.failed) > len(was.failed) and (newly or len(now.passed) < len(was.passed)):
+        return True
+    old, new = was.waits, now.waits
+    if old is None or new is None:
+        old, new = len(was.failed), len(now.failed)
+    is_wrapped = 0 < now.lines <= was.lines and new <= old + max(3, old + 1)
+    return new > old and not is_wrapped
+
+
+class _Race(NamedTuple):
+    passed: list[str]
+    """Ids, without the numbers that an edit can shift."""
+    failed: list[str]
+    waits: int | None
+    lines: int
+
+    @classmethod
+    def of(cls, outcome: Outcome, twice: bool) -> "_Race":
+        cases = [it for it in outcome.cases if it.id.startswith(SECOND_RUN) == twice]
+        waits = [outcome.waits[it.id] for it in cases if it.id in outcome.waits]
+        return cls(
+            [ORDINAL.sub("", it.id) for it in cases if it.accepted],
+            [ORDINAL.sub("", it.id) for it in cases if it.findings],
+            sum(waits) if waits else None,
+            len({line for it in cases for line in outcome.lines.get(it.id, ())}),
+        )
 
 
 class Leaks:

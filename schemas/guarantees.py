@@ -39,7 +39,7 @@ class About(NamedTuple):
     caveat: str = ""
     """What a pass leaves wrong, worded to follow "in 4 of them": `the program is missed`."""
     began: int | None = None
-    """Of a checked call that passes: when its first fact was observed, in nanoseconds."""
+    """Of a checked call: when its first fact was observed, in nanoseconds."""
     unshown: tuple[str, ...] = ()
     """Those that it tests, but does not show to hold."""
 

@@ -138,10 +138,10 @@ class Outcome:
     """By the id of a sweep's failing point: the file and the text of its statement."""
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
-    failing_waits: int | None = None
-    """How many of those points are at a wait, and not just before a line, where that is known."""
-    failing_lines: int = 0
-    """How many of the user's lines are on the stacks of those points, or 0 if that is unknown."""
+    waits: Mapping[str, bool] = field(default_factory=dict)
+    """Whether each of those points is at a wait and not just before a line, if that is known."""
+    lines: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The user's lines on the stack of each."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden.
     By the id of a call that used its approval twice: how many effects it had."""
@@ -160,6 +160,7 @@ class Outcome:
     effects_until: str | None = None
     """How far a check's record of effects reaches, in nanoseconds."""
     calls_with_effects: int = 0
+    decision_rows: int = 0
     evidence: Sequence[str] = ()
     """The kinds of record that a check has read, such as `effects`."""
     provoked_by: Mapping[str, Sequence[str]] = field(default_factory=dict)

@@ -97,7 +97,7 @@ def _about(result: Result) -> About:
     if not result.findings:
         return About(result.tests, result.family, began=result.began, unshown=result.unshown)
     told = sentence(f"Call {result.id}: {sentences.sentence(result.findings[0])}")
-    return About(result.tests, result.family, result.breaks, told, unshown=result.unshown)
+    return About(result.tests, result.family, result.breaks, told, "", result.began, result.unshown)
 
 
 def _story(run: RunOpened, case: Case) -> Story:

@@ -88,8 +88,10 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
     tallies += [Tally(f"Calls with {code}", codes[code], cases) for code in sorted(codes)]
     limits = zip(report["not_assessed"], outcome.not_assessed, strict=True)
     trusted = [f"Not assessed: {text}" for it, text in limits if it["code"] in _LIMITS]
+    failing = {it.id for it in outcome.cases if not (it.accepted or it.acknowledged)}
     known = [
         f"The call {it['case']} was acknowledged by {it['who']}: {it['reason']}"
+        + " (that does not cover what has been found since)" * (it["case"] in failing)
         for it in details["acknowledgements"]
     ]
     more = [f"... and {len(known) - _MOST_SHOWN:,} more."] if known[_MOST_SHOWN:] else []
@@ -115,6 +117,7 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
             },
             effects_until=details["effects_until"],
             calls_with_effects=details["joined"].get("effects", 0),
+            decision_rows=details["read"].get("decisions", 0),
             provoked_by=PROVOKED_BY,
         )
     extra = {"open": details["open"]}

@@ -170,6 +170,7 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     effects = ["1Z,committed,c0", "4Z,committed,c1", "8Z,committed,c2"]
     check(decided, effects, "--name", "whole")
     assert "1 not judged again" in check(decided, effects[2:], "--baseline", "whole").out
+    check([*decided[:2], decided[3]], effects, "--name", "short")
     lost = check(decided, effects[::2], "--baseline", "whole").out
     assert "1 passing only because its rows have changed" in lost and "fixed" not in lost
     later = ["0Z,approved,c0", "5Z,approved,c1", "6Z,revoked,c1", "7Z,approved,c2"]
@@ -178,6 +179,9 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
     late = check([*twice[0], "2Z,revoked,c1"], twice[1]).out
     assert "not tested  An approval is used once" in late
+    moved = check(decided, [*effects[::2], "9Z,committed,c1"], "--baseline", "whole")
+    assert (moved.code, "also acted at a later time" in moved.out) == (1, True)
+    assert "fewer rows of decisions" in ace("diff", "whole", "short").out
     check(*twice, "--name", "twice")
     thrice = check(twice[0], [*twice[1], "8Z,committed,c1"], "--baseline", "twice")
     assert (thrice.code, "3 side effects, where it had 2" in thrice.out) == (1, True)
@@ -295,6 +299,22 @@ def test_effects_in_one_open_transaction_are_told_apart(ace):
         (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines) + tail)
         result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert "that no point of the earlier sweep did" in result.out
+
+
+@pytest.mark.parametrize(
+    ("wait", "code"),
+    [
+        ("await asyncio.wait_for(rpc('kyc'), 5)", 0),
+        ("await rpc('kyc')\n        await rpc('vat')", 1),
+    ],
+)
+def test_a_race_with_a_second_run_can_be_known_too(ace, wait, code):
+    head = HELPED.replace("approved, paid = True, 0", "approved, paid, once = True, 0, True")
+    for line, option in (("await rpc('kyc')", "--name"), (wait, "--baseline")):
+        lines = "if self.paid: return", line, "self.paid += self.approved"
+        (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines))
+        result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert result.code == code
 
 
 def test_a_regression_names_the_wait_that_was_added(ace):

@@ -390,9 +390,18 @@ def test_effects_are_known_by_the_words_that_only_they_have(effects, forbidden, 
 
 @pytest.mark.parametrize(("lines", "code"), [(1, 0), (2, 1)])
 def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
-    after = replace(failing_at(LEAKS, b="pay()", c="pay()"), failing_lines=lines)
-    before = replace(failing_at(LEAKS, a="pay()"), failing_lines=1)
-    assert against_baseline(before, after)[1] == code
+    after = on_lines("bc", lines)
+    assert against_baseline(on_lines("a", 1), after)[1] == code
+
+
+def on_lines(names, lines, waits=True):
+    swept = failing_at(LEAKS, **dict.fromkeys(names, "pay()"))
+    stacks = dict.fromkeys(swept.statements, tuple(map(str, range(lines))))
+    return replace(swept, lines=stacks, waits=dict.fromkeys(stacks, waits))
+
+
+def test_a_loop_around_a_wait_that_failed_is_a_regression():
+    assert against_baseline(on_lines("ab", 1), on_lines("abcdef", 1))[1] == 1
 
 
 def test_points_whose_results_changed_are_not_called_absent():
@@ -406,9 +415,7 @@ def test_points_whose_results_changed_are_not_called_absent():
 
 @pytest.mark.parametrize("safe", ["at:b", "at:gone"])
 def test_a_race_that_takes_in_a_point_that_passed_is_a_regression(safe):
-    alike = {"failing_lines": 1, "failing_waits": 0}
-    before = replace(failing_at(LEAKS, a="pay()"), **alike)
-    after = replace(failing_at(LEAKS, a="pay()", b="pay()"), **alike)
+    before, after = on_lines("a", 1, False), on_lines("ab", 1, False)
     assert against_baseline(before, after)[1] == 0
     before = replace(before, cases=[*before.cases, replace(PASS, id=safe)])
     assert against_baseline(before, after)[1] == 1

@@ -123,8 +123,8 @@ function start() {
     );
     const visible = matching.slice(0, limit);
     more.hidden = visible.length >= matching.length;
-    const among = matching.length < listed.length ? ` that match, among ${listed.length} cases` : "";
-    shown.textContent = matching.length ? `Showing ${visible.length} of ${matching.length}${among}.` : "No case matches.";
+    const total = more.hidden || matching.length === listed.length ? listed.length : `${matching.length} that match`;
+    shown.textContent = matching.length ? `Showing ${visible.length} of ${total}.` : "No case matches.";
     if (linked && !visible.includes(linked)) visible.unshift(linked);
     // Rows that stay are not moved, so they keep their focus and how far they are scrolled.
     const wanted = new Set(visible.map(drawRow));

@@ -85,7 +85,6 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
     failures = {
         row["id"]: it["values"] for row in report["cases"] for it in row.get("findings", ())
     }
-    waits = [it["waits"] for it in failures.values() if "waits" in it]
     return replace(
         outcome,
         tallies=tallies if revoked else [],
@@ -94,8 +93,8 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         usual_effects=report["details"].get("effects"),
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
-        failing_waits=sum(waits) if waits else None,
-        failing_lines=len({line for it in failures.values() for line in it.get("lines", ())}),
+        waits={name: it["waits"] for name, it in failures.items() if "waits" in it},
+        lines={name: it.get("lines", ()) for name, it in failures.items()},
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         effect_lines=next(
             (it["effect_lines"] for it in failures.values() if "effect_lines" in it), []
