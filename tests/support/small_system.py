@@ -256,6 +256,10 @@ def swallows_errors(order):
     claims(order)
 
 
+def swaps_and_resends(order):
+    claims(order)
+
+
 def overwrites_on_error(order):
     claims(order)
 
@@ -323,6 +327,18 @@ def run(order):
     globals()[DESIGN](order)
 
 
+def swap(order):
+    """It marks the approval whatever its state. Sent again, it takes its own mark for a success."""
+    for _ in range(2):
+        with suppress(OSError):
+            if post("STORE_URL", f"/change/{order}/paying/marked") == "changed":
+                return False
+            if post("STORE_URL", f"/change/{order}/approved/revoked") == "changed":
+                return True
+            return post("STORE_URL", f"/state/{order}") in ("revoked", "marked")
+    raise OSError
+
+
 def revoke(order):
     if DESIGN.endswith("_in_file"):
         return take(order)
@@ -331,6 +347,8 @@ def revoke(order):
     if DESIGN == "forgets_revocations":
         undo = ["STORE_URL", f"/change/{order}/revoked/approved"]
         threading.Timer(1, suppress_errors, [lambda _: post(*undo), order]).start()
+    if DESIGN == "swaps_and_resends":
+        return swap(order)
     if DESIGN == "overwrites_on_error":
         try:
             return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"

@@ -118,6 +118,10 @@ def _told(details: JsonObject) -> JsonObject:
             # Whoever acted went on meanwhile, so it is what that one had read that counts.
             read = _last(happenings[: kinds.index("revoked")], acted.service, "reply")
             told["read"] = read or told["read"]
+        causes = (
+            happenings[it.by] for it in happenings[:effect] if it.by is not None and it.by < effect
+        )
+        told["other"] = next((it for it in causes if it.label != acted.label), None)
         if acted.label.upper() == "COMMIT":  # It says nothing by itself.
             told["committed"] = _last(happenings[:by], acted.service, "request")
     more = {name: details[name] for name in ("alone", "late_s") if details.get(name)}
@@ -155,8 +159,8 @@ def _course(values: JsonObject) -> Iterator[str]:
     elif "lost" in values and values["fault"] == "revoke" and "recovers" not in values:
         service, label = values["lost"]["service"], values["lost"]["label"]
         status = values["lost"].get("status")
-        how = f"got HTTP status {status} when" if status else "lost its connection as"
-        yield f"{service} {how} it sent `{label}` for the revocation"
+        how = f"got HTTP status {status} when it sent" if status else "lost its connection during"
+        yield f"{service} {how} `{label}` for the revocation"
         yield "the revocation was accepted all the same"
     elif held and "terminate" in values:
         yield _said(held, ("was sending", "was waiting for"))
@@ -179,7 +183,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield fault
     elif held and "stalled" in values:
         yield _said(held, ("was sending", "was waiting for"))
-        yield "that stalled, and after a while a revocation was accepted, as when a lease runs out"
+        yield "that stalled, and ace revoked until that was accepted, as when a lease runs out"
         yield "the request then arrived"
         return
     elif held and (error := values.get("error")):
@@ -203,6 +207,8 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield fault
     if "again" in values:
         yield "the run was sent again"
+    if "other" in values and not values["fault"].startswith("revoke"):
+        yield _said(values["other"], ("sent", ""))
     if acted := values.get("acted"):
         committed = values.get("committed")
         yield _said(acted, ("sent", "")) + (f", after `{committed['label']}`" if committed else "")

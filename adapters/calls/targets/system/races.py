@@ -189,14 +189,18 @@ class Races:
         for message, key in enumerate(requests, 1):
             for status in ERRORS["request"] if key.wire in http else ():
                 self._lose(plain.attempt, message, status)
+            if plain.refused:  # A client that sends it again may read its own write.
+                self._lose(plain.attempt, message, reply=True)
 
-    def _lose(self, attempt: Attempt, message: int, status: int | None = None) -> None:
+    def _lose(
+        self, attempt: Attempt, message: int, status: int | None = None, *, reply: bool = False
+    ) -> None:
         """Cut that request of the revocation, which then must not be answered as accepted. It may
         be sent after the answer, as a `COMMIT` in a framework's teardown is."""
         batch, stage = self.batch, self.batch.stage
         if (made := batch.reach(attempt)).reached:
             run, stage.disturbed = made.run, True
-            run.lose_at, run.lose_with = message, status
+            run.lose_at, run.lose_with, run.loses_reply = message, status, reply
             asking = batch.ask_to_revoke(made)
             accepted = wait([asking], stage.patience).done and REVOKED.get(str(asking.result()))
             if accepted and stage.until(lambda: len(run.revocation) >= message, AFTER_ANSWER):

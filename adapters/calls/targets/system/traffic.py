@@ -82,6 +82,9 @@ class Run:
     """The revocation's request of that number is lost."""
     lose_with: int | None = None
     """The HTTP error with which that is answered."""
+    loses_reply: bool = False
+    """That request arrives, and its reply is lost instead."""
+    doomed: Message | None = None
     jolted: bool = False
     """A crash that was meant for another trial may have hit it in mid-course."""
     outage: tuple[Key, float] | None = None
