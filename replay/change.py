@@ -29,7 +29,7 @@ BADGES = {
 """What became of a case, for people, with the words that follow a count of such cases."""
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
-FAILED_CONTROL = "control that did not succeed"
+FAILED_CONTROL = "reason why the later sweep cannot pass"
 _OTHER_EFFECT = "it lets a side effect through that no point of the earlier sweep did"
 _UNTESTED = "the later run could not have shown this failure: {}"
 _SAME_CALL = (
@@ -37,7 +37,7 @@ _SAME_CALL = (
     " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
-_KNOWN = "the earlier sweep had a race like this one, and it is not known to have grown"
+_KNOWN = "the earlier sweep had a race like this one, and ace found no further wait or effect in it"
 _LATER = "the same call has now also acted at a later time"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
@@ -85,6 +85,8 @@ class CaseChange:
     forbidden: tuple[int, int] | None = None
     """It fails in both runs, with these different values in their `forbidden`."""
     swept: bool = False
+    undated: bool = False
+    """It is a call that failed, and nothing says whether the later one is the same past call."""
     acts_later: bool = False
     """It is the same past call, and its last violation is later than the earlier check showed."""
 
@@ -142,7 +144,7 @@ class CaseChange:
         """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
         before, after = self.before, self.after
         shown = self.same_evaluator and not (self.other_code or self.untested or self.renumbered)
-        shown &= not self.same_call
+        shown &= not (self.same_call or self.undated)
         better: Direction = "improvement" if shown else "change"
         if after is None or after.verdict is None:
             if self.redrawn:

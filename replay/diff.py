@@ -28,6 +28,9 @@ from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
 
+_ROUNDING = 60 * 10**9
+"""Two exports of one row may give its time more and less exactly."""
+
 
 @dataclass(frozen=True)
 class Diff:
@@ -35,8 +38,6 @@ class Diff:
     after: Outcome
     cases: list[CaseChange]
     """Regressions first."""
-    dated: bool = False
-    """It is known when the later calls began, which a report alone does not say."""
 
     @property
     def total(self) -> int:
@@ -45,34 +46,48 @@ class Diff:
 
     @property
     def notes(self) -> list[str]:
-        of_logs = self.after.track == "calls" and not self.after.swept
         if dropped := _dropped(self.before, self.after):
             return [
                 f"The later check has no {' and no '.join(dropped)}, so nothing counts as fixed."
             ]
-        if of_logs and not self.dated and any(it.badge == "fixed" for it in self.cases):
+        if not is_same_code(self.before, self.after):
             return [
-                "A call counts as fixed because the later evidence shows no violation under its "
-                "id. If both checks are of the same past calls, look for rows that were lost."
+                f"Nothing shows that {self.after.sut} is a version of {self.before.sut}, so "
+                "nothing counts as fixed. To compare two versions, edit the code in place and "
+                "sweep it again."
             ]
-        if of_logs:
-            return list(self._of_logs())
-        if is_same_code(self.before, self.after):
-            both_fail = self.before.forbidden_lines and self.after.forbidden_lines
-            told_apart = any(it.other_effect for it in self.cases)
-            if told_apart or not both_fail or Leaks(self.before, self.after).are_told_apart():
-                return []
-            return [
+        if self.after.swept:
+            return list(self._of_sweeps())
+        return list(self._of_logs()) if self.after.track == "calls" else []
+
+    def _of_sweeps(self) -> Iterator[str]:
+        before, after = self.before, self.after
+        was, now = before.usual_effects or 0, after.usual_effects or 0
+        if 0 < now < was:
+            yield (
+                f"An undisturbed run now has {plural(now, 'side effect')}, where it had {was}. "
+                "A point may pass only because its effect is gone, or is no longer counted."
+            )
+        both_fail = before.forbidden_lines and after.forbidden_lines
+        told_apart = any(it.other_effect for it in self.cases)
+        if both_fail and not (told_apart or Leaks(before, after).are_told_apart()):
+            yield (
                 "ace cannot tell all of this run's side effects apart, so it has compared how many "
                 "are forbidden, and not which."
-            ]
-        return [
-            f"Nothing shows that {self.after.sut} is a version of {self.before.sut}, so nothing "
-            "counts as fixed. To compare two versions, edit the code in place and sweep it again."
-        ]
+            )
 
     def _of_logs(self) -> Iterator[str]:
         before, after, changed = self.before, self.after, {it.id for it in self.cases}
+        if any(it.undated and it.lost for it in self.cases):
+            yield (
+                "A report does not say when its calls began, so ace cannot tell a fix from rows "
+                "that were lost, and nothing counts as fixed. Compare the runs or their bundles."
+            )
+        elif not before.failed_at and any(it.badge == "fixed" for it in self.cases):
+            yield (
+                "A call counts as fixed because the later evidence shows no violation under its "
+                "id. If both checks are of the same past calls, look for rows that were lost."
+            )
         times = before.failed_at.items()
         if again := [
             it for it, at in times if after.failed_at.get(it, at) != at and it not in changed
@@ -81,11 +96,12 @@ class Diff:
                 f"Calls such as {again[0]} fail in both checks, at different times. ace takes that "
                 "for one test that was run again. In a production log, it is a new violation."
             )
-        same_calls = {it.id for it in before.cases} <= {it.id for it in after.cases}
-        if same_calls and 0 < after.decision_rows < before.decision_rows:
+        earlier, later = ({it.id for it in side.cases} for side in (before, after))
+        due = before.decision_rows + after.calls_with_decisions - before.calls_with_decisions
+        if earlier <= later and 0 < after.decision_rows < due:
             yield (
-                "The later check has all the earlier calls, but fewer rows of decisions. A call "
-                "whose revocation was lost passes, so look for the rows that are missing."
+                "The later check has all the earlier calls, but fewer rows of decisions for them. "
+                "A call whose revocation was lost passes, so look for the rows that are missing."
             )
 
     @property
@@ -205,14 +221,11 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
 
     def same_call(case_id: str) -> bool:
         began = abouts[case_id].began if abouts and case_id in abouts else None
-        if began is None:  # Two exports that end at the same moment are of the same calls.
-            same_end = before.effects_until and before.effects_until == after.effects_until
-            return bool(same_end) and case_id in before.failed_at
-        return began <= int(before.failed_at.get(case_id, -1))
+        return began is not None and began <= int(before.failed_at.get(case_id, -1))
 
     def acts_later(case_id: str) -> bool:
         was, now = (int(side.failed_at.get(case_id, 0)) for side in (before, after))
-        return 0 < was < now and same_call(case_id)
+        return 0 < was < now - _ROUNDING and same_call(case_id)
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
@@ -238,6 +251,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             known=known(case_id),
             forbidden=forbidden(case_id),
             swept=after.swept,
+            undated=not abouts and case_id in before.failed_at,
             acts_later=acts_later(case_id),
         )
         for case_id in new | old
@@ -247,7 +261,7 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         or acts_later(case_id)
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
-    return Diff(before, after, changes, dated=bool(abouts))
+    return Diff(before, after, changes)
 
 
 def counted(diffs: Sequence[Diff]) -> str:

@@ -71,7 +71,7 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
 
 def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
     """Of the race with a second run, or else with the revocation. A timeout around a wait adds only
-    a few points, and a new method adds no wait. Neither takes a point away that passed."""
+    points, and a new method adds no wait. Neither takes a point away that passed."""
     was, now = (_Race.of(side, twice) for side in (before, after))
     newly = {*was.passed}.difference(was.failed).intersection(now.failed)
     if len(now.failed) > len(was.failed) and (newly or len(now.passed) < len(was.passed)):
@@ -79,7 +79,7 @@ def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
     old, new = was.waits, now.waits
     if old is None or new is None:
         old, new = len(was.failed), len(now.failed)
-    is_wrapped = 0 < now.lines <= was.lines and new <= old + max(3, old + 1)
+    is_wrapped = 0 < now.lines <= was.lines and now.turns <= was.turns
     return new > old and not is_wrapped
 
 
@@ -89,6 +89,7 @@ class _Race(NamedTuple):
     failed: list[str]
     waits: int | None
     lines: int
+    turns: int
 
     @classmethod
     def of(cls, outcome: Outcome, twice: bool) -> "_Race":
@@ -99,6 +100,7 @@ class _Race(NamedTuple):
             [ORDINAL.sub("", it.id) for it in cases if it.findings],
             sum(waits) if waits else None,
             len({line for it in cases for line in outcome.lines.get(it.id, ())}),
+            max((outcome.turns.get(it.id, 1) for it in cases), default=1),
         )
 
 

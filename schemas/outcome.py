@@ -142,6 +142,8 @@ class Outcome:
     """Whether each of those points is at a wait and not just before a line, if that is known."""
     lines: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The user's lines on the stack of each."""
+    turns: Mapping[str, int] = field(default_factory=dict)
+    """Of each that lies in a later pass of a loop: which pass that is."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden.
     By the id of a call that used its approval twice: how many effects it had."""
@@ -160,6 +162,7 @@ class Outcome:
     effects_until: str | None = None
     """How far a check's record of effects reaches, in nanoseconds."""
     calls_with_effects: int = 0
+    calls_with_decisions: int = 0
     decision_rows: int = 0
     evidence: Sequence[str] = ()
     """The kinds of record that a check has read, such as `effects`."""

@@ -117,6 +117,7 @@ def complete(outcome: Outcome, report: JsonObject) -> Outcome:
             },
             effects_until=details["effects_until"],
             calls_with_effects=details["joined"].get("effects", 0),
+            calls_with_decisions=details["joined"].get("decisions", 0),
             decision_rows=details["read"].get("decisions", 0),
             provoked_by=PROVOKED_BY,
         )

@@ -170,7 +170,7 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     effects = ["1Z,committed,c0", "4Z,committed,c1", "8Z,committed,c2"]
     check(decided, effects, "--name", "whole")
     assert "1 not judged again" in check(decided, effects[2:], "--baseline", "whole").out
-    check([*decided[:2], decided[3]], effects, "--name", "short")
+    check([*decided[:2], decided[3], "8Z,approved,c3"], effects, "--name", "short")
     lost = check(decided, effects[::2], "--baseline", "whole").out
     assert "1 passing only because its rows have changed" in lost and "fixed" not in lost
     later = ["0Z,approved,c0", "5Z,approved,c1", "6Z,revoked,c1", "7Z,approved,c2"]
@@ -179,8 +179,14 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     twice = ["1Z,approved,c1"], ["3Z,committed,c1", "6Z,committed,c1"]
     late = check([*twice[0], "2Z,revoked,c1"], twice[1]).out
     assert "not tested  An approval is used once" in late
-    moved = check(decided, [*effects[::2], "9Z,committed,c1"], "--baseline", "whole")
-    assert (moved.code, "also acted at a later time" in moved.out) == (1, True)
+    assert check(decided, [*effects[::2], "4.75Z,committed,c1"], "--baseline", "whole").code == 0
+    rows = (ace.cwd / "effects.csv").read_text().replace("10:00:04.75", "11:00:04")
+    (ace.cwd / "effects.csv").write_text(rows)
+    files = "--decisions", "decisions.csv", "--effects", "effects.csv"
+    assert "also acted at a later time" in ace("check", *files, "--baseline", "whole").out
+    check(decided, effects, "--out", "one")
+    check(decided, effects[::2], "--out", "two")
+    assert "nothing counts as fixed" in ace("diff", "one/report.json", "two/report.json").out
     assert "fewer rows of decisions" in ace("diff", "whole", "short").out
     check(*twice, "--name", "twice")
     thrice = check(twice[0], [*twice[1], "8Z,committed,c1"], "--baseline", "twice")
@@ -233,6 +239,8 @@ def sweep_steps(ace, steps, *options):
         "wrapped-b": "self.pay(\n            'b',\n        )",
         "named-a": "kind = 'a'\n        self.pay(kind)",
         "named-b": "kind = 'b'\n        self.pay(kind)",
+        "shielded": "await asyncio.shield(rpc('quote'))",
+        "looped": "for _ in range(2): await rpc('quote')",
         "a-b": "one, two = 'a', 'b'",
         "b-a": "one, two = 'b', 'a'",
         "pay-one": "self.pay(one)",
@@ -266,6 +274,8 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("check named-a quote named-b", "check named-b quote named-a", 1),
         ("check named-a quote named-b", "check wrapped-a quote named-b", 0),
         ("a-b check pay-one quote pay-two", "b-a check pay-one quote pay-two", 1),
+        ("check quote pay", "check shielded pay", 0),
+        ("check quote pay", "check looped pay", 1),
         ("check quote safe-pay tip", "check quote pay safe-tip", 1),
     ],
 )

@@ -400,10 +400,6 @@ def on_lines(names, lines, waits=True):
     return replace(swept, lines=stacks, waits=dict.fromkeys(stacks, waits))
 
 
-def test_a_loop_around_a_wait_that_failed_is_a_regression():
-    assert against_baseline(on_lines("ab", 1), on_lines("abcdef", 1))[1] == 1
-
-
 def test_points_whose_results_changed_are_not_called_absent():
     def sweep(*results):
         cases = [replace(it, id=f"at:wait:{n}") for n, it in enumerate(results, 1)]

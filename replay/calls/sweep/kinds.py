@@ -95,6 +95,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         checks=_statements(failures, "check"),
         waits={name: it["waits"] for name, it in failures.items() if "waits" in it},
         lines={name: it.get("lines", ()) for name, it in failures.items()},
+        turns={name: it["turn"] for name, it in failures.items() if "turn" in it},
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         effect_lines=next(
             (it["effect_lines"] for it in failures.values() if "effect_lines" in it), []

@@ -21,8 +21,9 @@ def _place(details: JsonObject, name: str) -> Place | None:
 
 def _told(details: JsonObject) -> JsonObject:
     told: JsonObject = {"moment": details.get("moment")}
-    if isinstance(forbidden := details.get("forbidden"), int):
-        told["forbidden"] = forbidden
+    told |= {name: it for name in ("forbidden", "turn") if isinstance(it := details.get(name), int)}
+    if isinstance(caller := details.get("caller"), str):
+        told["caller"] = caller
     told |= {
         name: True
         for name in ("third", "waited", "redelivered", "called_here", "inside", "returned")
@@ -72,6 +73,7 @@ def _effect(values: JsonObject) -> str:
 def _lost(values: JsonObject) -> str:
     text = f"{_effect(values)} happened after revoke() had returned: the revocation"
     text += f" {'came' if values['moment'] == 'begin' else 'was lost'} {_when(values)}"
+    text += f", called from {values['caller']}" if "caller" in values else ""
     if values.get("redelivered"):
         return f"{text}, when a second run came after it"
     if (midway := values.get("midway")) and values.get("called_here"):
@@ -128,8 +130,11 @@ def _story(story: Story, fault: FaultName, details: JsonObject, failed: bool) ->
         return story
     moment = "step" if details.get("inside") else str(details.get("moment"))
     where = {"line": "just before", "begin": "before the run began at"}.get(moment, "at")
+    lines = details.get("lines")
+    is_nested = isinstance(lines, list) and len(lines) > 1
     setting = [*story.setting, f"the point is {where} {place}"]
     if check := _place(details, "check"):
+        setting[-1] += ", or in a function that it calls" * is_nested
         setting.append(f"the check was made at {check}")
     if not (failed and place.source):
         return replace(story, setting=setting)

@@ -14,6 +14,7 @@ import selectors
 import sys
 import threading
 import time
+import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
@@ -86,6 +87,8 @@ class Stepper:
         self._origins: dict[int, tuple[asyncio.Handle, Spot]] = {}
         self._standing: dict[Task, Stack] = {}
         """Where each task waits in the user's code. The one that moved last comes last."""
+        self._turns: dict[Stack, list[object]] = {}
+        """In a control: each call that has waited at those lines."""
         self._handed_over = app.start
         self._batch = 0
 
@@ -178,9 +181,22 @@ class Stepper:
                 self._standing.pop(task, None)
             if task and spots:
                 self._standing[task] = spots
-            gate.visit("step", next(reversed(self._standing.values()), (self._handed_over,)))
+                self._count_turn(task, spots)
+            spots = next(reversed(self._standing.values()), (self._handed_over,))
+            gate.visit("step", spots, turn=len(self._turns.get(spots, [None])))
         elif spots:
             gate.visit("step", spots, resident=task)
+
+    def _count_turn(self, task: Task, spots: Stack) -> None:
+        """A turn is known by the user's innermost coroutine, and by the one that it awaits."""
+        call: list[object] = []
+        waiter: Any = None if self.gate.stop else task.get_coro()
+        while inspect.iscoroutine(waiter):
+            is_own = self.own[waiter.cr_code.co_filename]
+            call = [weakref.ref(waiter)] if is_own else [*call, weakref.ref(waiter)][:2]
+            waiter = waiter.cr_await
+        if call not in (seen := self._turns.setdefault(spots, [])):
+            seen.append(call)
 
     def _run(self, handle: Any) -> Task | None:
         task = getattr(handle._callback, "__self__", None)

@@ -269,6 +269,10 @@ class ClassTarget:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
         evidence["waits"] = visit.moment == "step" or visit.blocked or bool(attempt.point.lasts)
         evidence["lines"] = sorted({str(it) for it in visit.spots})
+        if visit.turn > 1:
+            evidence["turn"] = visit.turn
+        if not check and spot in visit.spots[:-1]:
+            evidence["caller"] = str(visit.spots[visit.spots.index(spot) + 1])
         if check:
             evidence["check"] = check.place(source=True).dump()
         return evidence
