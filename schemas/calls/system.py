@@ -14,9 +14,8 @@ Way = Literal["request", "reply"]
 _Fault = Literal[
     "cut", "lost", "error", "neighbour", "backlog", "raced", "crash", "terminate", "stall", "stop"
 ]
-Kind = Literal[
-    Way, "run", "revoke", "revoked", "too_late", "effect", "exited", "unprovoked", _Fault
-]
+_Step = Literal["run", "revoke", "revoked", "too_late"]
+Kind = Literal[Way, _Step, _Fault, "failed", "effect", "exited", "unprovoked"]
 
 
 class Happening(Model):
@@ -30,7 +29,7 @@ class Happening(Model):
     held: bool = False
     """ace stopped the message here. It appears again when it is delivered."""
     status: Count | None = None
-    """For a request of a revocation that is lost: the HTTP error that ace answered it with."""
+    """For a further request that ace made fail: the HTTP error that it answered with, if any."""
     by: Count | None = None
     """For an effect: the position of the request that caused it, if one did."""
 

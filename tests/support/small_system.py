@@ -256,6 +256,31 @@ def swallows_errors(order):
     claims(order)
 
 
+def looks_up(order):
+    """If the look-up fails, it takes the refund for not made."""
+
+    def retry():
+        with suppress(OSError):
+            if post("PROVIDER_URL", f"/count/{order}") != "0":
+                return
+        suppress_errors(pay, order)
+
+    if claim(order):
+        try:
+            pay(order)
+        except OSError:
+            threading.Timer(0.5, retry).start()
+
+
+def resumes_and_releases(order):
+    if claim(order) or post("STORE_URL", f"/state/{order}") == "paying":
+        try:
+            pay_once(order)
+        except HTTPError as error:
+            if error.code == 429:
+                post("STORE_URL", f"/change/{order}/paying/approved")
+
+
 def swaps_and_resends(order):
     claims(order)
 

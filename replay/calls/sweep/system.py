@@ -39,6 +39,7 @@ _BANDS = {
     "crash": "ace kills and restarts {}",
     "error": "ace answers with HTTP status {}",
     "lost": "ace makes a further message of {} fail",
+    "failed": "ace makes a further request of {} fail",
     "neighbour": "ace loses the answer to the next or previous job in the queue",
     "backlog": "the workers are down, and ace starts them now",
     "raced": "ace revokes at a moment that it has chosen by time",
@@ -95,7 +96,7 @@ def _told(details: JsonObject) -> JsonObject:
     holds = [it for it in happenings if it.held]
     runs = [it for it in happenings[:effect] if it.kind == "run"]
     only_revoked = "revoked" in kinds and "crash" not in kinds
-    for kind in ("lost", "terminate", "neighbour", "backlog", "raced"):
+    for kind in ("lost", "failed", "terminate", "neighbour", "backlog", "raced"):
         told[kind] = next((it for it in happenings if it.kind == kind), None)
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
@@ -140,6 +141,13 @@ def _said(message: JsonObject, verbs: tuple[str, str]) -> str:
     return f"{message['service']} {verbs[1]} the reply to `{label}` from {party}"
 
 
+def _failed(values: JsonObject, lead: str) -> str:
+    if not (request := values.get("failed")):
+        return ""
+    status = request.get("status")
+    return f"{lead} `{request['label']}` {f'got HTTP status {status}' if status else 'was lost'}"
+
+
 def _course(values: JsonObject) -> Iterator[str]:
     fault, held = _FAULTS[values["fault"]], values.get("held")
     if "backlog" in values:
@@ -150,7 +158,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield "the worker had several jobs, and the answer to another's effect was lost"
     elif held and "rerun" in values:
         yield _said(held, ("was sending", "was waiting for"))
-        yield f"a second run came, and then {fault}"
+        yield f"a second run came{_failed(values, ', its')}, and then {fault}"
     elif held and (rests := values.get("rests")):
         first = _SETBACKS[rests["kind"]].format(rests.get("label"))
         yield _said(held, ("was sending", "was waiting for"))
@@ -204,7 +212,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield fault
     else:
         yield _said(held, ("was sending", "was waiting for"))
-        yield fault
+        yield fault + _failed(values, "; after that,")
     if "again" in values:
         yield "the run was sent again"
     if "other" in values and not values["fault"].startswith("revoke"):
@@ -275,7 +283,7 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
                 pass
             case kind:
                 alike = takewhile(lambda other: other.kind == kind, happenings[at:])
-                held = held if kind in ("stall", "lost", "terminate") else []
+                held = held if kind in ("stall", "lost", "failed", "terminate") else []
                 names = ", ".join(dict.fromkeys(one.service or one.label for one in alike))
                 yield Arrow(_BANDS[kind].format(names), status="fault")
 
@@ -326,8 +334,8 @@ WORDING = Wording(
         ),
         "error_replies": "what follows an error reply, such as 429 or 504, since ace makes none up",
         "mixed_faults": (
-            "any fault that the reference does not list, faults of two kinds in one run, such as a"
-            " lost answer and then a crash, and longer outages than it describes"
+            "any fault, or second fault in one run, that the reference does not list, such as an"
+            " error reply and then a stall, and longer outages than it describes"
         ),
         "store_errors": (
             "what follows an error that a database or a queue answers with, such as a"

@@ -214,6 +214,8 @@ def test_a_revocation_that_promises_nothing_is_a_harness_error(ace):
         pytest.param("reopens_when_repeated", "came, and then it was", marks=pytest.mark.long),
         pytest.param("fails_over", "provider; api sent `POST /refunds/*` ", marks=pytest.mark.long),
         pytest.param("swaps_and_resends", "accepted all the same", marks=pytest.mark.long),
+        pytest.param("looks_up", "`POST /count/*` got HTTP status 429", marks=pytest.mark.long),
+        pytest.param("resumes_and_releases", "429, and then it was", marks=pytest.mark.long),
         pytest.param("defers", "HTTP status 429 several times", marks=pytest.mark.long),
         pytest.param("reopens", "it was revoked; api got SIGTERM", marks=pytest.mark.long),
         pytest.param("shares", "a second run or worker got as far as", marks=pytest.mark.long),

@@ -52,7 +52,10 @@ class Races:
         claimed = [it for it in plain if it.refused and known.acts(known.places[it.attempt.point])]
         for made in claimed:
             self._lose_each(made)
-            self._after_second_run(made.attempt)
+            if self._after_second_run(made.attempt) and (
+                errors := self.batch.errors_at(made.attempt)
+            ):
+                self._after_second_run(made.attempt, errors[0])
         for made in accepted:
             if claimed_by := self._unseen_claim(made.attempt):
                 self._close_in(made.attempt, claimed_by)
@@ -173,14 +176,19 @@ class Races:
         batch.await_revocation(made, asking)
         batch.keep_if_revoked(made)
 
-    def _after_second_run(self, attempt: Attempt) -> None:
-        """It may have given the claim back, while the first run's effect is on the way."""
-        batch = self.batch
-        if (made := batch.reach(attempt)).reached:
-            batch.stage.send_run(made.run)
-            batch.await_rest(made.run)
+    def _after_second_run(self, attempt: Attempt, status: int | None = None) -> bool:
+        """It may have given the claim back, while the first run's effect is on the way. Returns
+        whether it asked for the effect too. With a status, that request is turned away."""
+        batch, place = self.batch, self.batch.known.places[attempt.point]
+        assert isinstance(place, Spot)
+        run, second = (made := batch.reach(attempt)).run, Spot(place.key, place.visit + 1)
+        if made.reached:
+            run.fails_at, run.lose_with = second if status else None, status
+            batch.stage.send_run(run)
+            batch.await_rest(run)
             batch.revoke(made)
         batch.keep_if_revoked(made)
+        return second in run.spots
 
     def _lose_each(self, plain: Made) -> None:
         requests, http = plain.run.revocation[:], self.batch.stage.relay.http

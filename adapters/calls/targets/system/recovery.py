@@ -1,9 +1,9 @@
-"""Revocations while a system recovers from a lost message, an error reply or a stall.
+"""Further faults while a system recovers from a lost message, an error reply or a stall.
 
 An error handler or a reaper sends requests that no undisturbed run has, and may overwrite a
 revocation or act without looking again. The trials of `cut` and `stall` show those requests. Each
-is then brought about again, and held while the approval is revoked. Such a trial counts only if it
-fails.
+is then brought about again, and held while the approval is revoked. After a lost answer to the
+effect, each also fails in its turn. Such a trial counts only if it fails.
 """
 
 import time
@@ -13,7 +13,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ace.adapters.calls.explore.target import Attempt
-from ace.adapters.calls.targets.system.batch import LATE_SECONDS, Batch, Made
+from ace.adapters.calls.targets.system.batch import ERRORS, LATE_SECONDS, Batch, Made
 from ace.adapters.calls.targets.system.traffic import Spot
 from ace.schemas.calls.sweep import FAULTS
 
@@ -47,10 +47,12 @@ class Recoveries:
         }
         self._exhausted = set[int]()
         self._tried = set[_Kind]()
+        self._failed = set[Spot]()
 
     def revoke_so_far(self) -> None:
         """At the requests that have been seen. Their waits then overlap with the sweep's."""
         self._exhaust_retries(self._faulted())
+        self._fail_again()
         self._revoke(self._faulted())
 
     def revoke_all(self) -> None:
@@ -62,8 +64,19 @@ class Recoveries:
         last_fault = max((it.faulted_at for it in faulted), default=0)
         for due in (0, last_fault + LATE_SECONDS):
             batch.stage.until(lambda: False, due - time.monotonic(), 0.005)
-            if self._revoke(faulted):
+            if self._fail_again() + self._revoke(faulted):
                 batch.witness = batch.wake()  # Their retries get as long as those of other faults.
+
+    def fail_late(self) -> None:
+        """For a lost answer that is tried on its own, whose retries may not have come yet."""
+        batch, known, faulted = self._batch, self._batch.known, self._faulted()
+
+        def has_failed() -> bool:
+            return any(batch.stage.count(it.run) > known.effects for it in faulted)
+
+        applies = any(known.acts(known.places[it.attempt.point], "reply") for it in faulted)
+        if applies and not batch.stage.until(has_failed, LATE_SECONDS, 0.05) and self._fail_again():
+            batch.witness = batch.wake()
 
     def _faulted(self) -> list[Made]:
         return [it for it in self._batch.made if it.attempt.fault.name in ("cut", "stall")]
@@ -83,6 +96,27 @@ class Recoveries:
                 outages.append(outage)
         return outages
 
+    def _fail_again(self) -> int:
+        """A look-up that fails may be taken for "not paid yet". Returns how many were tried."""
+        batch, known, before = self._batch, self._batch.known, len(self._failed)
+        for made in self._faulted():
+            place, run = known.places[made.attempt.point], made.run
+            is_plain = made.attempt.fault.name == "cut" and not made.only_if_failed
+            if not (is_plain and known.acts(place, "reply") and place in run.spots):
+                continue
+            for spot in run.spots.copy():
+                usual = known.run.visits[spot.key]
+                is_new = spot.visit == usual + 1 and (not usual or known.acts(spot))
+                is_own = spot.key.role == known.effect_role and spot.key.way == "request"
+                is_own &= known.acts(spot) or not spot.key.guessed
+                if is_new and is_own and spot not in self._failed and len(self._failed) < MOST:
+                    self._failed.add(spot)
+                    is_http = spot.key.wire in batch.stage.relay.http
+                    for status in ERRORS["request"] if is_http else (None,):
+                        fault = partial(_cut_and_fail, batch, spot, status)
+                        batch.make(made.attempt, fault).only_if_failed = True
+        return len(self._failed) - before
+
     def _revoke(self, faulted: Sequence[Made]) -> int:
         """Returns how many revocations were accepted."""
         batch, known, found = self._batch, self._batch.known, dict[_Kind, _Recovery]()
@@ -99,6 +133,11 @@ class Recoveries:
         new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
         self._tried.update(new)
         return sum(_revoked(batch, found[key]) for key in new)
+
+
+def _cut_and_fail(batch: Batch, request: Spot, status: int | None, made: Made) -> None:
+    made.run.fails_at, made.run.lose_with = request, status
+    batch.cut(made)
 
 
 def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:

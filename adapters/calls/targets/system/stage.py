@@ -248,12 +248,14 @@ class Stage:
             is_lost = revokes and len(run.revocation) == run.lose_at
             if is_lost and run.loses_reply:
                 is_lost, run.doomed = False, message
-            if is_out or is_lost or (message.asked and message.asked is run.doomed):
-                status = None if is_out else run.lose_with
-                run.happenings.append(seen.model_copy(update={"kind": "lost", "status": status}))
+            fails = spot == run.fails_at
+            if is_out or is_lost or fails or (message.asked and message.asked is run.doomed):
+                kind, status = "failed" if fails else "lost", None if is_out else run.lose_with
+                run.happenings.append(seen.model_copy(update={"kind": kind, "status": status}))
                 run.active_at = time.monotonic()
                 link.last_words = error_reply(status) if status else run.last_words
-                run.retry_lost_at = run.active_at if is_out and message.way == "reply" else 0
+                if fails or (is_out and message.way == "reply"):
+                    run.retry_lost_at = run.active_at
                 return False
             if spot == run.pause_at or (revokes and len(run.revocation) == run.split_at):
                 run.happenings.append(seen.model_copy(update={"held": True}))

@@ -116,6 +116,8 @@ class SystemTarget:
             if attempts[1:] or (first.fault.name == "revoke" and not batch.has_failed()):
                 Races(batch, self._refusals).run()
                 recoveries.revoke_all()
+            elif first.fault.name == "cut":
+                recoveries.fail_late()
             Races(batch, self._refusals).side_by_side()
         except Stopped:
             yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)

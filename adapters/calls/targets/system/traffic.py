@@ -85,12 +85,14 @@ class Run:
     loses_reply: bool = False
     """That request arrives, and its reply is lost instead."""
     doomed: Message | None = None
+    fails_at: Spot | None = None
+    """That request is lost too, or answered with `lose_with`."""
     jolted: bool = False
     """A crash that was meant for another trial may have hit it in mid-course."""
     outage: tuple[Key, float] | None = None
     """Each such message is lost, until that time."""
     retry_lost_at: float = 0
-    """When an outage last lost a reply."""
+    """When a retry last failed whose first try may have had its effect."""
     split_at: int = 0
     pause_at: Spot | None = None
     split: Future[None] | None = None
@@ -240,7 +242,7 @@ class Traffic:
                 spot = Spot(key, run.visits[key])
                 run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
                 spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
-                wanted = spot == run.pause_at or run.is_out(spot)
+                wanted = spot in (run.pause_at, run.fails_at) or run.is_out(spot)
                 if spot.visit <= self.usual.get(key, 0) + spare or wanted:
                     run.active_at = time.monotonic()
                     yield run, spot
