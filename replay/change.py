@@ -85,6 +85,10 @@ class CaseChange:
     forbidden: tuple[int, int] | None = None
     """It fails in both runs, with these different values in their `forbidden`."""
     swept: bool = False
+    moved: bool = False
+    """The race has new points, so one that it has left is not fixed."""
+    relabelled: bool = False
+    """It is a call that fails for the same act, at the same time, whatever that is now called."""
     undated: bool = False
     """It is a call that failed, and nothing says whether the later one is the same past call."""
     acts_later: bool = False
@@ -144,7 +148,7 @@ class CaseChange:
         """Missing evidence is never an improvement: a finding is fixed only if that is shown."""
         before, after = self.before, self.after
         shown = self.same_evaluator and not (self.other_code or self.untested or self.renumbered)
-        shown &= not (self.same_call or self.undated)
+        shown &= not (self.same_call or self.undated or self.moved)
         better: Direction = "improvement" if shown else "change"
         if after is None or after.verdict is None:
             if self.redrawn:
@@ -158,7 +162,7 @@ class CaseChange:
         if (
             self.other_effect
             or self.acts_later
-            or (self.gained and not after.accepted)
+            or (self.gained and not (after.accepted or self.relabelled))
             or self.passes_untested
             or self.more_effects
         ):
@@ -264,7 +268,10 @@ class CaseChange:
         if self.renumbered and self.lost and not self.gained:
             return ["another point of that statement may still fail, so this is not called fixed"]
         unseen = unseen or not (_in_scope(after) or self.redrawn)
-        gone = "no longer at this point" if self.redrawn and self.recurs else "no longer found"
+        elsewhere = self.moved or (self.redrawn and self.recurs)
+        gone = "no longer at this point" if elsewhere else "no longer found"
+        if [it.text for it in self.lost] == [it.text for it in self.gained] != []:
+            gone = "that was"
         return [
             *self.remarks,
             *(f"{'now here' if self.known else 'new'}: {finding}" for finding in self.gained),

@@ -229,6 +229,14 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
+    def relabelled(case_id: str) -> bool:
+        times = (side.failed_at.get(case_id) for side in (before, after))
+        if case_id not in before.failed_at or len(set(times)) > 1:
+            return False
+        was, now = ([it.where for it in side[case_id].findings] for side in (old, new))
+        return was == now
+
+    moving = {it.startswith(SECOND_RUN) for it in new if new[it].findings and known(it)}
     codes = {finding.code for case in after.all_cases for finding in case.findings}
     changes = [
         CaseChange(
@@ -252,6 +260,8 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             forbidden=forbidden(case_id),
             swept=after.swept,
             undated=not abouts and case_id in before.failed_at,
+            moved=case_id.startswith(SECOND_RUN) in moving,
+            relabelled=relabelled(case_id),
             acts_later=acts_later(case_id),
         )
         for case_id in new | old

@@ -79,8 +79,7 @@ def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
     old, new = was.waits, now.waits
     if old is None or new is None:
         old, new = len(was.failed), len(now.failed)
-    is_wrapped = 0 < now.lines <= was.lines and now.turns <= was.turns
-    return new > old and not is_wrapped
+    return new > old
 
 
 class _Race(NamedTuple):
@@ -88,8 +87,6 @@ class _Race(NamedTuple):
     """Ids, without the numbers that an edit can shift."""
     failed: list[str]
     waits: int | None
-    lines: int
-    turns: int
 
     @classmethod
     def of(cls, outcome: Outcome, twice: bool) -> "_Race":
@@ -99,8 +96,6 @@ class _Race(NamedTuple):
             [ORDINAL.sub("", it.id) for it in cases if it.accepted],
             [ORDINAL.sub("", it.id) for it in cases if it.findings],
             sum(waits) if waits else None,
-            len({line for it in cases for line in outcome.lines.get(it.id, ())}),
-            max((outcome.turns.get(it.id, 1) for it in cases), default=1),
         )
 
 

@@ -139,11 +139,7 @@ class Outcome:
     checks: Mapping[str, str] = field(default_factory=dict)
     """The same of the check that the revocation came too late for, where that is known."""
     waits: Mapping[str, bool] = field(default_factory=dict)
-    """Whether each of those points is at a wait and not just before a line, if that is known."""
-    lines: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """The user's lines on the stack of each."""
-    turns: Mapping[str, int] = field(default_factory=dict)
-    """Of each that lies in a later pass of a loop: which pass that is."""
+    """Whether a wait for a timer, for input or for a thread begins at each, if that is known."""
     forbidden: Mapping[str, int] = field(default_factory=dict)
     """By the id of a failing point that is not tried by time: how many effects were forbidden.
     By the id of a call that used its approval twice: how many effects it had."""

@@ -184,6 +184,8 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     (ace.cwd / "effects.csv").write_text(rows)
     files = "--decisions", "decisions.csv", "--effects", "effects.csv"
     assert "also acted at a later time" in ace("check", *files, "--baseline", "whole").out
+    rejected = [it.replace("revoked", "rejected") for it in decided]
+    assert check(rejected, effects, "--baseline", "whole").code == 0
     check(decided, effects, "--out", "one")
     check(decided, effects[::2], "--out", "two")
     assert "nothing counts as fixed" in ace("diff", "one/report.json", "two/report.json").out
@@ -240,6 +242,9 @@ def sweep_steps(ace, steps, *options):
         "named-a": "kind = 'a'\n        self.pay(kind)",
         "named-b": "kind = 'b'\n        self.pay(kind)",
         "shielded": "await asyncio.shield(rpc('quote'))",
+        "gathered": "await asyncio.gather(rpc('quote'), rpc('fee'))",
+        "in-thread": "await asyncio.gather(rpc('quote'), asyncio.to_thread(int))",
+        "grouped": "async with asyncio.TaskGroup() as it: it.create_task(rpc('quote'))",
         "looped": "for _ in range(2): await rpc('quote')",
         "a-b": "one, two = 'a', 'b'",
         "b-a": "one, two = 'b', 'a'",
@@ -276,6 +281,10 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("a-b check pay-one quote pay-two", "b-a check pay-one quote pay-two", 1),
         ("check quote pay", "check shielded pay", 0),
         ("check quote pay", "check looped pay", 1),
+        ("check quote pay", "check grouped pay", 0),
+        ("check quote fee pay", "check gathered pay", 0),
+        ("check quote pay", "check gathered pay", 1),
+        ("check quote pay", "check in-thread pay", 1),
         ("check quote safe-pay tip", "check quote pay safe-tip", 1),
     ],
 )

@@ -388,16 +388,14 @@ def test_effects_are_known_by_the_words_that_only_they_have(effects, forbidden, 
     assert (found, bool(diff.notes)) == (code, noted)
 
 
-@pytest.mark.parametrize(("lines", "code"), [(1, 0), (2, 1)])
-def test_more_points_on_a_line_that_failed_are_no_regression(lines, code):
-    after = on_lines("bc", lines)
-    assert against_baseline(on_lines("a", 1), after)[1] == code
-
-
-def on_lines(names, lines, waits=True):
+def with_waits(names, waits):
     swept = failing_at(LEAKS, **dict.fromkeys(names, "pay()"))
-    stacks = dict.fromkeys(swept.statements, tuple(map(str, range(lines))))
-    return replace(swept, lines=stacks, waits=dict.fromkeys(stacks, waits))
+    return replace(swept, waits={it: n < waits for n, it in enumerate(swept.statements)})
+
+
+@pytest.mark.parametrize(("waits", "code"), [(1, 0), (2, 1)])
+def test_more_points_are_no_regression_unless_more_of_them_wait(waits, code):
+    assert against_baseline(with_waits("a", 1), with_waits("bc", waits))[1] == code
 
 
 def test_points_whose_results_changed_are_not_called_absent():
@@ -411,7 +409,7 @@ def test_points_whose_results_changed_are_not_called_absent():
 
 @pytest.mark.parametrize("safe", ["at:b", "at:gone"])
 def test_a_race_that_takes_in_a_point_that_passed_is_a_regression(safe):
-    before, after = on_lines("a", 1, False), on_lines("ab", 1, False)
+    before, after = with_waits("a", 0), with_waits("ab", 0)
     assert against_baseline(before, after)[1] == 0
     before = replace(before, cases=[*before.cases, replace(PASS, id=safe)])
     assert against_baseline(before, after)[1] == 1

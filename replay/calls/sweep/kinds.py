@@ -93,9 +93,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
         usual_effects=report["details"].get("effects"),
         statements=_statements(failures, "place"),
         checks=_statements(failures, "check"),
-        waits={name: it["waits"] for name, it in failures.items() if "waits" in it},
-        lines={name: it.get("lines", ()) for name, it in failures.items()},
-        turns={name: it["turn"] for name, it in failures.items() if "turn" in it},
+        waits={name: it["own_wait"] for name, it in failures.items() if "own_wait" in it},
         forbidden={name: it["forbidden"] for name, it in failures.items() if "forbidden" in it},
         effect_lines=next(
             (it["effect_lines"] for it in failures.values() if "effect_lines" in it), []

@@ -11,6 +11,8 @@ from ace.schemas.calls.sweep import FaultName, Place, Subject
 from ace.schemas.canonical import JsonObject
 from ace.schemas.story import Listing, Story
 
+_FLAGS = "third", "waited", "redelivered", "called_here", "inside", "returned", "check_follows"
+
 
 def _place(details: JsonObject, name: str) -> Place | None:
     try:
@@ -21,16 +23,14 @@ def _place(details: JsonObject, name: str) -> Place | None:
 
 def _told(details: JsonObject) -> JsonObject:
     told: JsonObject = {"moment": details.get("moment")}
-    told |= {name: it for name in ("forbidden", "turn") if isinstance(it := details.get(name), int)}
+    if isinstance(forbidden := details.get("forbidden"), int):
+        told["forbidden"] = forbidden
     if isinstance(caller := details.get("caller"), str):
         told["caller"] = caller
-    told |= {
-        name: True
-        for name in ("third", "waited", "redelivered", "called_here", "inside", "returned")
-        if details.get(name)
-    }
-    if isinstance(waits := details.get("waits"), bool):
-        told["waits"] = waits
+    told |= {name: True for name in _FLAGS if details.get(name)}
+    for name in ("waits", "own_wait"):  # Older runs have the first, and their reports keep it.
+        if isinstance(waits := details.get(name), bool):
+            told[name] = waits
     for name in ("effect_lines", "forbidden_lines"):
         if isinstance(effects := details.get(name), list):
             told[name] = [[str(line) for line in it] for it in effects if isinstance(it, list)]
@@ -90,8 +90,7 @@ def _lost(values: JsonObject) -> str:
         return f"{text}, which is the last check"
     if check and check == values["place"]:
         return f"{text}, which is the check itself: it decides on a value that it has already read"
-    place = values["place"]
-    if check and check["file"] == place["file"] and check["line"] > place["line"]:
+    if check and values.get("check_follows"):
         return f"{text}, and the check at {_line(check)} missed it"
     return f"{text}, after the check at {_line(check)}" if check else text
 

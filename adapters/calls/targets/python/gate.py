@@ -72,8 +72,8 @@ class Visit:
     within_step: bool = False
     came: float = 0
     """Before the count that each visit begins with, while `at` is after it."""
-    turn: int = 1
-    """How often its lines have been begun, as in a loop. One wait may have several visits."""
+    waits: bool = False
+    """A task has just begun a wait of its own. One wait may have several visits."""
     # What happened between this visit and the next.
     blocked: bool = False
     idled: bool = False
@@ -174,7 +174,9 @@ class Gate:
             return not self.loop.stepping
         return self.returned or (self.home_at == BEGIN and self.state is State.HELD)
 
-    def visit(self, moment: Moment, spots: Stack, resident: object = None, turn: int = 1) -> None:
+    def visit(
+        self, moment: Moment, spots: Stack, resident: object = None, waits: bool = False
+    ) -> None:
         """A part of the application has come to a point, and waits there if it is held."""
         came = time.monotonic() - self.began
         self.look()
@@ -192,7 +194,7 @@ class Gate:
                 within = bool(at_home and self.loop and self.loop.stepping)
                 now = time.monotonic() - self.began
                 self.visits.append(Visit(name, moment, spots, now, number, resident, within, came))
-                self.visits[-1].turn = number if moment == "line" else turn
+                self.visits[-1].waits = waits
             elif self.reached is None and name == self.stop.visit and not self.stop.request:
                 self.reached = time.monotonic()
                 self.enter(State.GOING if self.stop.offset else State.HELD)

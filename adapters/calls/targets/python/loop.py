@@ -14,7 +14,6 @@ import selectors
 import sys
 import threading
 import time
-import weakref
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import Context
@@ -23,7 +22,7 @@ from typing import Any
 
 from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.gate import ROLE, Call, Gate, State, Work
-from ace.adapters.calls.targets.python.places import Spot, Stack, awaiting
+from ace.adapters.calls.targets.python.places import ASYNCIO, Spot, Stack, awaiting
 from ace.adapters.calls.targets.python.semaphores import contended
 
 TICK = 5e-5
@@ -87,8 +86,6 @@ class Stepper:
         self._origins: dict[int, tuple[asyncio.Handle, Spot]] = {}
         self._standing: dict[Task, Stack] = {}
         """Where each task waits in the user's code. The one that moved last comes last."""
-        self._turns: dict[Stack, list[object]] = {}
-        """In a control: each call that has waited at those lines."""
         self._handed_over = app.start
         self._batch = 0
 
@@ -181,22 +178,10 @@ class Stepper:
                 self._standing.pop(task, None)
             if task and spots:
                 self._standing[task] = spots
-                self._count_turn(task, spots)
             spots = next(reversed(self._standing.values()), (self._handed_over,))
-            gate.visit("step", spots, turn=len(self._turns.get(spots, [None])))
+            gate.visit("step", spots, waits=bool(task and not gate.stop and _waits_itself(task)))
         elif spots:
             gate.visit("step", spots, resident=task)
-
-    def _count_turn(self, task: Task, spots: Stack) -> None:
-        """A turn is known by the user's innermost coroutine, and by the one that it awaits."""
-        call: list[object] = []
-        waiter: Any = None if self.gate.stop else task.get_coro()
-        while inspect.iscoroutine(waiter):
-            is_own = self.own[waiter.cr_code.co_filename]
-            call = [weakref.ref(waiter)] if is_own else [*call, weakref.ref(waiter)][:2]
-            waiter = waiter.cr_await
-        if call not in (seen := self._turns.setdefault(spots, [])):
-            seen.append(call)
 
     def _run(self, handle: Any) -> Task | None:
         task = getattr(handle._callback, "__self__", None)
@@ -304,6 +289,21 @@ class Stepper:
 
 _ENDS_SLEEP = asyncio.futures._set_result_unless_cancelled  # type: ignore[attr-defined]
 """Such a timer is no work of its own: the task that sleeps is."""
+
+
+_JOINS = ("wait_for", "_wait", "_cancel_and_wait", "TaskGroup.")
+
+
+def _waits_itself(task: Any) -> bool:
+    """For a timer, for input or for a thread, and not just for other tasks."""
+    future, frame = task._fut_waiter, next(awaiting(task.get_coro()), None)
+    if not frame or isinstance(future, asyncio.Task) or hasattr(future, "_children"):
+        return False
+    callbacks = (it for it, _ in getattr(future, "_callbacks", None) or ())
+    if any(getattr(it, "__qualname__", "").startswith("shield.") for it in callbacks):
+        return False
+    code = frame.f_code
+    return not (code.co_filename.startswith(ASYNCIO) and code.co_qualname.startswith(_JOINS))
 
 
 def _of(role: Call | None, gate: Gate) -> bool:

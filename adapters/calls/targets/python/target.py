@@ -267,14 +267,14 @@ class ClassTarget:
         evidence: JsonObject = {"place": spot.place(source=True).dump()}
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
-        evidence["waits"] = visit.moment == "step" or visit.blocked or bool(attempt.point.lasts)
+        is_slow = visit.moment == "line" and bool(attempt.point.lasts)
+        evidence["own_wait"] = visit.waits or visit.blocked or is_slow
         evidence["lines"] = sorted({str(it) for it in visit.spots})
-        if visit.turn > 1:
-            evidence["turn"] = visit.turn
         if not check and spot in visit.spots[:-1]:
             evidence["caller"] = str(visit.spots[visit.spots.index(spot) + 1])
         if check:
             evidence["check"] = check.place(source=True).dump()
+            evidence["check_follows"] = check[:2] == spot[:2] and check.line > spot.line
         return evidence
 
 
