@@ -119,7 +119,7 @@ class Account:
             return sentence(f"{lead}: {case.gaps[0]}")
         if not case.accepted:
             return "It did not have the result that it declares." if case.verdict else "Not run."
-        return (story and story.kept) or sentence(f"this held in this case: {about.tests[0]}")
+        return (story and story.kept) or sentence(f"this case kept the guarantee: {about.tests[0]}")
 
     @cached_property
     def failing(self) -> list[CaseOutcome]:

@@ -38,7 +38,8 @@ _SAME_CALL = (
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
 _KNOWN = "the earlier sweep had a race like this one, and ace found no further wait or effect in it"
-_LATER = "the same call has now also acted at a later time"
+_LATER = "it is the same past call, and it now has a forbidden act at another time"
+_MOVED = "the race has only moved to other points"
 _NUMBER = re.compile(r"\d+")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d [\d:.]+Z")
 CONTROL = "control"
@@ -80,8 +81,8 @@ class CaseChange:
     """It passes, but had begun by the time of the earlier finding, so no fix can have helped it."""
     known: bool = False
     """It newly fails in a sweep, with the effect, statement or check of an earlier failure."""
-    other_effect: bool = False
-    """It lets a side effect through that no point of the earlier sweep did."""
+    other_effect: Sequence[str] = ()
+    """It lets a side effect through that no point of the earlier sweep did, at this line."""
     forbidden: tuple[int, int] | None = None
     """It fails in both runs, with these different values in their `forbidden`."""
     swept: bool = False
@@ -91,8 +92,8 @@ class CaseChange:
     """It is a call that fails for the same act, at the same time, whatever that is now called."""
     undated: bool = False
     """It is a call that failed, and nothing says whether the later one is the same past call."""
-    acts_later: bool = False
-    """It is the same past call, and its last violation is later than the earlier check showed."""
+    acts_again: bool = False
+    """It is the same past call, but its last violation has another time."""
 
     @property
     def more_effects(self) -> bool:
@@ -161,7 +162,7 @@ class CaseChange:
             return "change"  # A fix may rightly refuse the revocation as too late.
         if (
             self.other_effect
-            or self.acts_later
+            or self.acts_again
             or (self.gained and not (after.accepted or self.relabelled))
             or self.passes_untested
             or self.more_effects
@@ -249,10 +250,11 @@ class CaseChange:
         untested = _UNPROVOKED if self.unprovoked else _UNTESTED.format(lack)
         return [
             *(f"it now has {plural(now, noun)}, where it had {was}" for was, now in counts),
-            *[_OTHER_EFFECT] * self.other_effect,
-            *[_LATER] * (self.acts_later and not (self.gained or self.forbidden)),
+            *(_OTHER_EFFECT + (it and f": that of {it}") for it in self.other_effect),
+            *[_LATER] * (self.acts_again and not (self.gained or self.forbidden)),
             *[untested] * self.passes_untested,
             *[_SAME_CALL] * (self.badge == "other rows"),
+            *[_MOVED] * (self.moved and bool(self.lost) and not (self.gained or self.redrawn)),
             *[_KNOWN] * self.known,
         ]
 

@@ -28,8 +28,7 @@ from ace.schemas.guarantees import About
 from ace.schemas.outcome import Finding, Outcome
 from ace.schemas.text import plural
 
-_ROUNDING = 60 * 10**9
-"""Two exports of one row may give its time more and less exactly."""
+_SECOND, _MINUTE = 10**9, 60 * 10**9
 
 
 @dataclass(frozen=True)
@@ -88,10 +87,8 @@ class Diff:
                 "A call counts as fixed because the later evidence shows no violation under its "
                 "id. If both checks are of the same past calls, look for rows that were lost."
             )
-        times = before.failed_at.items()
-        if again := [
-            it for it, at in times if after.failed_at.get(it, at) != at and it not in changed
-        ]:
+        redated = (it for it in before.failed_at if _is_redated(before, after, it))
+        if again := [it for it in redated if it not in changed]:
             yield (
                 f"Calls such as {again[0]} fail in both checks, at different times. ace takes that "
                 "for one test that was run again. In a production log, it is a new violation."
@@ -155,6 +152,13 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
         same_calls = {it.id for it in before.cases} <= {it.id for it in after.cases}
         return ["effects for some calls that passed and had them"] * same_calls
     return dropped
+
+
+def _is_redated(before: Outcome, after: Outcome, case_id: str) -> bool:
+    """Two exports of one row may give its time more and less exactly."""
+    was, now = (int(side.failed_at.get(case_id, 0)) for side in (before, after))
+    rounding = _SECOND if was % _MINUTE and now % _MINUTE else _MINUTE
+    return bool(was and now) and abs(now - was) >= rounding
 
 
 def _anchors(outcome: Outcome, case_id: str) -> set[tuple[int, str]]:
@@ -223,9 +227,8 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         began = abouts[case_id].began if abouts and case_id in abouts else None
         return began is not None and began <= int(before.failed_at.get(case_id, -1))
 
-    def acts_later(case_id: str) -> bool:
-        was, now = (int(side.failed_at.get(case_id, 0)) for side in (before, after))
-        return 0 < was < now - _ROUNDING and same_call(case_id)
+    def acts_again(case_id: str) -> bool:
+        return _is_redated(before, after, case_id) and same_call(case_id)
 
     uncontrolled = after.swept and CONTROL in new and not new[CONTROL].accepted
 
@@ -255,20 +258,20 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
             shifted=case_id in in_both and not (case_id in old and case_id in new),
             unprovoked=unprovoked(case_id),
             same_call=alike and same_call(case_id),
-            other_effect=case_id in other_effects,
+            other_effect=leaks.new_at(case_id)[:1] if case_id in other_effects else (),
             known=known(case_id),
             forbidden=forbidden(case_id),
             swept=after.swept,
             undated=not abouts and case_id in before.failed_at,
             moved=case_id.startswith(SECOND_RUN) in moving,
             relabelled=relabelled(case_id),
-            acts_later=acts_later(case_id),
+            acts_again=acts_again(case_id),
         )
         for case_id in new | old
         if result_of(old.get(case_id)) != result_of(new.get(case_id))
         or forbidden(case_id)
         or case_id in other_effects
-        or acts_later(case_id)
+        or acts_again(case_id)
     ]
     changes.sort(key=lambda it: (it.direction != "regression", list(BADGES).index(it.badge)))
     return Diff(before, after, changes)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from itertools import chain, product
+from itertools import chain, product, repeat
 from typing import NamedTuple
 
 from ace.replay.change import result_of
@@ -71,10 +71,12 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
 
 def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
     """Of the race with a second run, or else with the revocation. A timeout around a wait adds only
-    points, and a new method adds no wait. Neither takes a point away that passed."""
+    points, and a new method adds no wait. But a check that is deleted widens a race
+    that has no wait."""
     was, now = (_Race.of(side, twice) for side in (before, after))
     newly = {*was.passed}.difference(was.failed).intersection(now.failed)
-    if len(now.failed) > len(was.failed) and (newly or len(now.passed) < len(was.passed)):
+    lost_points = len(now.passed + now.failed) < len(was.passed + was.failed)
+    if len(now.failed) > len(was.failed) and newly and lost_points:
         return True
     old, new = was.waits, now.waits
     if old is None or new is None:
@@ -112,6 +114,7 @@ class Leaks:
             case_id: [{*it} - shared for it in effects]
             for case_id, effects in after.forbidden_lines.items()
         }
+        self._places = after.forbidden_at
         self._none_edited = all(it & present for it in self._earlier)
         self._comparable = bool(self._earlier) and before.extent == "whole"
         self._single = before.usual_effects == after.usual_effects == 1
@@ -119,12 +122,18 @@ class Leaks:
         self._own_lines &= not any(word.startswith(BY_ORDER) for word in chain(*counts))
 
     def is_new(self, case_id: str) -> bool:
-        """It lets an effect through that no earlier point did. One whose words are new may be an
-        old one that was edited, unless all that got through earlier are still there."""
-        return self._comparable and any(
-            it & self._guarded or (self._none_edited and not self._was_forbidden(it))
-            for it in self._later.get(case_id, ())
-        )
+        return bool(self.new_at(case_id))
+
+    def new_at(self, case_id: str) -> list[str]:
+        """Where it lets an effect through that no earlier point did. One whose words are new may
+        be an old one that was edited, unless all that got through earlier are still there."""
+        places = chain(self._places.get(case_id, ()), repeat(""))
+        return [
+            place
+            for it, place in zip(self._later.get(case_id, ()), places, strict=False)
+            if it & self._guarded or (self._none_edited and not self._was_forbidden(it))
+            if self._comparable
+        ]
 
     def is_old(self, case_id: str) -> bool:
         later = self._later.get(case_id, [])

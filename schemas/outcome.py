@@ -147,6 +147,8 @@ class Outcome:
     """For each effect of a sweep's control: digests of the words in the lines that cause it."""
     forbidden_lines: Mapping[str, Sequence[Sequence[str]]] = field(default_factory=dict)
     """By the id of a failing point: those of them that follow the revocation."""
+    forbidden_at: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The file and the line of each of those."""
     has_like_points: bool = False
     """It is a sweep of one point, and others differ from that only by their number."""
     usual_effects: int | None = None

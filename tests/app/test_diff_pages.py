@@ -183,7 +183,7 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     rows = (ace.cwd / "effects.csv").read_text().replace("10:00:04.75", "11:00:04")
     (ace.cwd / "effects.csv").write_text(rows)
     files = "--decisions", "decisions.csv", "--effects", "effects.csv"
-    assert "also acted at a later time" in ace("check", *files, "--baseline", "whole").out
+    assert "a forbidden act at another time" in ace("check", *files, "--baseline", "whole").out
     rejected = [it.replace("revoked", "rejected") for it in decided]
     assert check(rejected, effects, "--baseline", "whole").code == 0
     check(decided, effects, "--out", "one")
@@ -317,7 +317,7 @@ def test_effects_in_one_open_transaction_are_told_apart(ace):
         lines = "if not self.approved: return", first, "await rpc('quote')", last
         (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines) + tail)
         result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
-    assert "that no point of the earlier sweep did" in result.out
+    assert "that no point of the earlier sweep did: that of app.py:" in result.out
 
 
 @pytest.mark.parametrize(
@@ -334,6 +334,15 @@ def test_a_race_with_a_second_run_can_be_known_too(ace, wait, code):
         (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines))
         result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert result.code == code
+
+
+def test_a_line_that_begins_to_block_on_a_thread_widens_a_known_race(ace):
+    for pause, option in (("pass", "--name"), ("time.sleep(0.001)", "--baseline")):
+        head = "import time" + HELPED.replace("self.paid += 1", f"{pause}\n        self.paid += 1")
+        body = "        if self.approved:\n            await asyncio.to_thread(self.pay)\n"
+        (ace.cwd / "app.py").write_text(head + body)
+        result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert result.code == 1
 
 
 def test_a_regression_names_the_wait_that_was_added(ace):

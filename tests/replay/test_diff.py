@@ -407,12 +407,14 @@ def test_points_whose_results_changed_are_not_called_absent():
     assert [it.id for it in diff.cases if not it.after] == ["at:wait:3"]
 
 
-@pytest.mark.parametrize("safe", ["at:b", "at:gone"])
-def test_a_race_that_takes_in_a_point_that_passed_is_a_regression(safe):
+@pytest.mark.parametrize(
+    ("safe", "code"), [(["at:b", "at:check"], 1), (["at:b"], 0), (["at:unused", "at:too"], 0)]
+)
+def test_a_race_that_grows_by_a_deleted_check_is_a_regression(safe, code):
     before, after = with_waits("a", 0), with_waits("ab", 0)
     assert against_baseline(before, after)[1] == 0
-    before = replace(before, cases=[*before.cases, replace(PASS, id=safe)])
-    assert against_baseline(before, after)[1] == 1
+    before = replace(before, cases=[*before.cases, *(replace(PASS, id=it) for it in safe)])
+    assert against_baseline(before, after)[1] == code
 
 
 def test_a_baseline_that_fails_for_lack_of_evidence_says_so():

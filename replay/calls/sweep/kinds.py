@@ -99,6 +99,7 @@ def _complete(outcome: Outcome, report: JsonObject) -> Outcome:
             (it["effect_lines"] for it in failures.values() if "effect_lines" in it), []
         ),
         forbidden_lines={name: it.get("forbidden_lines", []) for name, it in failures.items()},
+        forbidden_at={name: it.get("forbidden_at", []) for name, it in failures.items()},
         has_like_points=any(it["code"] == "like_points" for it in report["not_assessed"]),
         redrawn=tuple(kinds) if whole and assessed else (),
         extent="selection" if report["details"].get("only") else "whole",

@@ -34,8 +34,9 @@ def _told(details: JsonObject) -> JsonObject:
     for name in ("effect_lines", "forbidden_lines"):
         if isinstance(effects := details.get(name), list):
             told[name] = [[str(line) for line in it] for it in effects if isinstance(it, list)]
-    if isinstance(lines := details.get("lines"), list):
-        told["lines"] = [str(it) for it in lines]
+    for name in ("lines", "forbidden_at"):
+        if isinstance(lines := details.get(name), list):
+            told[name] = [str(it) for it in lines]
     for name in ("place", "check", "midway"):
         if place := _place(details, name):
             told[name] = {"file": place.file, "line": place.line, "source": place.text}

@@ -8,7 +8,7 @@ import ast
 import linecache
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from ace.adapters.calls.explore.secrets import masked
@@ -33,6 +33,12 @@ def marks(causes: Sequence[Stack]) -> dict[Stack, list[str]]:
         order = [f"{BY_ORDER}{seen[its]}{_digest(str(sorted(its)))}"] * (alike[its] > 1)
         found[cause] = sorted(map(_digest, its)) + order
     return found
+
+
+def place(cause: Stack, causes: Collection[Stack]) -> str:
+    """Its innermost line that not all of them have."""
+    own = (spot for spot in cause if any(spot not in it for it in causes))
+    return str(next(own, cause[0] if cause else ""))
 
 
 def _digest(word: str) -> str:

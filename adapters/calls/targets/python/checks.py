@@ -9,7 +9,7 @@ from ace.adapters.calls.explore.target import Attempt, Trial
 from ace.adapters.calls.explore.timing import RESOLUTION
 from ace.adapters.calls.targets.python import tracing
 from ace.adapters.calls.targets.python.application import Application
-from ace.adapters.calls.targets.python.causes import marks
+from ace.adapters.calls.targets.python.causes import marks, place
 from ace.adapters.calls.targets.python.gate import Stop
 from ace.adapters.calls.targets.python.places import Spot
 from ace.adapters.calls.targets.python.run import Plan, Run
@@ -69,13 +69,17 @@ class Checks:
         known, peeks = marks(control.causes), control.plan.peeks
         for case in failed[:MOST_EXPLAINED]:
             attempt, trial = case.trials[0]
-            leaks = list(known.values())
+            leaks = list(known)
             if len(known) > 1:
                 plan = replace(self.plan(attempt), watch=0, explains=True, traces=True, peeks=peeks)
                 run = self.trial(plan)
                 late = run.causes[run.trial.before :] if run.trial.before is not None else []
-                leaks = [it for cause, it in known.items() if cause in late]
-            lines: JsonObject = {"effect_lines": list(known.values()), "forbidden_lines": leaks}
+                leaks = [cause for cause in known if cause in late]
+            lines: JsonObject = {
+                "effect_lines": list(known.values()),
+                "forbidden_lines": [known[cause] for cause in leaks],
+                "forbidden_at": [place(cause, known) for cause in leaks],
+            }
             case.trials = [(attempt, replace(trial, evidence=trial.evidence | lines))]
 
     def _last_safe(self, case: Tried) -> Attempt | None:

@@ -73,7 +73,7 @@ class Visit:
     came: float = 0
     """Before the count that each visit begins with, while `at` is after it."""
     waits: bool = False
-    """A task has just begun a wait of its own. One wait may have several visits."""
+    """Its task has just begun a wait of its own, or its thread blocks after it."""
     # What happened between this visit and the next.
     blocked: bool = False
     idled: bool = False
@@ -123,6 +123,7 @@ class Gate:
         self.returned = False
         """`run` has."""
         self.visits: list[Visit] = []
+        self.latest: dict[threading.Thread, Visit] = {}
         self.moves = 0
         self.home_at = BEGIN
         self.home_spots: Stack = ()
@@ -195,6 +196,7 @@ class Gate:
                 now = time.monotonic() - self.began
                 self.visits.append(Visit(name, moment, spots, now, number, resident, within, came))
                 self.visits[-1].waits = waits
+                self.latest[threading.current_thread()] = self.visits[-1]
             elif self.reached is None and name == self.stop.visit and not self.stop.request:
                 self.reached = time.monotonic()
                 self.enter(State.GOING if self.stop.offset else State.HELD)

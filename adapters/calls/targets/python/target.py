@@ -268,7 +268,7 @@ class ClassTarget:
         if spot != visit.spots[0] or attempt.offset:
             evidence["moment"] = "step" if spot not in visit.spots or not attempt.offset else "wait"
         is_slow = visit.moment == "line" and bool(attempt.point.lasts)
-        evidence["own_wait"] = visit.waits or visit.blocked or is_slow
+        evidence["own_wait"] = visit.waits or is_slow
         evidence["lines"] = sorted({str(it) for it in visit.spots})
         if not check and spot in visit.spots[:-1]:
             evidence["caller"] = str(visit.spots[visit.spots.index(spot) + 1])

@@ -350,6 +350,8 @@ def _heard(watch: Watch, frame: FrameType, blocks: bool, leaves: bool, tells: bo
     if role.method == "effects":
         return
     watch.reachable |= tells
+    if blocks and (visit := watch.gate.latest.get(threading.current_thread())):
+        visit.waits = True
     if blocks and threading.current_thread() is watch.gate.home:
         watch.blocks |= role.method == "run"
         if watch.gate.visits:
