@@ -13,7 +13,7 @@ from contextlib import suppress
 from urllib.error import HTTPError
 
 import psycopg
-from web import serve
+from web import post, serve
 
 DESIGN, MARKER = os.environ["DESIGN"], os.environ.get("MARKER", "")
 UUIDS = os.environ.get("IDS") == "uuid"
@@ -36,7 +36,8 @@ def change(db, refund, old, new):
 def prepare():
     with connect() as db:
         sql = f"INSERT INTO refunds (note) VALUES (%s) RETURNING {ID}"
-        return json.dumps({"id": db.execute(sql, [MARKER]).fetchone()[0]}, default=str)
+        refund, ref = db.execute(f"{sql}, ref", [MARKER]).fetchone()
+        return json.dumps({"id": refund} | ({"ref": ref} if DESIGN == "parks" else {}), default=str)
 
 
 def run(refund):
@@ -116,6 +117,19 @@ def requeues(db):
             return
 
 
+def parks(db):
+    """Its database knows a refund by its number, and its provider by its UUID. When the check of
+    the risk fails, it approves the refund again, whatever its state."""
+    for refund, ref in db.execute(NEXT.format("id, ref", "state = 'approved'")).fetchall():
+        try:
+            post("PROVIDER_URL", f"/risk/{ref}")
+        except OSError:
+            db.execute("UPDATE refunds SET state = 'approved' WHERE id = %s", [refund])
+            return
+        if change(db, refund, ["approved"], "paying"):
+            pay(ref)
+
+
 def claims(db):
     if DESIGN.startswith("reaps"):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
@@ -141,6 +155,7 @@ takes = {
     "locks": locks,
     "batches": batches,
     "requeues": requeues,
+    "parks": parks,
 }
 take = takes.get(DESIGN.partition("-")[0], claims)
 if DESIGN == "revives-with-key":

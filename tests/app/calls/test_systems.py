@@ -355,6 +355,13 @@ def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
 
 
 @pytest.mark.long
+def test_a_handler_whose_statement_has_only_a_rows_number_is_raced(ace, database):
+    file = written(ace, {"count/{prepare.id}": "count/{prepare.ref}"}, POLLING)
+    result = ace("sweep", file, env=database | {"DESIGN": "parks", "IDS": "serial"})
+    assert "worker was sending `UPDATE refunds SET state = ? WHERE id = $1`" in result.out
+
+
+@pytest.mark.long
 def test_an_effect_in_the_database_is_named_and_counting_it_is_no_point(ace, database):
     changes = {', "PROVIDER_URL"]': "]", "{provider}/count": "{api}/count"}
     env = database | {"DESIGN": "books", "IDS": "uuid", "POLL": "0.2"}

@@ -108,7 +108,7 @@ class Recoveries:
                 usual = known.run.visits[spot.key]
                 is_new = spot.visit == usual + 1 and (not usual or known.acts(spot))
                 is_own = spot.key.role == known.effect_role and spot.key.way == "request"
-                is_own &= known.acts(spot) or not spot.key.guessed
+                is_own &= known.acts(spot) or _is_own(batch, spot)
                 if is_new and is_own and spot not in self._failed and len(self._failed) < MOST:
                     self._failed.add(spot)
                     is_http = spot.key.wire in batch.stage.relay.http
@@ -140,10 +140,23 @@ def _cut_and_fail(batch: Batch, request: Spot, status: int | None, made: Made) -
     batch.cut(made)
 
 
+def _is_own(batch: Batch, spot: Spot) -> bool:
+    """A request without an id is believed on a wire where the role's requests never have one, as
+    when rows are known by their numbers."""
+    role, wire, *_ = spot.key
+    usual = batch.known.run.visits.copy()
+    has_ids = any(it[:3] == (role, wire, "request") and not it.guessed for it in usual)
+    return not (spot.key.guessed and has_ids)
+
+
 def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
     if not recovery.request:
         return False, True
-    return not batch.known.acts(recovery.request), batch.known.run.visits[recovery.request.key] > 0
+    known, key = batch.known, recovery.request.key
+    failed = known.places[recovery.attempt.point]
+    # It takes the place of the request that failed, whether or not a control has its text.
+    replaces = isinstance(failed, Spot) and failed.key[:3] == key[:3] and failed.key != key
+    return not known.acts(recovery.request), known.run.visits[key] > 0 and not replaces
 
 
 def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
@@ -162,17 +175,17 @@ def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
 
 
 def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
-    """The first that followed the fault, each of a kind that an undisturbed run lacks, and the
-    request for the effect, if it follows such a one, is the first or the last retry, or goes ahead
-    without the request that failed."""
+    """The first that followed the fault, the first on its wire, and each of a kind that an
+    undisturbed run lacks. Also the request for the effect, if it follows such a one, is the first
+    or the last retry, or goes ahead without the request that failed."""
     known, spots = batch.known, made.run.spots.copy()
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
     if not isinstance(place, Spot) or place not in spots or place.key.role != known.effect_role:
         return
     later = [it for it, at in spots.items() if at > spots[place] and it.key.way == "request"]
     later = [it for it in later if it.key.role == place.key.role]
-    has_ids = any(not it.key.guessed for it in spots if it.key.role == place.key.role)
-    later = [it for it in later if not (has_ids and it.key.guessed)]
+    later = [it for it in later if _is_own(batch, it)]
+    on_its_wire = [it for it in later if it.key.wire == place.key.wire]
     may_retry = place.key.way == "request" and not stalls
     handled, repeats = known.acts(place), made.run.outage is not None
     last_retry = [it for it in later if known.acts(it) and known.acts(place)][-1:]
@@ -185,7 +198,7 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
             telling = fails_open or (may_retry and (handled or spot in last_retry))
             handled = skipped = False
         else:
-            telling = unusual or (spot == later[0] and not stalls)
+            telling = unusual or (spot in (later[0], *on_its_wire[:1]) and not stalls)
             handled |= unusual
         if telling:
             after = spots[spot] - spots[place]
