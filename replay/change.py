@@ -30,7 +30,7 @@ BADGES = {
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
 FAILED_CONTROL = "reason why the later sweep cannot pass"
-_OTHER_EFFECT = "it lets a side effect through that no point of the earlier sweep did"
+_OTHER_EFFECT = "{} now gets through, which it did at no point of the earlier sweep"
 _UNTESTED = "the later run could not have shown this failure: {}"
 _SAME_CALL = (
     "both checks are of the same past call, so only the evidence has changed; look for rows that"
@@ -250,7 +250,10 @@ class CaseChange:
         untested = _UNPROVOKED if self.unprovoked else _UNTESTED.format(lack)
         return [
             *(f"it now has {plural(now, noun)}, where it had {was}" for was, now in counts),
-            *(_OTHER_EFFECT + (it and f": that of {it}") for it in self.other_effect),
+            *(
+                _OTHER_EFFECT.format(f"the side effect at {it}" if it else "a side effect")
+                for it in self.other_effect
+            ),
             *[_LATER] * (self.acts_again and not (self.gained or self.forbidden)),
             *[untested] * self.passes_untested,
             *[_SAME_CALL] * (self.badge == "other rows"),
@@ -274,9 +277,13 @@ class CaseChange:
         gone = "no longer at this point" if elsewhere else "no longer found"
         if [it.text for it in self.lost] == [it.text for it in self.gained] != []:
             gone = "that was"
+        # An execution that is added before a known one takes its number.
+        texts = {it.text for it in self.before.findings} if self.before else set()
+        unheard = [it for it in after.findings if it.text not in texts] if after else []
+        gained = unheard if unheard and any(it.text in texts for it in self.gained) else self.gained
         return [
             *self.remarks,
-            *(f"{'now here' if self.known else 'new'}: {finding}" for finding in self.gained),
+            *(f"{'now here' if self.known else 'new'}: {finding}" for finding in gained),
             *(
                 f"{'found earlier, and not judged again' if unseen else gone}: {it}"
                 for it in self.lost

@@ -71,10 +71,12 @@ def without_renumbered(before: Outcome, after: Outcome) -> tuple[_Cases, _Cases]
 
 def is_wider(before: Outcome, after: Outcome, *, twice: bool) -> bool:
     """Of the race with a second run, or else with the revocation. A timeout around a wait adds only
-    points, and a new method adds no wait. But a check that is deleted widens a race
-    that has no wait."""
+    points, and a new method adds no wait. But a check that is deleted or moved widens
+    a race without adding one."""
     was, now = (_Race.of(side, twice) for side in (before, after))
     newly = {*was.passed}.difference(was.failed).intersection(now.failed)
+    if any(it in now.waiting or it.removeprefix(SECOND_RUN) == "begin" for it in newly):
+        return True
     lost_points = len(now.passed + now.failed) < len(was.passed + was.failed)
     if len(now.failed) > len(was.failed) and newly and lost_points:
         return True
@@ -89,6 +91,7 @@ class _Race(NamedTuple):
     """Ids, without the numbers that an edit can shift."""
     failed: list[str]
     waits: int | None
+    waiting: set[str]
 
     @classmethod
     def of(cls, outcome: Outcome, twice: bool) -> "_Race":
@@ -98,6 +101,7 @@ class _Race(NamedTuple):
             [ORDINAL.sub("", it.id) for it in cases if it.accepted],
             [ORDINAL.sub("", it.id) for it in cases if it.findings],
             sum(waits) if waits else None,
+            {ORDINAL.sub("", it.id) for it in cases if outcome.waits.get(it.id)},
         )
 
 

@@ -129,7 +129,9 @@ def print_outcome(
         f"report  {sha256(judged.report_bytes)} ({outcome.evaluator})",
     )
     if failing and source:
-        show = ["ace", "show", str(source), "--case", failing[0].id]
+        worse = {it.id for it in standing.diff.going("regression")} if standing.diff else set()
+        first = min(failing, key=lambda case: case.id not in worse)
+        show = ["ace", "show", str(source), "--case", first.id]
         if (ledger := ledger_location()) and isinstance(source, str):
             show += ["--ledger", "URL" if "://" in ledger else ledger]  # It may hold a password.
         say(f"next    {shlex.join(show)}")

@@ -245,6 +245,8 @@ def sweep_steps(ace, steps, *options):
         "gathered": "await asyncio.gather(rpc('quote'), rpc('fee'))",
         "in-thread": "await asyncio.gather(rpc('quote'), asyncio.to_thread(int))",
         "grouped": "async with asyncio.TaskGroup() as it: it.create_task(rpc('quote'))",
+        "naps": "await asyncio.sleep(0.001)",
+        "yields": "await asyncio.sleep(0)",
         "looped": "for _ in range(2): await rpc('quote')",
         "a-b": "one, two = 'a', 'b'",
         "b-a": "one, two = 'b', 'a'",
@@ -281,6 +283,9 @@ def test_a_race_before_another_effect_is_not_hidden_by_a_fix(ace):
         ("a-b check pay-one quote pay-two", "b-a check pay-one quote pay-two", 1),
         ("check quote pay", "check shielded pay", 0),
         ("check quote pay", "check looped pay", 1),
+        ("check quote pay", "quote pay", 1),
+        ("check quote pay", "check quote yields pay", 1),
+        ("check naps check quote pay", "check naps pay quote", 1),
         ("check quote pay", "check grouped pay", 0),
         ("check quote fee pay", "check gathered pay", 0),
         ("check quote pay", "check gathered pay", 1),
@@ -317,7 +322,7 @@ def test_effects_in_one_open_transaction_are_told_apart(ace):
         lines = "if not self.approved: return", first, "await rpc('quote')", last
         (ace.cwd / "app.py").write_text(head + "".join(f"        {it}\n" for it in lines) + tail)
         result = ace("sweep", "app.py:Payout", option, "old", env={"PYTHONDONTWRITEBYTECODE": "1"})
-    assert "that no point of the earlier sweep did: that of app.py:" in result.out
+    assert "the side effect at app.py:" in result.out
 
 
 @pytest.mark.parametrize(
@@ -350,6 +355,7 @@ def test_a_regression_names_the_wait_that_was_added(ace):
     result = sweep_steps(ace, "fraud check kyc quote pay", "--baseline", "before")
     new = [line for line in result.out.splitlines() if line.startswith("regression")]
     assert new and all("rpc('kyc')" in line for line in new)
+    assert any(result.out.partition("--case ")[2].split()[0] in line.split() for line in new)
 
 
 def test_one_point_whose_number_has_moved_is_not_fixed(ace):

@@ -161,8 +161,9 @@ def story(wording: Wording, run: RunOpened, case: Case) -> Story:
         when = "" if offset is None else f", {offset} ms into the wait"
         when = when or (", at a moment within the wait" if scenario.by_time else "")
         most = trial.before if withdraws else scenario.control_effects
+        is_before = seen.details(trial).get("moment") == "begin"
         steps += [
-            Step(len(steps), "start the run"),
+            Step(len(steps), "prepare the run" if is_before else "start the run"),
             Step(len(steps) + 1, ACTIONS[fault] + when, cut=withdraws, marks=list(_at_cut(trial))),
             Step(len(steps) + 2, "let all its work end", marks=[_at_end(trial, most, result)]),
         ]

@@ -129,7 +129,7 @@ def _story(story: Story, fault: FaultName, details: JsonObject, failed: bool) ->
     if not (place := _place(details, "place")):
         return story
     moment = "step" if details.get("inside") else str(details.get("moment"))
-    where = {"line": "just before", "begin": "before the run began at"}.get(moment, "at")
+    where = {"line": "just before", "begin": "before the first line of"}.get(moment, "at")
     lines = details.get("lines")
     is_nested = isinstance(lines, list) and len(lines) > 1
     setting = [*story.setting, f"the point is {where} {place}"]
@@ -139,7 +139,7 @@ def _story(story: Story, fault: FaultName, details: JsonObject, failed: bool) ->
     if not (failed and place.source):
         return replace(story, setting=setting)
     note = "the second run came" if fault == "twice" else "the revocation was lost"
-    note += {"line": " just before this line", "begin": " before this began"}.get(
+    note += {"line": " just before this line", "begin": " before this function was called"}.get(
         moment, " at this line"
     )
     listing = Listing(place.file, place.first_line, place.source, place.line, note)

@@ -351,7 +351,7 @@ def _heard(watch: Watch, frame: FrameType, blocks: bool, leaves: bool, tells: bo
         return
     watch.reachable |= tells
     if blocks and (visit := watch.gate.latest.get(threading.current_thread())):
-        visit.waits = True
+        visit.waits |= visit.moment == "line"
     if blocks and threading.current_thread() is watch.gate.home:
         watch.blocks |= role.method == "run"
         if watch.gate.visits:
