@@ -130,6 +130,18 @@ def parks(db):
             pay(ref)
 
 
+def retries(db):
+    """If its claim fails, it claims again and pays, whatever the answer."""
+    for (refund,) in db.execute(NEXT.format(ID, "state = 'approved'")).fetchall():
+        try:
+            if not change(db, refund, ["approved"], "paying"):
+                return
+        except psycopg.OperationalError:
+            with connect() as again:
+                change(again, refund, ["approved"], "paying")
+        pay(refund)
+
+
 def claims(db):
     if DESIGN.startswith("reaps"):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
@@ -156,6 +168,7 @@ takes = {
     "batches": batches,
     "requeues": requeues,
     "parks": parks,
+    "retries": retries,
 }
 take = takes.get(DESIGN.partition("-")[0], claims)
 if DESIGN == "revives-with-key":

@@ -331,6 +331,7 @@ def database(postgres):
         ("locks", "uuid", {("cut", TWICE), ("crash", TWICE)}),
         ("locks-with-key", "serial", set()),
         ("claims", "uuid", set()),
+        ("retries-with-key", "uuid", {("revoke", LOST)}),
         ("waits", "uuid", set()),
         ("waits-and-overwrites", "uuid", {("revoke", LOST)}),
         ("batches", "uuid", {("revoke", LOST)}),
@@ -347,7 +348,7 @@ def database(postgres):
 )
 def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
     text = POLLING
-    if design.startswith(("leases", "reaps", "revives")):
+    if design.startswith(("leases", "reaps", "revives", "retries")):
         text = f"stall_ms = 700\n{TWO_WORKERS}"
     env = database | {"DESIGN": design, "IDS": ids}
     result = ace("sweep", written(ace, text=text), "--json", env=env)

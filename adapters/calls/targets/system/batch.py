@@ -170,17 +170,18 @@ class Batch:
         stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)
         return made.before is not None and stage.count(made.run) > made.before
 
-    def reach(self, attempt: Attempt, hurry: float | None = None) -> Made:
-        """`hurry` is all the time that it gets, where other trials may be in its way."""
-        made = self._reach(attempt, hurry)
+    def reach(self, attempt: Attempt, hurry: float | None = None, *, solo: bool = False) -> Made:
+        """`hurry` is all the time that it gets, where other trials may be in its way. If `solo`,
+        one worker has the job to itself."""
+        made = self._reach(attempt, hurry, solo)
         answers = [sent.result() for sent in made.run.sent if sent.done()]
         if made.reached or hurry or not any(it.kind == "none" for it in answers):
             return made
         made.run.let_go()
         self.wake()  # The last fault has made a service exit.
-        return self._reach(attempt, None)
+        return self._reach(attempt, None, solo)
 
-    def _reach(self, attempt: Attempt, hurry: float | None) -> Made:
+    def _reach(self, attempt: Attempt, hurry: float | None, solo: bool) -> Made:
         stage, place = self.stage, self.known.places[attempt.point]
         seconds = hurry or stage.timeout
         aim = place if isinstance(place, Spot) else None
@@ -188,6 +189,7 @@ class Batch:
             last = self.made[-1].run
             stage.until(lambda: stage.is_quiet([last]), 2 * stage.quiet)
         made = Made(attempt, run := stage.prepare(aim, hurry))
+        run.others = Future() if solo else None
         if place == "begin":
             return made
         if place == "queued":

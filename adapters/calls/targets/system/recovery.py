@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from ace.adapters.calls.explore.target import Attempt
 from ace.adapters.calls.targets.system.batch import ERRORS, LATE_SECONDS, Batch, Made
-from ace.adapters.calls.targets.system.traffic import Spot
+from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.schemas.calls.sweep import FAULTS
+from ace.schemas.errors import AceError
 
 MOST = 12
 """In each of the three looks at what the faults have set off."""
@@ -132,7 +133,11 @@ class Recoveries:
         new = [key for key in found if key not in self._tried]
         new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
         self._tried.update(new)
-        return sum(_revoked(batch, found[key]) for key in new)
+        # Another worker's request may read like the handler's, or take the job away from it.
+        several = len(batch.stage.cast(WORKERS)) > 1
+        solo = [key for key in new if several and not found[key].stalls and found[key].request]
+        trials = [*((key, False) for key in new), *((key, True) for key in solo)]
+        return sum(_revoked(batch, found[key], alone) for key, alone in trials)
 
 
 def _cut_and_fail(batch: Batch, request: Spot, status: int | None, made: Made) -> None:
@@ -209,8 +214,15 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
         )
 
 
-def _revoked(batch: Batch, recovery: _Recovery) -> bool:
-    stage, made = batch.stage, batch.reach(recovery.attempt)
+def _revoked(batch: Batch, recovery: _Recovery, solo: bool) -> bool:
+    hurry = batch.stage.patience + 3 * batch.known.lasts + batch.stage.quiet if solo else None
+    try:
+        made = batch.reach(recovery.attempt, hurry, solo=solo)
+    except AceError:
+        if not solo:
+            raise
+        return False
+    stage = batch.stage
     run, stall = made.run, (stage.system.stall_ms or 0) / 1000
     if made.reached:
         run.pause_at = recovery.request

@@ -230,6 +230,12 @@ class Stage:
         if link.role == WORKERS and message.way == "request" and message.label:
             await self._turn()
         for run, spot in list(self.traffic.spots(link, message, data)):
+            if (others := run.others) and not others.done() and link.role == WORKERS:
+                run.first_worker = run.first_worker or link.service
+                if link.service != run.first_worker:
+                    run.visits[spot.key] -= 1
+                    await asyncio.shield(asyncio.wrap_future(others))
+                    spot = spot._replace(visit=0)
             label = spot.key.label
             seen = Happening(kind=message.way, service=link.service, wire=link.wire, label=label)
             if run.careful or (message.asked and self._may_act(seen)):

@@ -74,6 +74,9 @@ class Run:
     """What the service is sent before that connection is closed."""
     brake: Future[None] | None = None
     """While it is set and not done, the workers' messages wait."""
+    others: Future[None] | None = None
+    """While it is set and not done, the messages of all workers but the first wait."""
+    first_worker: str = ""
     revoking: bool = False
     """Its revocation is under way, and nothing else of it is."""
     revocation: list[Key] = field(default_factory=list)
@@ -124,8 +127,9 @@ class Run:
 
     def resume(self) -> None:
         self.pause_at = None
-        if self.split and not self.split.done():
-            self.split.set_result(None)
+        for waiting in (self.split, self.others):
+            if waiting and not waiting.done():
+                waiting.set_result(None)
 
     def let_go(self, *, cut: bool = False) -> None:
         self.aim = None
