@@ -72,7 +72,7 @@ class Account:
         if unshown and not (held or broken or unknown):
             why = f"{plural(unshown, 'call')} had no effect, but only traces can show a start"
         elif failed and not (broken or unknown):
-            why = f"{plural(failed, 'call')} that failed in another way may break it too"
+            why = f"{plural(failed, 'call')} may break it, but failed under another guarantee"
         state: State = "broken" if broken else "untested" if why else "held"
         ids = [case.id for case in cases]
         counts = Counter(self.about(case).caveat for case in cases if case.accepted)

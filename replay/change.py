@@ -37,7 +37,7 @@ _SAME_CALL = (
     " were lost or added"
 )
 _UNPROVOKED = "the later evidence has no revocation or rejection that could have stopped this call"
-_KNOWN = "the earlier sweep had a race like this one, and ace found no further wait or effect in it"
+_KNOWN = "the earlier sweep had a race like this one, with at least as many waits and effects"
 _LATER = "it is the same past call, and it now has a forbidden act at another time"
 _MOVED = "the race has only moved to other points"
 _NUMBER = re.compile(r"\d+")

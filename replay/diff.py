@@ -68,6 +68,8 @@ class Diff:
                 "A point may pass only because its effect is gone, or is no longer counted."
             )
         both_fail = before.forbidden_lines and after.forbidden_lines
+        if both_fail and was == now == 1 and _reworded(before, after):
+            yield "The side effect's statement has changed. ace assumes that it does the same."
         told_apart = any(it.other_effect for it in self.cases)
         if both_fail and not (told_apart or Leaks(before, after).are_told_apart()):
             yield (
@@ -152,6 +154,12 @@ def _dropped(before: Outcome, after: Outcome) -> list[str]:
         same_calls = {it.id for it in before.cases} <= {it.id for it in after.cases}
         return ["effects for some calls that passed and had them"] * same_calls
     return dropped
+
+
+def _reworded(before: Outcome, after: Outcome) -> bool:
+    """Moving a statement into a method only adds words."""
+    old, new = ({word for it in side.effect_lines for word in it} for side in (before, after))
+    return bool(old - new and new - old)
 
 
 def _is_redated(before: Outcome, after: Outcome, case_id: str) -> bool:

@@ -39,12 +39,13 @@ def diff_page(comparisons: list[Comparison]) -> bytes:
         order = "fails", "not judged", "known", "still fails", "fixed"
         telling = (it for it in order if it in badges)
         status = next(telling, "change" if different else "PASS")
+    is_known = status == "known"  # Its colour could be taken for a regression's.
     return cases.render(
         "diff.html",
         comparisons=comparisons if len(comparisons) == 1 else different,
         different=bool(different),
         status=status,
-        counted=counted([one.diff for one in comparisons]),
+        counted=counted([one.diff for one in comparisons]) + " Nothing regressed." * is_known,
         total=sum(one.diff.total for one in comparisons),
     )
 

@@ -88,6 +88,8 @@ class Stepper:
         """Where each task waits in the user's code. The one that moved last comes last."""
         self._handed_over = app.start
         self._batch = 0
+        self._set_timer = False
+        """This step has put off a function of the user's."""
 
     @contextmanager
     def lent(self, quiet: bool) -> Iterator[None]:
@@ -127,6 +129,7 @@ class Stepper:
         role = ROLE.get()
         if role and not role.pending and (origin := self.own.caller()):
             self._origins[id(handle)] = handle, origin
+            self._set_timer |= isinstance(handle, asyncio.TimerHandle) and self._is_own(args[1])
             if role.gate is self.gate and role.method == "run":
                 self._handed_over = origin
         return handle
@@ -159,7 +162,7 @@ class Stepper:
         with gate.changed:
             if not ready or gate.counting or gate.state in (State.HELD, State.OVER):
                 return
-            handle, self.stepping = ready.popleft(), True
+            handle, self.stepping, self._set_timer = ready.popleft(), True, False
         self._batch -= 1
         callback, role = handle._callback, handle._context.get(ROLE)
         free = handle.cancelled() or (role and (role.pending or role.method == "effects"))
@@ -179,7 +182,8 @@ class Stepper:
             if task and spots:
                 self._standing[task] = spots
             spots = next(reversed(self._standing.values()), (self._handed_over,))
-            gate.visit("step", spots, waits=bool(task and not gate.stop and _waits_itself(task)))
+            waits = self._set_timer or bool(task and not gate.stop and _waits_itself(task))
+            gate.visit("step", spots, waits=waits)
         elif spots:
             gate.visit("step", spots, resident=task)
 
