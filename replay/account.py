@@ -70,7 +70,7 @@ class Account:
                 unknown.append(case)
         why = "" if broken else self._why_untested(held, unknown, left_out)
         if unshown and not (held or broken or unknown):
-            why = f"{plural(unshown, 'call')} had no effect, but only traces can show a start"
+            why = f"{plural(unshown, 'call')} had no effect; without traces, a start would not show"
         elif failed and not (broken or unknown):
             why = f"{plural(failed, 'call')} may break it, but failed under another guarantee"
         state: State = "broken" if broken else "untested" if why else "held"

@@ -68,8 +68,16 @@ class Standing:
     def qualified(self, account: Account) -> Account:
         """A case that failed in the baseline, and passes without a test, holds no guarantee."""
         changes = self.diff.cases if self.diff else ()
-        untested = {it.id for it in changes if it.unresolved and it.untested and it.after}
-        return replace(account, untested=untested) if untested else account
+        untested = {it.id: it for it in changes if it.unresolved and it.after and not it.other_code}
+        if not untested:
+            return account
+        abouts = dict(account.abouts)
+        for case_id in untested.keys() & abouts.keys():
+            codes = (finding.code for finding in untested[case_id].lost)
+            needed = (name for code in codes for name in self.outcome.provoked_by.get(code, ()))
+            tests = tuple(dict.fromkeys((*abouts[case_id].tests, *needed)))
+            abouts[case_id] = abouts[case_id]._replace(tests=tests)
+        return replace(account, abouts=abouts, untested=untested.keys())
 
     @property
     def notes(self) -> list[str]:

@@ -30,7 +30,7 @@ BADGES = {
 NEW_FAILURES = ("new and not passing", "newly in scope and not passing")
 UNDECIDED = "not decided by this run's evidence"
 FAILED_CONTROL = "reason why the later sweep cannot pass"
-_OTHER_EFFECT = "{} now gets through, which it did at no point of the earlier sweep"
+_OTHER_EFFECT = "{} now gets through; the earlier sweep never let it through"
 _UNTESTED = "the later run could not have shown this failure: {}"
 _SAME_CALL = (
     "both checks are of the same past call, so only the evidence has changed; look for rows that"

@@ -186,6 +186,9 @@ def test_no_guarantee_is_held_by_effects_that_end_too_soon(ace):
     assert "a forbidden act at another time" in ace("check", *files, "--baseline", "whole").out
     rejected = [it.replace("revoked", "rejected") for it in decided]
     assert check(rejected, effects, "--baseline", "whole").code == 0
+    other = ["0Z,approved,c4", "1Z,revoked,c4"]
+    unrevoked = check([*decided[:2], decided[3], *other], effects, "--baseline", "whole")
+    assert "not tested  A revoked call has no side effect" in unrevoked.out
     check(decided, effects, "--out", "one")
     check(decided, effects[::2], "--out", "two")
     assert "nothing counts as fixed" in ace("diff", "one/report.json", "two/report.json").out

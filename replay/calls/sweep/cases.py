@@ -165,7 +165,9 @@ def story(wording: Wording, run: RunOpened, case: Case) -> Story:
         steps += [
             Step(len(steps), "prepare the run" if is_before else "start the run"),
             Step(len(steps) + 1, ACTIONS[fault] + when, cut=withdraws, marks=list(_at_cut(trial))),
-            Step(len(steps) + 2, "let all its work end", marks=[_at_end(trial, most, result)]),
+            Step(
+                len(steps) + 2, "wait until the run has ended", marks=[_at_end(trial, most, result)]
+            ),
         ]
     details = seen.details(seen.trials[-1])
     told = Story(setting, steps, repeat=wording.repeat(subject, case.id))
