@@ -42,9 +42,21 @@ def prepare():
 
 def run(refund):
     with connect() as db:
+        if DESIGN == "undoes":
+            return submit(db, refund)
         return refund not in forgettable and change(
             db, refund, ["pending", "held", "dead"], "approved"
         )
+
+
+def submit(db, refund):
+    """If the check of the risk fails, the API resets the refund, whatever its state."""
+    try:
+        post("PROVIDER_URL", f"/risk/{refund}")
+    except OSError:
+        db.execute("UPDATE refunds SET state = 'pending' WHERE ref = %s", [refund])
+        return False
+    return change(db, refund, ["pending"], "approved")
 
 
 def revoke(refund):

@@ -332,6 +332,7 @@ def database(postgres):
         ("locks-with-key", "serial", set()),
         ("claims", "uuid", set()),
         ("retries-with-key", "uuid", {("revoke", LOST)}),
+        ("undoes", "uuid", {("revoke", LOST)}),
         ("waits", "uuid", set()),
         ("waits-and-overwrites", "uuid", {("revoke", LOST)}),
         ("batches", "uuid", {("revoke", LOST)}),

@@ -10,18 +10,19 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import NamedTuple
 
 from ace.adapters.calls.explore.target import Attempt
 from ace.adapters.calls.targets.system.batch import ERRORS, LATE_SECONDS, Batch, Made
-from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
+from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Spot
 from ace.schemas.calls.sweep import FAULTS
 from ace.schemas.errors import AceError
 
 MOST = 12
 """In each of the three looks at what the faults have set off."""
 
-_Kind = tuple[bool, int, Spot | None, object]
+_Kind = tuple[bool, int, Spot | None, object, bool]
 
 
 class _Recovery(NamedTuple):
@@ -121,15 +122,18 @@ class Recoveries:
     def _revoke(self, faulted: Sequence[Made]) -> int:
         """Returns how many revocations were accepted."""
         batch, known, found = self._batch, self._batch.known, dict[_Kind, _Recovery]()
-        # One handler may be reached both before the approval is claimed and after.
+        # One statement may be reached before the approval is claimed, after that, and once paid.
+        due = _due(batch)
         claimed = {it.attempt.point for it in batch.made if it.refused}
         for made in faulted:
             attempt = self._revocations.get(made.attempt.point)
             for it in _requests(batch, made, attempt) if attempt and made.reached else ():
                 status = it.status * (not it.request or known.acts(it.request))
                 stage = it.attempt.point in claimed if it.request else it.repeats
-                key = it.stalls, status, it.request, it.attempt.point if it.fails_open else stage
-                found.setdefault(key, it)
+                where = it.attempt.point if it.fails_open else stage
+                found.setdefault(
+                    (it.stalls, status, it.request, where, made.attempt.point.at > due), it
+                )
         new = [key for key in found if key not in self._tried]
         new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
         self._tried.update(new)
@@ -143,6 +147,12 @@ class Recoveries:
 def _cut_and_fail(batch: Batch, request: Spot, status: int | None, made: Made) -> None:
     made.run.fails_at, made.run.lose_with = request, status
     batch.cut(made)
+
+
+def _due(batch: Batch) -> float:
+    """When the control sent the request for its first effect."""
+    known = batch.known
+    return min((at for it, at in known.run.spots.copy().items() if known.acts(it)), default=inf)
 
 
 def _is_own(batch: Batch, spot: Spot) -> bool:
@@ -161,7 +171,8 @@ def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
     failed = known.places[recovery.attempt.point]
     # It takes the place of the request that failed, whether or not a control has its text.
     replaces = isinstance(failed, Spot) and failed.key[:3] == key[:3] and failed.key != key
-    return not known.acts(recovery.request), known.run.visits[key] > 0 and not replaces
+    is_early = known.run.spots.get(Spot(key, 1), inf) <= _due(batch)
+    return not known.acts(recovery.request), is_early and not replaces
 
 
 def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
@@ -182,11 +193,16 @@ def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
 def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
     """The first that followed the fault, the first on its wire, and each of a kind that an
     undisturbed run lacks. Also the request for the effect, if it follows such a one, is the first
-    or the last retry, or goes ahead without the request that failed."""
+    or the last retry, or goes ahead without the request that failed. Of another service than the
+    one that acts, only those that an undisturbed run lacks."""
     known, spots = batch.known, made.run.spots.copy()
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
-    if not isinstance(place, Spot) or place not in spots or place.key.role != known.effect_role:
+    if not isinstance(place, Spot) or place not in spots:
         return
+    is_actor = place.key.role == known.effect_role
+    due = _due(batch)
+    usual = {it.key for it, at in known.run.spots.copy().items() if at <= due}
+    has_acted = not is_actor or known.run.spots.get(place, 0) > due
     later = [it for it, at in spots.items() if at > spots[place] and it.key.way == "request"]
     later = [it for it in later if it.key.role == place.key.role]
     later = [it for it in later if _is_own(batch, it)]
@@ -199,11 +215,14 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
         skipped &= spot.key != place.key
         fails_open = skipped and known.acts(spot)
         unusual = spot.visit == 1 and not known.run.visits[spot.key]
+        # Without its values, it may read like a statement that otherwise follows the effect.
+        unusual |= may_retry and not has_acted and spot.key not in usual and spot.visit <= REPEATS
         if known.acts(spot):
+            has_acted = True
             telling = fails_open or (may_retry and (handled or spot in last_retry))
             handled = skipped = False
         else:
-            telling = unusual or (spot in (later[0], *on_its_wire[:1]) and not stalls)
+            telling = unusual or (spot in (later[0], *on_its_wire[:1]) and is_actor and not stalls)
             handled |= unusual
         if telling:
             after = spots[spot] - spots[place]
