@@ -42,11 +42,18 @@ def prepare():
 
 def run(refund):
     with connect() as db:
+        if DESIGN == "reopens-with-key":
+            reopen(db, refund)
         if DESIGN == "undoes":
             return submit(db, refund)
         return refund not in forgettable and change(
             db, refund, ["pending", "held", "dead"], "approved"
         )
+
+
+def reopen(db, refund):
+    if db.execute("SELECT FROM refunds WHERE ref = %s AND state = 'failed'", [refund]).rowcount:
+        db.execute("UPDATE refunds SET state = 'pending' WHERE ref = %s", [refund])
 
 
 def submit(db, refund):
@@ -69,7 +76,7 @@ def revoke(refund):
             with db.transaction():
                 return change(db, refund, ["pending", "approved"], "revoked")
         if DESIGN != "forgets":
-            return change(db, refund, ["pending", "approved"], "revoked")
+            return change(db, refund, ["pending", "approved", "failed"], "revoked")
         if not change(db, refund, ["pending"], "pending"):
             return False
         return forgettable.add(refund)
@@ -167,6 +174,10 @@ def claims(db):
         except HTTPError as error:
             if DESIGN == "buries" and error.code == 429:
                 change(db, refund, ["paying"], "dead")
+            raise
+        except OSError:
+            if DESIGN == "reopens-with-key":
+                change(db, refund, ["paying"], "failed")
             raise
         change(db, refund, ["paying"], "paid")
 

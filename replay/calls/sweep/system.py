@@ -104,7 +104,9 @@ def _told(details: JsonObject) -> JsonObject:
         told["rerun"] = happenings[kinds.index("revoke")]
     elif fault and "revoked" in kinds:
         told["recovers" if holds[1:] else "stalled" if fault.kind == "stall" else "rests"] = fault
-        told["again"] = runs[1] if runs[1:] and only_revoked else None
+        resent = kinds[: kinds.index("revoked")].count("run")
+        told["resent"] = runs[1] if resent > 1 and runs[1:] else None
+        told["again"] = runs[resent] if runs[1:] and runs[resent:] and only_revoked else None
     elif fault and fault.kind == "error":
         told |= {"error": fault, "again": runs[1] if runs[1:] else None}
     elif runs[1:] and (told["lost"] or told["terminate"] or only_revoked):
@@ -187,6 +189,7 @@ def _course(values: JsonObject) -> Iterator[str]:
     elif held and "recovers" in values:
         first = _SETBACKS[values["recovers"]["kind"]].format(values["recovers"].get("label"))
         first += " several times" * ("lost" in values)
+        first += " and the run was sent again" * ("resent" in values)
         yield f"after {first}, {_said(held, ('was sending', 'was waiting for'))}"
         yield fault
     elif held and "stalled" in values:

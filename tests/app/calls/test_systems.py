@@ -333,6 +333,7 @@ def database(postgres):
         ("claims", "uuid", set()),
         ("retries-with-key", "uuid", {("revoke", LOST)}),
         ("undoes", "uuid", {("revoke", LOST)}),
+        ("reopens-with-key", "uuid", {("revoke", LOST)}),
         ("waits", "uuid", set()),
         ("waits-and-overwrites", "uuid", {("revoke", LOST)}),
         ("batches", "uuid", {("revoke", LOST)}),

@@ -37,6 +37,8 @@ class _Recovery(NamedTuple):
     """How long after the fault that request came."""
     fails_open: bool = False
     """It is the request for the effect, and the one that failed was never repeated."""
+    reruns: bool = False
+    """It comes when `run` is sent again."""
 
 
 class Recoveries:
@@ -184,6 +186,13 @@ def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
         made = batch.reach(replace(attempt, fault=FAULTS[name]))
         if made.reached:
             fault(made)
+        if (
+            name == "cut"
+            and not made.status
+            and batch.known.acts(batch.known.places[attempt.point])
+        ):
+            batch.await_rest(made.run)
+            stage.send_run(made.run)
         made.run.let_go()
         made.faulted_at = time.monotonic()
         stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)  # noqa: B023
@@ -199,6 +208,11 @@ def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]
     place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
     if not isinstance(place, Spot) or place not in spots:
         return
+    if known.acts(place) and not stalls and made.run.sent[1:]:
+        for spot in spots:
+            is_new = spot.visit == 1 and not known.run.visits[spot.key] and _is_own(batch, spot)
+            if is_new and spot.key.way == "request" and spot.key.role != place.key.role:
+                yield _Recovery(attempt, False, made.status, False, spot, known.lasts, reruns=True)
     is_actor = place.key.role == known.effect_role
     due = _due(batch)
     usual = {it.key for it, at in known.run.spots.copy().items() if at <= due}
@@ -251,6 +265,9 @@ def _revoked(batch: Batch, recovery: _Recovery, solo: bool) -> bool:
                 run.passage.set_result(True)
         else:
             (batch.outage if recovery.repeats else batch.sever)(made, recovery.status)
+            if recovery.reruns:
+                batch.await_rest(run)
+                stage.send_run(run)
             stage.until(lambda: run.split, min(1.5 * recovery.after, LATE_SECONDS))
         came = stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience)
         if came and (run.split or not recovery.request):
