@@ -284,7 +284,7 @@ def test_a_phone_cuts_no_step_and_a_filter_keeps_the_violation_in_sight(tab, pag
         "it.offsetWidth > 390)"
     )
     assert tab.js(OPEN.format(".steps") + ".offsetHeight") and not tab.js(overflows)
-    tab.open(pages["revocation"], "#case=commit-after-own-cut", (620, 800))
+    tab.open(pages["revocation"], "#case=commit-after-tenant-cut", (620, 800))
     tab.until(OPEN.format(".scroll") + "?.scrollLeft")
     tab.click('#filters [value="VIOLATION"]')
     box = wrong.format(".timeline") + ".getBoundingClientRect()"
