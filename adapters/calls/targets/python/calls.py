@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import copy_context
 from functools import cache, partial
 
-from ace.adapters.calls.targets.python import tracing
+from ace.adapters.calls.targets.python import connections, tracing
 from ace.adapters.calls.targets.python.application import Application
 from ace.adapters.calls.targets.python.gate import PATIENCE, POLL, ROLE, Call, State
 from ace.adapters.calls.targets.python.home import Home
@@ -110,7 +110,7 @@ class Calls:
         home_is_free = gate.home_is_free()
         if self._glance and self._glance.pending:
             return
-        if not gate.peeks and any(map(tracing.in_transaction, self._counted_on.copy())):
+        if not gate.peeks and any(map(connections.in_transaction, self._counted_on.copy())):
             return
         if bound and not home_is_free and threading.current_thread() is not gate.home:
             return
@@ -139,7 +139,7 @@ class Calls:
         """A pool rolls a connection back when a count returns it, with whatever the application
         has written meanwhile. So that one waits, and is not disturbed while it is on the move."""
         gate = self.gate
-        if not any(map(tracing.is_open, self._counted_on.copy())):
+        if not any(map(connections.is_open, self._counted_on.copy())):
             return True
         with gate.changed:
             moves, self._moves = self._moves, gate.moves
@@ -152,7 +152,7 @@ class Calls:
         return longest if known is None else min(longest, self.patience + 4 * known)
 
     def _await_commit(self, connection: sqlite3.Connection) -> None:
-        self.gate.wait(lambda: not tracing.in_transaction(connection))
+        self.gate.wait(lambda: not connections.in_transaction(connection))
 
     def _give_way(self) -> None:
         call, me = self.gate.awaited, threading.current_thread()
@@ -202,7 +202,7 @@ class Calls:
         if midway:
             sys.settrace(tracing.trace)
         elif guard:
-            tracing.at_open_transaction(guard, set() if self.gate.opened else self._counted_on)
+            connections.at_open_transaction(guard, set() if self.gate.opened else self._counted_on)
         elif tracing.current and tracing.current.listens:
             sys.setprofile(tracing.listen)
         try:

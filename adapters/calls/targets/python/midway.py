@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from ace.adapters.calls.explore.timing import RESOLUTION
-from ace.adapters.calls.targets.python import tracing
+from ace.adapters.calls.targets.python import connections, tracing
 from ace.adapters.calls.targets.python.gate import Stop
 from ace.adapters.calls.targets.python.parking import park_current_task
 from ace.adapters.calls.targets.python.places import OwnFiles, Spot, awaiting, stack
@@ -105,7 +105,7 @@ class Midway:
     def _listen(self, frame: types.FrameType, event: str, function: Any) -> None:
         if tracing.is_wait(frame, event, function):
             self._waits |= {self._steps, self._steps + 1}
-        if event == "c_call" and (connection := tracing.connection_of(function.__self__)):
+        if event == "c_call" and (connection := connections.connection_of(function.__self__)):
             self._sessions[id(connection)] = connection
 
     def _note_sessions(self, frames: list[types.FrameType]) -> None:
@@ -115,8 +115,8 @@ class Midway:
 
 def _may_be_in_transaction(session: Any) -> bool:
     """SQLite, SQLAlchemy and psycopg tell, each in its own way."""
-    if connection := tracing.connection_of(session):
-        return tracing.in_transaction(connection)
+    if connection := connections.connection_of(session):
+        return connections.in_transaction(connection)
     if callable(getattr(type(session), "in_transaction", None)):
         return bool(session.in_transaction())
     if type(session).__module__.startswith("psycopg") and hasattr(type(session), "info"):

@@ -5,17 +5,17 @@ import io
 import os
 import queue
 import socket
-import sqlite3
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 from types import FrameType, ModuleType
 from typing import Any
 from weakref import WeakSet
 
+from ace.adapters.calls.targets.python.connections import connection_of, has_file
 from ace.adapters.calls.targets.python.gate import ROLE, Gate, Moment
 from ace.adapters.calls.targets.python.older import trace_other_threads
 from ace.adapters.calls.targets.python.parking import park_current_task
@@ -320,7 +320,7 @@ def _kind(owner: object, name: str) -> tuple[bool, bool, bool] | None:
     if kind.__module__ == "builtins":
         return None
     if connection := connection_of(owner):
-        return True, True, name.startswith("execute") and _has_file(connection)
+        return True, True, name.startswith("execute") and has_file(connection)
     if issubclass(kind, socket.socket) and name.startswith(_SOCKET_CALLS):
         return owner.gettimeout() != 0, True, True  # type: ignore[attr-defined]
     if kind in (
@@ -356,46 +356,3 @@ def _heard(watch: Watch, frame: FrameType, blocks: bool, leaves: bool, tells: bo
         watch.blocks |= role.method == "run"
         if watch.gate.visits:
             watch.gate.visits[-1].blocked = True
-
-
-def connection_of(owner: object) -> sqlite3.Connection | None:
-    owner = owner.connection if issubclass(type(owner), sqlite3.Cursor) else owner  # type: ignore[attr-defined]
-    return owner if issubclass(type(owner), sqlite3.Connection) else None  # type: ignore[return-value]
-
-
-def _has_file(connection: sqlite3.Connection) -> bool:
-    with suppress(sqlite3.Error):
-        cursor = sqlite3.Cursor(connection)
-        cursor.row_factory = None
-        return any(file for _, _, file in cursor.execute("PRAGMA database_list").fetchall())
-    return True
-
-
-def at_open_transaction(
-    then: Callable[[sqlite3.Connection], object], seen: set[sqlite3.Connection]
-) -> None:
-    """Call `then` before this thread first uses an SQLite connection that is inside a transaction.
-
-    It is the application's, which ace's call would otherwise join, and see what is not committed.
-    Each connection that the thread uses is added to `seen`.
-    """
-
-    def hook(frame: FrameType, event: str, function: Any) -> None:
-        if event == "c_call" and (connection := connection_of(function.__self__)):
-            if connection not in seen and in_transaction(connection):
-                then(connection)
-            seen.add(connection)
-
-    sys.setprofile(hook)
-
-
-def is_open(connection: sqlite3.Connection) -> bool:
-    with suppress(sqlite3.ProgrammingError):
-        return connection.in_transaction in (True, False)
-    return False
-
-
-def in_transaction(connection: sqlite3.Connection) -> bool:
-    with suppress(sqlite3.ProgrammingError):  # It is closed.
-        return connection.in_transaction
-    return False
