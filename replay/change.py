@@ -89,7 +89,8 @@ class CaseChange:
     moved: bool = False
     """The race has new points, so one that it has left is not fixed."""
     relabelled: bool = False
-    """It is a call that fails for the same act, at the same time, whatever that is now called."""
+    """It is a call that fails for the same act, and only a rejection has become a revocation, or
+    the reverse."""
     undated: bool = False
     """It is a call that failed, and nothing says whether the later one is the same past call."""
     acts_again: bool = False

@@ -244,7 +244,10 @@ def compare(before: Outcome, after: Outcome, abouts: Mapping[str, About] | None 
         times = (side.failed_at.get(case_id) for side in (before, after))
         if case_id not in before.failed_at or len(set(times)) > 1:
             return False
-        was, now = ([it.where for it in side[case_id].findings] for side in (old, new))
+        was, now = (
+            [(it.code.replace("rejection", "revocation"), it.where) for it in case.findings]
+            for case in (old[case_id], new[case_id])
+        )
         return was == now
 
     moving = {it.startswith(SECOND_RUN) for it in new if new[it].findings and known(it)}

@@ -417,6 +417,17 @@ def test_a_race_that_grows_by_a_deleted_check_is_a_regression(safe, code):
     assert against_baseline(before, after)[1] == code
 
 
+@pytest.mark.parametrize(
+    ("code", "exit_code"), [("started_after_rejection", 0), ("tool_changed", 1)]
+)
+def test_only_a_refusal_that_is_relabelled_is_no_new_finding(code, exit_code):
+    before, after = (
+        outcome(replace(LEAKS, findings=[Finding(it, "", it)]), failed_at={LEAKS.id: "5"})
+        for it in ("started_after_revocation", code)
+    )
+    assert against_baseline(before, after)[1] == exit_code
+
+
 def test_a_baseline_that_fails_for_lack_of_evidence_says_so():
     stands = standing(outcome(replace(UNKNOWN, id=PASS.id)), outcome(PASS))
     assert stands.exit_code == 1
