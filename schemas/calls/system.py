@@ -15,7 +15,7 @@ _Fault = Literal[
     "cut", "lost", "error", "neighbour", "backlog", "raced", "crash", "terminate", "stall", "stop"
 ]
 _Step = Literal["run", "revoke", "revoked", "too_late"]
-Kind = Literal[Way, _Step, _Fault, "failed", "effect", "exited", "unprovoked"]
+Kind = Literal[Way, _Step, _Fault, "failed", "effect", "exited", "unprovoked", "recovery"]
 
 
 class Happening(Model):

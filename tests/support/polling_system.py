@@ -198,6 +198,13 @@ if DESIGN == "revives-with-key":
     with connect() as connection:
         old = "state = 'revoked' AND made < now() - interval '600 ms'"
         connection.execute(f"UPDATE refunds SET state = 'approved' WHERE {old}")
+if DESIGN.startswith("resumes"):
+    with connect() as connection:
+        back = "UPDATE refunds SET state = 'approved' WHERE state = 'paying' RETURNING ref"
+        for (resumed,) in connection.execute(back).fetchall():
+            if change(connection, resumed, ["approved"], "paying") or "claims" not in DESIGN:
+                pay(resumed)
+                change(connection, resumed, ["paying"], "paid")
 if DESIGN == "drains-with-key":
     with connect() as connection:
         reads(connection)

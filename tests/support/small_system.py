@@ -316,6 +316,16 @@ def fails_open(order):
     pay_once(order)
 
 
+def tires(order):
+    """After three claims have failed, it pays without one."""
+    for _ in range(3):
+        with suppress(OSError):
+            if not claim(order):
+                return
+            break
+    pay_once(order)
+
+
 def suppress_errors(function, order):
     with suppress(OSError):
         function(order)

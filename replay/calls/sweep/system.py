@@ -33,6 +33,8 @@ _SETBACKS = {
     "cut": "a connection was cut",
     "error": "a request was answered with HTTP status {}",
     "stall": "a message stalled",
+    "crash": "the services were restarted",
+    "run": "a second run came",
 }
 _BANDS = {
     "cut": "ace cuts that connection",
@@ -47,8 +49,12 @@ _BANDS = {
     "stall": "ace waits for stall_ms",
     "stop": "ace pauses {} until it has injected the fault",
     "unprovoked": "there are too many effects already, before any fault",
+    "recovery": "from here on, ace revokes at new requests until that is accepted",
     "exited": "{} has exited, and ace restarts it",
 }
+
+
+_ENDS_HOLDING = _BANDS.keys() - {"stall", "lost", "failed", "terminate", "recovery"}
 
 
 def _happenings(details: JsonObject) -> Sequence[Happening]:
@@ -63,7 +69,8 @@ def _forbidden(happenings: Sequence[Happening]) -> int | None:
     kinds = [it.kind for it in happenings]
     effects = [at for at, kind in enumerate(kinds) if kind == "effect"]
     if "revoked" in kinds:
-        since = kinds.index("crash" if "crash" in kinds else "revoked")
+        is_restarted = "crash" in kinds and "recovery" not in kinds
+        since = kinds.index("crash" if is_restarted else "revoked")
         return next((at for at in effects if at > since), None)
     return effects[-1] if effects else None
 
@@ -82,8 +89,27 @@ def _splits(happenings: Sequence[Happening], at: int) -> bool:
     return bool(since) and all(it.service == service and not it.held for it in since)
 
 
-def _told(details: JsonObject) -> JsonObject:
-    happenings = _happenings(details)
+def _of_recovery(happenings: Sequence[Happening]) -> dict[str, Happening | None]:
+    """Of all its revocations, only the last can have been accepted."""
+    kinds = [it.kind for it in happenings]
+    start = kinds.index("recovery")
+    *earlier, revoke = [at for at, kind in enumerate(kinds) if kind == "revoke"] or [start]
+    first = next((it for it in happenings[:start] if it.held), None)
+    held = next((it for it in happenings[max([start, *earlier]) : revoke] if it.held), None)
+    setback = next((it for it in happenings[start:] if it.kind in _SETBACKS), None)
+    runs = (it for it in happenings[start:revoke] if it.kind == "run" and it is not setback)
+    later = happenings[revoke : _forbidden(happenings)]
+    return {
+        "first": first,
+        "held": held or first,
+        "recovers" if held else "rests": setback,
+        "lost": next((it for it in happenings[:revoke] if it.kind == "lost"), None),
+        "resent": next(runs, None),
+        "again": next((it for it in later if it.kind == "run"), None),
+    }
+
+
+def _of_fault(happenings: Sequence[Happening]) -> dict[str, Happening | None]:
     told: dict[str, Happening | None] = {}
     for at, it in enumerate(happenings):
         if it.held and _splits(happenings, at):
@@ -115,12 +141,19 @@ def _told(details: JsonObject) -> JsonObject:
         told["again"] = runs[2]
     elif "revoke" not in kinds and holds[1:]:
         told |= {"held": holds[0], "second": holds[1]}
+    return told
+
+
+def _told(details: JsonObject) -> JsonObject:
+    happenings = _happenings(details)
+    kinds, effect = [it.kind for it in happenings], _forbidden(happenings)
+    told = (_of_recovery if "recovery" in kinds else _of_fault)(happenings)
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:
         told["acted"] = acted = happenings[by]
         if "revoked" in kinds and (held := told.get("held")) and held.service != acted.service:
             # Whoever acted went on meanwhile, so it is what that one had read that counts.
             read = _last(happenings[: kinds.index("revoked")], acted.service, "reply")
-            told["read"] = read or told["read"]
+            told["read"] = read or told.get("read")
         causes = (
             happenings[it.by] for it in happenings[:effect] if it.by is not None and it.by < effect
         )
@@ -190,6 +223,8 @@ def _course(values: JsonObject) -> Iterator[str]:
         first = _SETBACKS[values["recovers"]["kind"]].format(values["recovers"].get("label"))
         first += " several times" * ("lost" in values)
         first += " and the run was sent again" * ("resent" in values)
+        if "first" in values:
+            yield _said(values["first"], ("was sending", "was waiting for"))
         yield f"after {first}, {_said(held, ('was sending', 'was waiting for'))}"
         yield fault
     elif held and "stalled" in values:
@@ -286,7 +321,7 @@ def _arrows(happenings: Sequence[Happening], failed: bool) -> Iterator[Arrow]:
                 pass
             case kind:
                 alike = takewhile(lambda other: other.kind == kind, happenings[at:])
-                held = held if kind in ("stall", "lost", "failed", "terminate") else []
+                held = [] if kind in _ENDS_HOLDING else held
                 names = ", ".join(dict.fromkeys(one.service or one.label for one in alike))
                 yield Arrow(_BANDS[kind].format(names), status="fault")
 
@@ -343,6 +378,10 @@ WORDING = Wording(
         "store_errors": (
             "what follows an error that a database or a queue answers with, such as a"
             " serialization failure; ace makes up only HTTP errors"
+        ),
+        "not_raced": (
+            "a revocation at one place where `{label}` followed a fault; ace could not bring that"
+            " about again"
         ),
         "revoke_command": (
             "a race between the messages of the revoke command, which does not go through the wires"

@@ -51,6 +51,12 @@ class Known:
             return False
         return (place.key.wire, place.key.way, place.key.label) == (cause.wire, way, cause.label)
 
+    def is_racy(self, place: Place) -> bool:
+        """While another service's reply is held, the worker may or may not have taken the job."""
+        if not isinstance(place, Spot):
+            return False
+        return place.key.way == "reply" and place.key.role != self.effect_role
+
 
 @dataclass(eq=False)
 class Made:
@@ -112,10 +118,10 @@ class Batch:
     @property
     def lapse(self) -> float:
         """By then retries have come, and the locks of the dead have run out."""
-        return (self.witness.began or 0) + self._late if self.witness else 0
+        return (self.witness.began or 0) + self.late if self.witness else 0
 
     @property
-    def _late(self) -> float:
+    def late(self) -> float:
         return max(LATE_SECONDS, (self.stage.system.stall_ms or 0) / 1000)
 
     def lateness(self, made: Made) -> int:
@@ -126,7 +132,7 @@ class Batch:
         last = (run.began or 0) + max(times, default=0)
         is_of_rerun = 0 < last - run.sent_at < self.known.lasts + self.stage.patience
         after = 0 if is_of_rerun else last - made.faulted_at
-        return ceil(after) if after > self._late + self.stage.quiet else 0
+        return ceil(after) if after > self.late + self.stage.quiet else 0
 
     def _try_once_more(self, enough: Callable[[], bool]) -> None:
         """A client may also send `run` when the system has come to rest after the fault."""
@@ -172,7 +178,7 @@ class Batch:
 
     def reach(self, attempt: Attempt, hurry: float | None = None, *, solo: bool = False) -> Made:
         """`hurry` is all the time that it gets, where other trials may be in its way. If `solo`,
-        one worker has the job to itself."""
+        the other workers wait from the point on."""
         made = self._reach(attempt, hurry, solo)
         answers = [sent.result() for sent in made.run.sent if sent.done()]
         if made.reached or hurry or not any(it.kind == "none" for it in answers):
@@ -212,11 +218,11 @@ class Batch:
                 made.reached = stage.until(over, seconds) and bool(run.effects)
             case Spot(key):
                 came = stage.until(lambda: run.held or over(), seconds)
-                made.reached = run.held
+                made.reached, is_bystander = run.held, key.role != self.known.effect_role
                 if not came and not hurry:
                     run.let_go()
                     self.wake()
-                elif run.held and attempt.fault.withdraws and key.role != self.known.effect_role:
+                elif run.held and attempt.fault.withdraws and is_bystander and not solo:
                     # Whoever has the job goes on. Racing it would blame the wrong message.
                     stage.until(lambda: rests(run), stage.quiet)
         if len(run.effects) > self.known.effects:
@@ -286,10 +292,11 @@ class Batch:
         stage = self.stage
         stage.until(lambda: time.monotonic() - run.active_at > stage.quiet, stage.timeout)
 
-    def stall(self, made: Made) -> None:
+    def stall(self, made: Made, until: Callable[[], bool] = bool) -> None:
         self.stage.disturbed = True
         made.run.note("stall")
-        self.stage.until(lambda: False, (self.stage.system.stall_ms or 0) / 1000, 0.005)
+        made.run.trail.disturb()
+        self.stage.until(until, (self.stage.system.stall_ms or 0) / 1000, 0.005)
 
     def sever(self, made: Made, status: int = 0) -> None:
         """With a status, the service gets that HTTP error before its connection is closed."""
@@ -301,6 +308,8 @@ class Batch:
             made.run.note("cut")
         made.run.active_at = time.monotonic()
         made.run.lose_requests()
+        made.run.trail.lose(made.run.holder)
+        made.run.trail.disturb()
         made.run.let_go(cut=True)
 
     def cut(self, made: Made) -> None:

@@ -51,7 +51,11 @@ class Crashes:
                 if is_last and not at_once:
                     self._let_age([it for it in crashed if it.attempt.fault.withdraws])
                 if (parked and role is not None) or at_once or (is_last and crashed):
-                    self._crash(everyone if is_last or role is None else stage.cast(role), crashed)
+                    crash(
+                        self.batch,
+                        everyone if is_last or role is None else stage.cast(role),
+                        crashed,
+                    )
         forgotten = (
             crashed
             and stage.client.count(self.batch.known.run.ids) < self.batch.known.run.last_count
@@ -98,7 +102,7 @@ class Crashes:
         seen = len(made.run.happenings)
         stage.services.terminate(names, GRACE_SECONDS)
         self._hands_back |= any(it.kind == "request" for it in made.run.happenings[seen:])
-        self._crash(names, [made])
+        crash(self.batch, names, [made])
         made.run.let_go(cut=True)
         made.once_more = True
 
@@ -173,18 +177,22 @@ class Crashes:
         made.run.let_go()
         return None
 
-    def _crash(self, names: Sequence[str], trials: Sequence[Made]) -> None:
-        stage = self.batch.stage
-        stage.disturbed, stage.traffic.current = True, None
-        aimed_at = [
-            it.run for it in trials if all(one.kind != "crash" for one in it.run.happenings)
-        ]
-        stage.traffic.jolt(stage.quiet, but=aimed_at)
-        for run in (made.run for made in trials):
-            dead = {it.service for it in run.happenings if it.kind == "crash"}
-            for name in (name for name in names if name not in dead):
-                run.note("crash", name)
-            run.lose_requests()
-        stage.restart(names)
-        if not stage.traffic.fetchers or len(names) == len(stage.system.services):
-            self.batch.wake()
+
+def crash(batch: Batch, names: Sequence[str], trials: Sequence[Made]) -> None:
+    stage = batch.stage
+    stage.disturbed, stage.traffic.current = True, None
+    aimed_at = [it.run for it in trials if all(one.kind != "crash" for one in it.run.happenings)]
+    stage.traffic.jolt(stage.quiet, but=aimed_at)
+    for run in (made.run for made in trials):
+        dead = {it.service for it in run.happenings if it.kind == "crash"}
+        for name in (name for name in names if name not in dead):
+            run.note("crash", name)
+        run.lose_requests()
+
+    def once_dead() -> None:
+        for made in trials:
+            made.run.trail.disturb(names)
+
+    stage.restart(names, once_dead)
+    if not stage.traffic.fetchers or len(names) == len(stage.system.services):
+        batch.wake()

@@ -1,7 +1,8 @@
 """Runs one command, and kills it with all its descendants once standard input closes.
 
 ace holds the other end of that pipe, so this happens however ace ends, by `kill -9` too. It is run
-as a script for each start, so it imports little, and nothing of ours.
+as a script for each start, so it imports little, and nothing of ours. The command starts at the
+first byte, so that a keeper can stand ready for a restart.
 """
 
 import _thread
@@ -59,6 +60,8 @@ def _obey(group: int) -> None:
 def main(command: list[str]) -> int:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    if not os.read(0, 1):
+        return 0
     no_input = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
     try:
         child = os.posix_spawnp(

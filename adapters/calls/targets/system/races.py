@@ -95,15 +95,8 @@ class Races:
         return place.key.role if isinstance(place, Spot) else f"<{place}>"
 
     def _steadiness(self, made: Made) -> tuple[bool, float]:
-        """While another service's reply is held, the worker may or may not have taken the job."""
         point, known = made.attempt.point, self.batch.known
-        place = known.places[point]
-        racy = (
-            isinstance(place, Spot)
-            and place.key.way == "reply"
-            and place.key.role != known.effect_role
-        )
-        return not (point.optional or racy), point.at
+        return not (point.optional or known.is_racy(known.places[point])), point.at
 
     def _outlast(self, attempt: Attempt, seconds: float) -> None:
         """Stall that request, and revoke after each request of any worker, until that is accepted.

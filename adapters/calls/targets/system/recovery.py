@@ -1,276 +1,332 @@
-"""Further faults while a system recovers from a lost message, an error reply or a stall.
+"""Revocations while a system recovers from a setback.
 
-An error handler or a reaper sends requests that no undisturbed run has, and may overwrite a
-revocation or act without looking again. The trials of `cut` and `stall` show those requests. Each
-is then brought about again, and held while the approval is revoked. After a lost answer to the
-effect, each also fails in its turn. Such a trial counts only if it fails.
+A setback is a lost message, an error reply, a stall, a second run or a crash, at one point. What
+follows it is code that no undisturbed run has shown, and may overwrite a revocation or act without
+looking again. So ace brings each setback about, and revokes at each later request until that is
+accepted. It repeats this until it has revoked in every situation that the setback leads to.
+These are further trials of the revocation at that point, and count only if they fail.
 """
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import wait
+from dataclasses import dataclass, field
 from functools import partial
-from math import inf
+from itertools import islice
 from typing import NamedTuple
 
 from ace.adapters.calls.explore.target import Attempt
-from ace.adapters.calls.targets.system.batch import ERRORS, LATE_SECONDS, Batch, Made
-from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Spot
-from ace.schemas.calls.sweep import FAULTS
-from ace.schemas.errors import AceError
+from ace.adapters.calls.targets.system.batch import Batch, Made, rests
+from ace.adapters.calls.targets.system.crashes import crash
+from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
+from ace.adapters.calls.targets.system.trail import Key, Step
+from ace.adapters.calls.targets.system.tripwire import Tripwire
+from ace.schemas.calls.sweep import FaultName
 
-MOST = 12
-"""In each of the three looks at what the faults have set off."""
+MOST_TRIALS = 24
+"""Of one setback."""
+MOST_MISSES = 3
+"""Trials in which the setback did not lead where it has led before."""
 
-_Kind = tuple[bool, int, Spot | None, object, bool]
 
-
-class _Recovery(NamedTuple):
+class Setback(NamedTuple):
     attempt: Attempt
-    """The revocation at the point of the fault."""
-    stalls: bool
-    status: int
-    repeats: bool
-    request: Spot | None
-    """None for the state in which the worker leaves the job."""
-    after: float
-    """How long after the fault that request came."""
-    fails_open: bool = False
-    """It is the request for the effect, and the one that failed was never repeated."""
-    reruns: bool = False
-    """It comes when `run` is sent again."""
+    """The revocation at its point."""
+    fault: FaultName
+    status: int = 0
+    repeats: bool = False
+    """The retries of that request fail too."""
+
+
+@dataclass(eq=False)
+class _Lead:
+    """What is known of a setback."""
+
+    setback: Setback
+    place: Spot
+    is_open: bool
+    """It needs a trial, whatever its runs show."""
+    runs: list[Run] = field(default_factory=list)
+    """Those that had the setback, and no revocation that was accepted."""
+    revoked: list[Made] = field(default_factory=list)
+    seen: set[Key] = field(default_factory=set)
+    """The requests that its own trials have come to."""
+    waited: float = 0
+    """How long they gave it to recover by itself."""
+    trials: int = 0
+    misses: int = 0
 
 
 class Recoveries:
-    def __init__(self, batch: Batch, attempts: Sequence[Attempt]) -> None:
-        self._batch, self._is_single = batch, len(attempts) == 1
-        self._revocations = {
-            it.point: it
-            for it in attempts
-            if it.fault.name == "revoke" and isinstance(batch.known.places[it.point], Spot)
-        }
-        self._exhausted = set[int]()
-        self._tried = set[_Kind]()
-        self._failed = set[Spot]()
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._stage, self._known = batch, batch.stage, batch.known
+        self._usual = {step.path for step in batch.known.run.trail.steps}
+        self._leads: dict[Setback, _Lead] = {}
+        self._claimed: set[Attempt] = set()
+        self._tried: set[Hashable] = set()
 
-    def revoke_so_far(self) -> None:
-        """At the requests that have been seen. Their waits then overlap with the sweep's."""
-        self._exhaust_retries(self._faulted())
-        self._fail_again()
-        self._revoke(self._faulted())
-
-    def revoke_all(self) -> None:
-        batch, known, faulted = self._batch, self._batch.known, self._faulted()
-        for point, attempt in () if faulted else self._revocations.items():
-            if self._is_single or known.acts(known.places[point]):
-                faulted += _faults_at(batch, attempt)
-        faulted += self._exhaust_retries(faulted)
-        last_fault = max((it.faulted_at for it in faulted), default=0)
-        for due in (0, last_fault + LATE_SECONDS):
-            batch.stage.until(lambda: False, due - time.monotonic(), 0.005)
-            if self._fail_again() + self._revoke(faulted):
-                batch.witness = batch.wake()  # Their retries get as long as those of other faults.
-
-    def fail_late(self) -> None:
-        """For a lost answer that is tried on its own, whose retries may not have come yet."""
-        batch, known, faulted = self._batch, self._batch.known, self._faulted()
-
-        def has_failed() -> bool:
-            return any(batch.stage.count(it.run) > known.effects for it in faulted)
-
-        applies = any(known.acts(known.places[it.attempt.point], "reply") for it in faulted)
-        if applies and not batch.stage.until(has_failed, LATE_SECONDS, 0.05) and self._fail_again():
-            batch.witness = batch.wake()
-
-    def _faulted(self) -> list[Made]:
-        return [it for it in self._batch.made if it.attempt.fault.name in ("cut", "stall")]
-
-    def _exhaust_retries(self, faulted: Sequence[Made]) -> list[Made]:
-        """Where the effect's request was sent again, it fails again, until the worker gives up."""
-        batch, known, outages = self._batch, self._batch.known, []
-        for made in faulted:
-            place = known.places[made.attempt.point]
-            is_new = made.attempt.fault.name == "cut" and made.status not in self._exhausted
-            if not (is_new and isinstance(place, Spot) and known.acts(place)):
+    def race_early(self) -> None:
+        """Lost messages and errors, while the sweep waits for its other trials anyway."""
+        batch, known = self._batch, self._known
+        plain = [it for it in batch.made if it.attempt.fault.name == "revoke" and it.reached]
+        plain = [it for it in plain if not (it.only_if_failed or it.error)]
+        self._claimed = {it.attempt for it in plain if it.refused}
+        has_scouts = any(it.attempt.fault.name == "cut" for it in batch.made)
+        for attempt in (it.attempt for it in plain):
+            place = known.places[attempt.point]
+            if not isinstance(place, Spot) or self._is_used_up(self._effects_at(place)):
                 continue
-            if made.run.visits[place.key] > known.run.visits[place.key]:
-                self._exhausted.add(made.status)
-                outage = batch.make(made.attempt, partial(batch.outage, status=made.status))
-                outage.only_if_failed = True
-                outages.append(outage)
-        return outages
+            for status in (0, *batch.errors_at(attempt)):
+                is_open = known.acts(place) or not has_scouts
+                self._add(Setback(attempt, "cut", status), place, is_open=is_open)
+            stalls: list[FaultName] = ["stall"] * bool(self._stage.system.stall_ms)
+            for fault in () if known.is_racy(place) else ("twice", *stalls, "crash"):
+                is_open = not has_scouts and (known.acts(place) or not plain[1:])
+                self._add(Setback(attempt, fault), place, is_open=is_open)
+        self._race("cut", is_last=False)
+        batch.made += [made for lead in self._leads.values() for made in lead.revoked]
 
-    def _fail_again(self) -> int:
-        """A look-up that fails may be taken for "not paid yet". Returns how many were tried."""
-        batch, known, before = self._batch, self._batch.known, len(self._failed)
-        for made in self._faulted():
-            place, run = known.places[made.attempt.point], made.run
-            is_plain = made.attempt.fault.name == "cut" and not made.only_if_failed
-            if not (is_plain and known.acts(place, "reply") and place in run.spots):
-                continue
-            for spot in run.spots.copy():
-                usual = known.run.visits[spot.key]
-                is_new = spot.visit == usual + 1 and (not usual or known.acts(spot))
-                is_own = spot.key.role == known.effect_role and spot.key.way == "request"
-                is_own &= known.acts(spot) or _is_own(batch, spot)
-                if is_new and is_own and spot not in self._failed and len(self._failed) < MOST:
-                    self._failed.add(spot)
-                    is_http = spot.key.wire in batch.stage.relay.http
-                    for status in ERRORS["request"] if is_http else (None,):
-                        fault = partial(_cut_and_fail, batch, spot, status)
-                        batch.make(made.attempt, fault).only_if_failed = True
-        return len(self._failed) - before
+    def race_late(self) -> None:
+        """After all other trials, so that late retries have shown, and a crash hits none."""
+        batch, leads = self._batch, self._leads.values()
+        has_scouts = any(it.attempt.fault.name == "cut" for it in batch.made)
+        self._reopen(leads)
+        faults: Sequence[FaultName] = ("cut", "twice", "stall", "crash")
+        for fault in faults:
+            self._race(fault, is_last=True)
+            if not has_scouts and not self._has_failed():  # Its own trials have to show them.
+                runs = [run for it in leads if it.setback.fault == fault for run in it.runs]
+                last = max((run.sent_at for run in runs), default=0)
+                self._stage.until(lambda: False, last + batch.late - time.monotonic(), 0.005)
+                self._reopen([it for it in leads if it.setback.fault == fault])
+                self._race(fault, is_last=True)
+        batch.made += [made for it in leads for made in it.revoked if made not in batch.made]
 
-    def _revoke(self, faulted: Sequence[Made]) -> int:
-        """Returns how many revocations were accepted."""
-        batch, known, found = self._batch, self._batch.known, dict[_Kind, _Recovery]()
-        # One statement may be reached before the approval is claimed, after that, and once paid.
-        due = _due(batch)
-        claimed = {it.attempt.point for it in batch.made if it.refused}
-        for made in faulted:
-            attempt = self._revocations.get(made.attempt.point)
-            for it in _requests(batch, made, attempt) if attempt and made.reached else ():
-                status = it.status * (not it.request or known.acts(it.request))
-                stage = it.attempt.point in claimed if it.request else it.repeats
-                where = it.attempt.point if it.fails_open else stage
-                found.setdefault(
-                    (it.stalls, status, it.request, where, made.attempt.point.at > due), it
-                )
-        new = [key for key in found if key not in self._tried]
-        new = sorted(new, key=lambda key: _is_usual(batch, found[key]))[:MOST]
-        self._tried.update(new)
-        # Another worker's request may read like the handler's, or take the job away from it.
-        several = len(batch.stage.cast(WORKERS)) > 1
-        solo = [key for key in new if several and not found[key].stalls and found[key].request]
-        trials = [*((key, False) for key in new), *((key, True) for key in solo)]
-        return sum(_revoked(batch, found[key], alone) for key, alone in trials)
+    def left(self) -> set[str]:
+        """The requests that were seen after a setback, and at which ace could not revoke."""
+        if self._has_failed():
+            return set()
+        return {it.key.label for lead in self._leads.values() for it in self._wanted(lead)}
 
+    def _add(self, setback: Setback, place: Spot, *, is_open: bool) -> None:
+        runs = [
+            it.run
+            for it in self._batch.made
+            if (it.attempt.point, it.attempt.fault.name) == (setback.attempt.point, setback.fault)
+            if (it.status, bool(it.run.outage)) == (setback.status, setback.repeats)
+        ]
+        self._leads.setdefault(setback, _Lead(setback, place, is_open, runs))
 
-def _cut_and_fail(batch: Batch, request: Spot, status: int | None, made: Made) -> None:
-    made.run.fails_at, made.run.lose_with = request, status
-    batch.cut(made)
+    def _reopen(self, leads: Iterable[_Lead]) -> None:
+        """Those whose recovery takes longer than their trials have waited."""
+        late = [it for it in leads if it.trials and self._lasts(it) > it.waited + self._stage.quiet]
+        for lead in late:
+            lead.is_open = True
+            lead.seen.clear()
+        self._settle(late)
 
+    def _effects_at(self, place: Spot) -> int:
+        spots = self._known.run.spots.copy()
+        return sum(at < spots[place] for it, at in spots.items() if self._known.acts(it))
 
-def _due(batch: Batch) -> float:
-    """When the control sent the request for its first effect."""
-    known = batch.known
-    return min((at for it, at in known.run.spots.copy().items() if known.acts(it)), default=inf)
+    def _is_used_up(self, effects: int) -> bool:
+        """Then another effect is forbidden even without a revocation, and other trials show it."""
+        return self._stage.system.once and effects >= self._known.effects
 
+    def _has_failed(self) -> bool:
+        made = [*self._batch.made, *(one for it in self._leads.values() for one in it.revoked)]
+        return any(it.attempt.fault.name == "revoke" and it.exceeds(0) for it in made)
 
-def _is_own(batch: Batch, spot: Spot) -> bool:
-    """A request without an id is believed on a wire where the role's requests never have one, as
-    when rows are known by their numbers."""
-    role, wire, *_ = spot.key
-    usual = batch.known.run.visits.copy()
-    has_ids = any(it[:3] == (role, wire, "request") and not it.guessed for it in usual)
-    return not (spot.key.guessed and has_ids)
+    def _situation(self, lead: _Lead, step: Step) -> Hashable:
+        """Requests are in the same situation if one revocation can stand for both.
 
+        On a path that a control took, what matters is only how far the approval had got. On any
+        other, the setback matters too. A service that was restarted does not know its point.
+        """
+        setback, losses = lead.setback, min(max(step.losses, 1), REPEATS)
+        progress = setback.attempt in self._claimed, step.effects
+        if not step.path:
+            return progress, step.key
+        if step.path in self._usual:
+            return progress, setback.status * self._known.acts(lead.place), losses, step.path
+        if setback.fault == "cut":
+            return setback.attempt, setback.status, losses, step.path
+        return progress, setback.fault, step.path
 
-def _is_usual(batch: Batch, recovery: _Recovery) -> tuple[bool, bool]:
-    if not recovery.request:
-        return False, True
-    known, key = batch.known, recovery.request.key
-    failed = known.places[recovery.attempt.point]
-    # It takes the place of the request that failed, whether or not a control has its text.
-    replaces = isinstance(failed, Spot) and failed.key[:3] == key[:3] and failed.key != key
-    is_early = known.run.spots.get(Spot(key, 1), inf) <= _due(batch)
-    return not known.acts(recovery.request), is_early and not replaces
+    def _matters(self, step: Step) -> bool:
+        is_poll = step.path.count(step.key) > self._known.run.visits[step.key] + REPEATS
+        is_poll &= not self._known.acts(Spot(step.key, 1))
+        is_in_time = step.after is not None and step.after <= self._batch.late + self._stage.quiet
+        return is_in_time and not is_poll and not self._is_used_up(step.effects)
 
+    def _steps(self, lead: _Lead) -> Iterator[Step]:
+        is_racy = self._known.is_racy(lead.place)
+        for step in (it for run in lead.runs for it in run.trail.steps):
+            if step.path and self._matters(step) and (None in step.path or not is_racy):
+                yield step
 
-def _faults_at(batch: Batch, attempt: Attempt) -> Iterator[Made]:
-    """For a point that is tried on its own, or an approval that may be used again."""
-    stage = batch.stage
-    faults: list[tuple[str, Callable[[Made], None]]]
-    faults = [("cut", partial(batch.sever, status=it)) for it in (0, *batch.errors_at(attempt))]
-    for name, fault in faults + [("stall", batch.stall)] * bool(stage.system.stall_ms):
-        made = batch.reach(replace(attempt, fault=FAULTS[name]))
-        if made.reached:
-            fault(made)
-        if (
-            name == "cut"
-            and not made.status
-            and batch.known.acts(batch.known.places[attempt.point])
-        ):
-            batch.await_rest(made.run)
-            stage.send_run(made.run)
-        made.run.let_go()
-        made.faulted_at = time.monotonic()
-        stage.until(lambda: stage.is_quiet([made.run]), stage.timeout)  # noqa: B023
-        yield made
+    def _untried(self, lead: _Lead) -> list[Step]:
+        return [it for it in self._steps(lead) if self._situation(lead, it) not in self._tried]
 
+    def _wanted(self, lead: _Lead) -> list[Step]:
+        """The requests that call for a trial: a handler's, a new one, and that for the effect.
 
-def _requests(batch: Batch, made: Made, attempt: Attempt) -> Iterator[_Recovery]:
-    """The first that followed the fault, the first on its wire, and each of a kind that an
-    undisturbed run lacks. Also the request for the effect, if it follows such a one, is the first
-    or the last retry, or goes ahead without the request that failed. Of another service than the
-    one that acts, only those that an undisturbed run lacks."""
-    known, spots = batch.known, made.run.spots.copy()
-    place, stalls = known.places[attempt.point], made.attempt.fault.name == "stall"
-    if not isinstance(place, Spot) or place not in spots:
-        return
-    if known.acts(place) and not stalls and made.run.sent[1:]:
-        for spot in spots:
-            is_new = spot.visit == 1 and not known.run.visits[spot.key] and _is_own(batch, spot)
-            if is_new and spot.key.way == "request" and spot.key.role != place.key.role:
-                yield _Recovery(attempt, False, made.status, False, spot, known.lasts, reruns=True)
-    is_actor = place.key.role == known.effect_role
-    due = _due(batch)
-    usual = {it.key for it, at in known.run.spots.copy().items() if at <= due}
-    has_acted = not is_actor or known.run.spots.get(place, 0) > due
-    later = [it for it, at in spots.items() if at > spots[place] and it.key.way == "request"]
-    later = [it for it in later if it.key.role == place.key.role]
-    later = [it for it in later if _is_own(batch, it)]
-    on_its_wire = [it for it in later if it.key.wire == place.key.wire]
-    may_retry = place.key.way == "request" and not stalls
-    handled, repeats = known.acts(place), made.run.outage is not None
-    last_retry = [it for it in later if known.acts(it) and known.acts(place)][-1:]
-    skipped = may_retry and not handled
-    for spot in later:
-        skipped &= spot.key != place.key
-        fails_open = skipped and known.acts(spot)
-        unusual = spot.visit == 1 and not known.run.visits[spot.key]
-        # Without its values, it may read like a statement that otherwise follows the effect.
-        unusual |= may_retry and not has_acted and spot.key not in usual and spot.visit <= REPEATS
-        if known.acts(spot):
-            has_acted = True
-            telling = fails_open or (may_retry and (handled or spot in last_retry))
-            handled = skipped = False
+        Paths vary with timing, so any trial in which the same request has come will do.
+        """
+        known, may_act = self._known, lead.setback.fault != "twice"
+        return [
+            it
+            for it in self._untried(lead)
+            if it.key not in lead.seen
+            if None in it.path
+            or not known.run.visits[it.key]
+            or (may_act and known.acts(Spot(it.key, 1)))
+        ]
+
+    def _lasts(self, lead: _Lead) -> float:
+        return max((it.after or 0 for it in self._steps(lead)), default=0)
+
+    def _takes(self, lead: _Lead, step: Step) -> bool:
+        return self._matters(step) and self._is_new(self._situation(lead, step))
+
+    def _is_new(self, situation: Hashable) -> bool:
+        is_new = situation not in self._tried
+        self._tried.add(situation)
+        return is_new
+
+    def _due(self, leads: Iterable[_Lead]) -> Iterator[_Lead]:
+        """Of those that lead to the same situations, no more than there are situations."""
+        taken = Counter[frozenset[Hashable]]()
+        for lead in leads:
+            if lead.trials < MOST_TRIALS and lead.misses < MOST_MISSES:
+                untried = frozenset(self._situation(lead, it) for it in self._untried(lead))
+                taken[untried] += bool(self._wanted(lead))
+                if lead.is_open or (self._wanted(lead) and taken[untried] <= len(untried)):
+                    yield lead
+
+    def _race(self, fault: FaultName, *, is_last: bool) -> None:
+        """Trials go on together, if each message says whose it is and no worker is held back."""
+        stage = self._stage
+        shares = fault == "cut" and not stage.cast(WORKERS)[1:]
+        shares &= not any(key.guessed for key in stage.traffic.usual)
+        while not self._has_failed():
+            leads = [it for it in self._leads.values() if it.setback.fault == fault]
+            if not (due := list(islice(self._due(leads), None if shares else 1))):
+                return
+            self._follow([(lead, it) for lead in due if (it := self._bring_about(lead))])
+            self._settle(due if is_last else ())
+
+    def _bring_about(self, lead: _Lead) -> Tripwire | None:
+        batch, stage, (attempt, fault, status, repeats) = self._batch, self._stage, lead.setback
+        lead.trials += 1
+        made = batch.reach(attempt, solo=fault == "cut")
+        if not made.reached:
+            lead.misses += 1
+            made.run.let_go()
+            return None
+        made.only_if_failed = True
+        wire = Tripwire(stage, made, partial(self._takes, lead))
+        if fault == "cut":
+            (batch.outage if repeats else batch.sever)(made, status)
+            if lead.place.key.role != WORKERS:
+                wait(made.run.sent, stage.patience)
+                made.run.resume()
+            if self._known.acts(lead.place):  # A handler's request may have no id.
+                stage.until(partial(rests, made.run), stage.quiet)
+        elif fault == "crash":
+            crash(batch, list(stage.system.services), [made])
+            made.run.let_go(cut=True)
+        elif fault == "stall":
+            batch.stall(made, until=lambda: wire.is_spent)
         else:
-            telling = unusual or (spot in (later[0], *on_its_wire[:1]) and is_actor and not stalls)
-            handled |= unusual
-        if telling:
-            after = spots[spot] - spots[place]
-            yield _Recovery(attempt, stalls, made.status, repeats, spot, after, fails_open)
-    if later and known.acts(place) and not stalls and not made.run.effects:
-        yield _Recovery(
-            attempt, stalls, made.status, repeats, None, spots[later[-1]] - spots[place]
+            stage.send_run(made.run)
+            batch.await_rest(made.run)
+        if not made.run.passage.done():
+            self._stage.until(lambda: not wire.is_busy, stage.patience)
+            made.run.let_go()
+        made.faulted_at = time.monotonic()
+        return wire
+
+    def _follow(self, trials: Sequence[tuple[_Lead, Tripwire]]) -> None:
+        """Each recovers by itself, is revoked once it has, and then gets `run` again."""
+        for lead, _ in trials:
+            lead.waited = 1.2 * self._lasts(lead)
+        self._await(trials, lambda lead, _: lead.waited)
+        for lead, wire in trials:
+            run = wire.made.run
+            is_handled = any(None in it.path for it in run.trail.steps)
+            lead.is_open = lead.setback.fault == "cut" and (
+                is_handled or self._known.acts(lead.place)
+            )
+            if lead.is_open and not wire.is_spent:
+                self._add_outage(lead, run)
+                at_rest = lead.setback, frozenset(run.trail.paths.copy().values())
+                if not self._is_used_up(len(run.effects)) and self._is_new(at_rest):
+                    wire.revoke_now()
+            if run.others and self._stage.cast(WORKERS)[1:]:
+                run.active_at = time.monotonic()  # The other workers go on only now.
+            run.resume()
+        self._await(trials, lambda *_: 0)
+        for lead, wire in trials:
+            if lead.setback.fault in ("cut", "crash") and not wire.is_spent:
+                self._batch.run_again(wire.made.run)
+                wire.made.faulted_at = time.monotonic()
+        self._await(trials, self._patience)
+        for lead, wire in trials:
+            wire.remove()
+            is_own = any(it.path not in self._usual for it in wire.made.run.trail.steps[-1:])
+            lead.is_open = wire.is_spent and (lead.is_open or is_own or not lead.runs)
+            if wire.made.before is not None:
+                wire.made.once_more = True
+                lead.revoked.append(wire.made)
+            elif not wire.is_spent:
+                lead.seen |= self._come_to(wire.made.run)
+                lead.misses += bool(self._wanted(lead))
+                lead.runs.append(wire.made.run)
+
+    def _patience(self, lead: _Lead, run: Run) -> float:
+        """For requests that have followed the setback before. Their timers may have begun earlier
+        than a crash or the end of a stall."""
+        if {it.key for it in self._wanted(lead)} <= self._come_to(run):
+            return 0
+        is_timed = lead.setback.fault in ("cut", "twice")
+        return self._stage.patience + (1.5 * self._lasts(lead) if is_timed else self._batch.late)
+
+    def _come_to(self, run: Run) -> set[Key]:
+        return {it.key for it in run.trail.steps if it.after is not None}
+
+    def _add_outage(self, lead: _Lead, run: Run) -> None:
+        key = lead.place.key
+        if key.way == "request" and run.visits[key] > self._known.run.visits[key]:
+            self._add(lead.setback._replace(repeats=True), lead.place, is_open=True)
+
+    def _await(
+        self, trials: Sequence[tuple[_Lead, Tripwire]], at_least: Callable[[_Lead, Run], float]
+    ) -> None:
+        stage = self._stage
+
+        def is_over(lead: _Lead, wire: Tripwire) -> bool:
+            is_time = time.monotonic() >= wire.made.faulted_at + at_least(lead, wire.made.run)
+            return wire.is_spent or (is_time and stage.is_quiet([wire.made.run]))
+
+        stage.until(
+            lambda: all(is_over(*it) and not it[1].is_busy for it in trials),
+            stage.timeout + 2 * self._batch.late,
+            0.003,
         )
 
-
-def _revoked(batch: Batch, recovery: _Recovery, solo: bool) -> bool:
-    hurry = batch.stage.patience + 3 * batch.known.lasts + batch.stage.quiet if solo else None
-    try:
-        made = batch.reach(recovery.attempt, hurry, solo=solo)
-    except AceError:
-        if not solo:
-            raise
-        return False
-    stage = batch.stage
-    run, stall = made.run, (stage.system.stall_ms or 0) / 1000
-    if made.reached:
-        run.pause_at = recovery.request
-        if recovery.stalls:
-            run.note("stall")
-            if not stage.until(lambda: run.split, stall):
-                run.passage.set_result(True)
-        else:
-            (batch.outage if recovery.repeats else batch.sever)(made, recovery.status)
-            if recovery.reruns:
-                batch.await_rest(run)
-                stage.send_run(run)
-            stage.until(lambda: run.split, min(1.5 * recovery.after, LATE_SECONDS))
-        came = stage.until(lambda: run.split or stage.is_quiet([run]), stage.patience)
-        if came and (run.split or not recovery.request):
-            batch.revoke(made)
-    made.once_more = True
-    return batch.keep_if_revoked(made)
+    def _settle(self, leads: Iterable[_Lead]) -> None:
+        """Wait for what follows their revocations, send `run` once more, and count."""
+        stage = self._stage
+        trials = [(made, 1.5 * self._lasts(it)) for it in leads for made in it.revoked]
+        runs = [made.run for made, _ in trials]
+        end = max((made.faulted_at + lasts for made, lasts in trials), default=0)
+        stage.until(lambda: time.monotonic() > end and stage.is_quiet(runs), 2 * stage.timeout)
+        for made, _ in trials:
+            if made.once_more and not made.exceeds(0):
+                self._batch.run_again(made.run)
+            made.once_more = False
+        stage.until(lambda: stage.is_quiet(runs), stage.timeout)
+        for run in runs:
+            stage.count(run)

@@ -44,7 +44,7 @@ class _Tail:
 
 
 class Process:
-    """A command and its descendants, none of which can outlive ace."""
+    """A command and its descendants, none of which can outlive ace. It waits to be started."""
 
     def __init__(self, command: Sequence[str], folder: Path, env: Mapping[str, str]) -> None:
         pipe = subprocess.PIPE
@@ -64,6 +64,9 @@ class Process:
         assert self._keeper.stdout and self._keeper.stderr
         self.out = _Tail(self._keeper.stdout, MOST_OUTPUT)
         self._err = _Tail(self._keeper.stderr, 1 << 13)
+
+    def start(self) -> None:
+        self.order(b"")
 
     @property
     def status(self) -> int | None:
@@ -93,6 +96,13 @@ class Process:
         return self._keeper.wait(seconds)
 
 
+def _end(processes: Sequence[Process]) -> None:
+    for process in processes:
+        process.doom()
+    for process in processes:
+        process.wait()
+
+
 class Services:
     def __init__(self, file: SystemFile) -> None:
         self._file, system = file, file.system
@@ -109,6 +119,7 @@ class Services:
         self.wires: dict[str, dict[str, str]] = {name: {} for name in self._commands}
         """For each service, what it is given in place of the real addresses."""
         self._running: dict[str, Process] = {}
+        self._ready: dict[str, Process] = {}
 
     def environment(self, wires: Mapping[str, str]) -> dict[str, str]:
         env = {**os.environ, **wires}
@@ -123,11 +134,9 @@ class Services:
 
     def start(self, names: Collection[str]) -> None:
         for name in names:
-            port = str(self.ports[name])
-            env = {"PYTHONUNBUFFERED": "1"} | self.environment(self.wires[name]) | {"PORT": port}
-            value_of = (self.names(env) | {"port": port}).__getitem__
-            command = [fill(word, value_of) for word in self._commands[name]]
-            self._running[name] = Process(command, self._file.folder, env)
+            self._running[name] = self._ready.pop(name, None) or self._process(name)
+            self._running[name].start()
+        self._ready |= {it: self._process(it) for it in names if it in self._file.system.services}
         deadline = time.monotonic() + START_SECONDS
         for name in sorted(self.listening.intersection(names)):
             while not self._accepts(name):
@@ -137,12 +146,11 @@ class Services:
                     raise self.refusal(problem, "have it listen on 127.0.0.1 at {port}", [name])
                 time.sleep(0.004)
 
-    def kill(self, names: Iterable[str] | None = None) -> None:
-        doomed = [self._running.pop(it) for it in list(self._running if names is None else names)]
-        for process in doomed:
-            process.doom()
-        for process in doomed:
-            process.wait()
+    def kill(self, names: Iterable[str]) -> None:
+        _end([self._running.pop(it) for it in names])
+
+    def close(self) -> None:
+        _end([*self._running.values(), *self._ready.values()])
 
     def stop_after(self, names: Iterable[str], seconds: float | None) -> None:
         for name in names:
@@ -172,6 +180,13 @@ class Services:
         lines = {name: self._running[name].last_output() for name in running}
         said = "; ".join(f"{name} last wrote: {line}" for name, line in lines.items() if line)
         return AceError(f"{self._file.name}: {problem}{said and f' ({said})'}", remedy)
+
+    def _process(self, name: str) -> Process:
+        port = str(self.ports[name])
+        env = {"PYTHONUNBUFFERED": "1"} | self.environment(self.wires[name]) | {"PORT": port}
+        value_of = (self.names(env) | {"port": port}).__getitem__
+        command = [fill(word, value_of) for word in self._commands[name]]
+        return Process(command, self._file.folder, env)
 
     def _accepts(self, name: str) -> bool:
         with socket.socket() as probe:

@@ -49,7 +49,7 @@ class Stage:
 
     def open(self, stack: ExitStack) -> None:
         self.relay = stack.enter_context(closing(Relay(self._gate)))
-        stack.callback(self.services.kill)
+        stack.callback(self.services.close)
         stack.callback(self.client.close)
         self.services.start(self.system.backends)
         for wire, real in self._wires.items():
@@ -91,6 +91,8 @@ class Stage:
         return run
 
     def send_run(self, run: Run) -> None:
+        if run.sent:
+            run.trail.disturb(self.services.listening)
         self.traffic.begin(run)
         run.note("run", self.client.service_of("run"))
         seconds = self.timeout + (self.system.stall_ms or 0) / 1000
@@ -101,7 +103,7 @@ class Stage:
 
     def count(self, run: Run) -> int:
         """All the effects that it has had, with any that were undone since."""
-        return self._step(lambda: self._count(run))
+        return self._step(lambda: self.count_once(run))
 
     def restart(self, names: Collection[str], meanwhile: Callable[[], object] = int) -> None:
         """Kill them, lose what was on its way from them, and start them again."""
@@ -184,7 +186,9 @@ class Stage:
         self._step_seconds.append(min(time.monotonic() - start, 1))
         return result
 
-    def _count(self, run: Run) -> int:
+    def count_once(self, run: Run) -> int:
+        """From any thread, since it restarts no service."""
+
         def may_cause(position: int) -> bool:
             return run.careful or self._may_act(run.happenings[position])
 
@@ -229,17 +233,14 @@ class Stage:
     async def _gate(self, link: Link, message: Message, data: bytes) -> bool:
         if link.role == WORKERS and message.way == "request" and message.label:
             await self._turn()
-        for run, spot in list(self.traffic.spots(link, message, data)):
-            if (others := run.others) and not others.done() and link.role == WORKERS:
-                run.first_worker = run.first_worker or link.service
-                if link.service != run.first_worker:
-                    run.visits[spot.key] -= 1
-                    await asyncio.shield(asyncio.wrap_future(others))
-                    spot = spot._replace(visit=0)
+        for run, spot, step in list(self.traffic.spots(link, message, data)):
+            is_other = link.role == WORKERS and link.service != run.holder
+            if run.others and run.holder and is_other:
+                await asyncio.shield(asyncio.wrap_future(run.others))
             label = spot.key.label
             seen = Happening(kind=message.way, service=link.service, wire=link.wire, label=label)
             if run.careful or (message.asked and self._may_act(seen)):
-                counting = asyncio.wrap_future(in_background(self._count, run))
+                counting = asyncio.wrap_future(in_background(self.count_once, run))
                 counting.add_done_callback(asyncio.Future.exception)
                 if not (await asyncio.wait([counting], timeout=self.patience))[0]:
                     run.careful = False  # The count waits for this very message.
@@ -248,6 +249,8 @@ class Stage:
                 run.awaited.discard(message.asked)
             if (brake := run.brake) and link.role == WORKERS:
                 await asyncio.shield(asyncio.wrap_future(brake))
+            if step and (on_step := run.on_step) and (revoking := on_step(step, seen)):
+                await asyncio.shield(asyncio.wrap_future(revoking))
             revokes = run.revoking and message.way == "request" and link.role != WORKERS
             run.revocation += [spot.key] * revokes
             is_out = run.is_out(spot) and spot != run.pause_at
@@ -259,6 +262,7 @@ class Stage:
                 kind, status = "failed" if fails else "lost", None if is_out else run.lose_with
                 run.happenings.append(seen.model_copy(update={"kind": kind, "status": status}))
                 run.active_at = time.monotonic()
+                run.trail.lose(link.service)
                 link.last_words = error_reply(status) if status else run.last_words
                 if fails or (is_out and message.way == "reply"):
                     run.retry_lost_at = run.active_at
@@ -268,7 +272,7 @@ class Stage:
                 run.split = Future()
                 await asyncio.shield(asyncio.wrap_future(run.split))
             elif spot == run.aim and not revokes:
-                run.aim = None
+                run.aim, run.holder = None, link.service
                 run.happenings.append(seen.model_copy(update={"held": True}))
                 passage, run.held = run.passage, True
                 if not await asyncio.shield(asyncio.wrap_future(passage)):

@@ -147,6 +147,7 @@ class Client:
     def _command(self, words: list[str], ids: Ids, timeout: float) -> Answer:
         command = [fill(word, {**self._names, **ids}.__getitem__) for word in words]
         self._processes.add(process := Process(command, self._file.folder, self._env))
+        process.start()
         try:
             status = process.wait(timeout)
         except subprocess.TimeoutExpired:

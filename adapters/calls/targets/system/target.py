@@ -17,6 +17,7 @@ from ace.adapters.calls.targets.system.file import SystemFile
 from ace.adapters.calls.targets.system.points import places
 from ace.adapters.calls.targets.system.races import Races
 from ace.adapters.calls.targets.system.recovery import Recoveries
+from ace.adapters.calls.targets.system.second_faults import SecondFaults
 from ace.adapters.calls.targets.system.services import START_SECONDS
 from ace.adapters.calls.targets.system.stage import Stage
 from ace.adapters.calls.targets.system.traffic import REPEATS, WORKERS, Run, Spot
@@ -52,6 +53,7 @@ class SystemTarget:
         """Whether a control was watched for longer, and whether that showed more than the first."""
         self._room: dict[str, int] = {}
         self._refusals: dict[Point, bool] = {}
+        self._not_raced: set[str] = set()
         self._counted: dict[tuple[Fault, Point], tuple[int, float]] = {}
         """The highest count of each case, and how long after its fault that was read."""
 
@@ -98,7 +100,8 @@ class SystemTarget:
             self._is_outdated, self._known = False, None
             return self._learn(self._undisturbed(watch), self._undisturbed(watch))
         # The batch has watched a run for long already. A closing control has to be a new one.
-        run = (not self._was_watched and self._witness) or self._undisturbed(watch)
+        witness = None if self._was_watched else self._witness
+        run = witness or self._undisturbed(watch, is_closing=self._was_watched)
         if not self._was_watched:
             self._was_watched = True
             late = any(_has_late_messages(it, known) for it in (known.run, run))
@@ -109,29 +112,25 @@ class SystemTarget:
     def attempt(self, attempts: Sequence[Attempt]) -> Iterator[tuple[Attempt, Trial]]:
         assert self._known
         batch, first = Batch(self._stage, self._known), attempts[0]
-        recoveries = Recoveries(batch, attempts)
+        recoveries, second_faults = Recoveries(batch), SecondFaults(batch)
+        races, stopped = Races(batch, self._refusals), Trial(error=Unseen(code="stopped_working"))
         try:
-            for made in self._inject(batch, attempts, recoveries):
+            for made in self._inject(batch, attempts, second_faults):
                 yield made.attempt, Trial(reached=made.reached)
             if attempts[1:] or (first.fault.name == "revoke" and not batch.has_failed()):
-                Races(batch, self._refusals).run()
-                recoveries.revoke_all()
-            elif first.fault.name == "cut":
-                recoveries.fail_late()
-            Races(batch, self._refusals).side_by_side()
+                races.run()
+                recoveries.race_early()
+            races.side_by_side()
+            second_faults.inject_late()
         except Stopped:
-            yield from ((it, Trial(error=Unseen(code="stopped_working"))) for it in attempts)
-        most, after = (
-            self._counted.get((first.fault, first.point), (0, 0)) if first.alone else (0, 0)
-        )
-
-        def has_repeated(made: Made) -> bool:
-            return self._stage.count(made.run) >= most and made.exceeds(batch.known.effects)
-
-        batch.watch(
-            lambda: bool(most) and any(map(has_repeated, batch.made)),
-            min(after, self._stage.timeout),
-        )
+            yield from ((it, stopped) for it in attempts)
+            recoveries = Recoveries(batch)
+        self._watch(batch, first)
+        try:
+            recoveries.race_late()
+        except Stopped:
+            yield from ((it, stopped) for it in attempts)
+        self._not_raced |= recoveries.left()
         self._witness = None if first.alone else batch.witness or self._witness
         failed = set[Attempt]()
         evidence: JsonObject = (
@@ -150,8 +149,21 @@ class SystemTarget:
             late = {"late_s": seconds} if (seconds := batch.lateness(made)) else {}
             yield made.attempt, replace(made.trial(), evidence=evidence | late, shared=shared)
 
+    def _watch(self, batch: Batch, first: Attempt) -> None:
+        """A repeat is watched as long as the failure took to show, or until it shows."""
+        case = first.fault, first.point
+        most, after = self._counted.get(case, (0, 0)) if first.alone else (0, 0)
+
+        def has_repeated(made: Made) -> bool:
+            return self._stage.count(made.run) >= most and made.exceeds(batch.known.effects)
+
+        batch.watch(
+            lambda: bool(most) and any(map(has_repeated, batch.made)),
+            min(after, self._stage.timeout),
+        )
+
     def _inject(
-        self, batch: Batch, attempts: Sequence[Attempt], recoveries: Recoveries
+        self, batch: Batch, attempts: Sequence[Attempt], second_faults: SecondFaults
     ) -> Iterator[Made]:
         def of(*names: str) -> list[Attempt]:
             return [attempt for attempt in attempts if attempt.fault.name in names]
@@ -182,7 +194,7 @@ class SystemTarget:
                 batch.make(attempt, partial(batch.sever, status=status)).only_if_failed = True
         yield from (batch.make(it, batch.cut) for it in of("cut"))
         yield from (batch.make(it, batch.stall) for it in of("stall"))
-        recoveries.revoke_so_far()
+        second_faults.inject()
         if batch.made:
             batch.witness = batch.wake()
         yield from (batch.make(it, batch.revoke_for_good) for it in of("revoke"))
@@ -244,7 +256,7 @@ class SystemTarget:
         problem = f"an undisturbed run had no effect within {stage.timeout:g} s"
         return stage.services.refusal(problem, "check steps.effects, or raise --timeout-ms")
 
-    def _undisturbed(self, watch: float, *, careful: bool = False) -> Run:
+    def _undisturbed(self, watch: float, *, careful: bool = False, is_closing: bool = False) -> Run:
         stage = self._stage
         run = stage.prepare()
         run.careful = careful
@@ -255,7 +267,8 @@ class SystemTarget:
             named = [spot for spot in run.spots.copy() if not spot.key.guessed]
             stage.silence = max(stage.silence, _longest_gap(run, named))
         stage.until(lambda: stage.count(run) < 0 or stage.is_quiet([run]), stage.timeout, 0.01)
-        stage.until(lambda: stage.count(run) < 0, watch, 0.01)
+        watched = time.monotonic() - run.sent_at if is_closing else 0
+        stage.until(lambda: stage.count(run) < 0, watch - watched, 0.01)
         run.careful = False
         return run
 
@@ -307,6 +320,7 @@ class SystemTarget:
         if set(self._system.wires) - self._stage.relay.http:
             limits.append(Unseen(code="store_errors"))
         limits.append(Unseen(code="mixed_faults"))
+        limits += [Unseen(code="not_raced", values={"label": it}) for it in sorted(self._not_raced)]
         if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits

@@ -11,7 +11,7 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from weakref import WeakKeyDictionary
 
 from ace.adapters.calls.targets.system.framing import Message
 from ace.adapters.calls.targets.system.steps import Answer, Ids
+from ace.adapters.calls.targets.system.trail import Key, Step, Trail
 from ace.schemas.calls.system import Happening, Kind, Way
 
 SHORTEST_ID = 8
@@ -29,14 +30,6 @@ MOST_LOST = 10
 MOST_HAPPENINGS = 2_000
 WORKERS = ""
 """The role of every service that nothing addresses, since any of them may take a job."""
-
-
-class Key(NamedTuple):
-    role: str
-    wire: str
-    way: Way
-    label: str
-    guessed: bool
 
 
 class Spot(NamedTuple):
@@ -75,8 +68,12 @@ class Run:
     brake: Future[None] | None = None
     """While it is set and not done, the workers' messages wait."""
     others: Future[None] | None = None
-    """While it is set and not done, the messages of all workers but the first wait."""
-    first_worker: str = ""
+    """While it is set and not done, the messages of all workers but the holder wait."""
+    holder: str = ""
+    """The service whose message is or was held."""
+    trail: Trail = field(default_factory=Trail)
+    on_step: Callable[[Step, Happening], Future[None] | None] | None = None
+    """Each request waits for what this returns."""
     revoking: bool = False
     """Its revocation is under way, and nothing else of it is."""
     revocation: list[Key] = field(default_factory=list)
@@ -168,6 +165,8 @@ class Link:
     owner: Owner | None = None
     """That of its transaction."""
     last_words: bytes = b""
+    revokes: bool = False
+    """Its last request, or its transaction, is part of a revocation."""
 
 
 class _ShortIds:
@@ -231,11 +230,20 @@ class Traffic:
         run.began = run.began or run.sent_at
         self.current, self._working_on = run, {}
 
-    def spots(self, link: Link, message: Message, data: bytes) -> Iterator[tuple[Run, Spot]]:
+    def is_stray(self, key: Key) -> bool:
+        """A new request without an id is believed on a wire where the role's requests never have
+        one, as when rows are known by their numbers."""
+        named = (it[:3] for it in self.usual if not it.guessed)
+        return key.guessed and key not in self.usual and (key.role, key.wire, "request") in named
+
+    def spots(
+        self, link: Link, message: Message, data: bytes
+    ) -> Iterator[tuple[Run, Spot, Step | None]]:
         """The runs that a message belongs to, and which of their messages it is."""
         owner = self._owner(link, message, data)
         if message.way == "request" or message.asked:
             link.owner = self._owners[message] = owner
+        link.revokes &= message.continues or message.way == "reply"
         if not owner or not message.label:
             return
         for run in owner.runs:
@@ -247,9 +255,24 @@ class Traffic:
                 run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
                 spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
                 wanted = spot in (run.pause_at, run.fails_at) or run.is_out(spot)
+                step = self._follow(run, link, message, spot)
+                wanted |= bool(step and run.on_step)
                 if spot.visit <= self.usual.get(key, 0) + spare or wanted:
                     run.active_at = time.monotonic()
-                    yield run, spot
+                    yield run, spot, step
+
+    def _follow(self, run: Run, link: Link, message: Message, spot: Spot) -> Step | None:
+        key, usual = spot.key, self.usual.get(spot.key, 0)
+        if message.way == "reply":
+            asker = self._owners.get(message.asked) if message.asked else None
+            if not (asker and run in asker.runs):
+                run.trail.fetch(link.service, key)
+            return None
+        link.revokes |= run.revoking and link.role != WORKERS
+        is_stray = self.is_stray(key)
+        if link.revokes or spot.visit > usual + (REPEATS if is_stray else MOST_LOST):
+            return None
+        return run.trail.follow(link.service, key, len(run.effects), is_stray=is_stray)
 
     def _owner(self, link: Link, message: Message, data: bytes) -> Owner | None:
         inherited = link.owner if message.continues else None
