@@ -51,6 +51,10 @@ class Known:
             return False
         return (place.key.wire, place.key.way, place.key.label) == (cause.wire, way, cause.label)
 
+    def effects_at(self, place: Spot) -> int:
+        spots = self.run.spots.copy()
+        return sum(at < spots[place] for it, at in spots.items() if self.acts(it))
+
     def is_racy(self, place: Place) -> bool:
         """While another service's reply is held, the worker may or may not have taken the job."""
         if not isinstance(place, Spot):
@@ -297,6 +301,7 @@ class Batch:
         made.run.note("stall")
         made.run.trail.disturb()
         self.stage.until(until, (self.stage.system.stall_ms or 0) / 1000, 0.005)
+        made.run.trail.disturb()
 
     def sever(self, made: Made, status: int = 0) -> None:
         """With a status, the service gets that HTTP error before its connection is closed."""

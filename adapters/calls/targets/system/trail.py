@@ -39,6 +39,10 @@ class Trail:
         self._losses = 0
         self._since: float | None = None
 
+    @property
+    def since_fault(self) -> set[Key]:
+        return {it.key for it in self.steps if it.after is not None}
+
     def follow(self, service: str, key: Key, effects: int, *, is_stray: bool) -> Step:
         path = () if is_stray else (*self.paths.get(service, ()), key)
         if path:
