@@ -11,7 +11,6 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import wait
 from functools import partial
-from itertools import islice
 
 from ace.adapters.calls.targets.system.batch import Batch, rests
 from ace.adapters.calls.targets.system.crashes import crash
@@ -34,13 +33,16 @@ class Recoveries:
         self._batch, self._stage, self._known = batch, batch.stage, batch.known
         self._situations = Situations(batch)
         self._leads: dict[Setback, Lead] = {}
+        self._shown_by = 0.0
+        """By then, each setback that only these trials have had has shown where it leads."""
 
     def race_early(self) -> None:
         """After lost messages and errors, while the sweep waits for its other trials anyway."""
         batch, known = self._batch, self._known
         plain = [it for it in batch.made if it.attempt.fault.name == "revoke" and it.reached]
         plain = [it for it in plain if not (it.only_if_failed or it.error)]
-        is_unexplored = self._is_unexplored()
+        # With one point, or `once = false`, no other trial shows where a setback leads.
+        is_unexplored = all(it.attempt.fault.name != "cut" for it in batch.made)
         for made in plain:
             attempt, place = made.attempt, known.places[made.attempt.point]
             if not isinstance(place, Spot) or self._situations.is_used_up(known.effects_at(place)):
@@ -56,24 +58,21 @@ class Recoveries:
 
     def race_late(self) -> None:
         """After all other trials, so that late retries have shown, and a crash hits none."""
-        self._reopen("cut")
         for fault in _FAULTS:
-            self._race(fault)
-            if self._is_unexplored() and not self._has_failed():
-                runs = [run for lead in self._of(fault) for run in lead.runs]
-                end = max((run.sent_at for run in runs), default=0) + self._batch.late
-                self._stage.until(lambda: False, end - time.monotonic(), 0.005)
+            while not self._has_failed():
+                self._stage.until(
+                    lambda: time.monotonic() > self._shown_by, self._batch.late, 0.005
+                )
+                shown_by = self._shown_by
                 self._reopen(fault)
                 self._race(fault)
+                if self._shown_by == shown_by:
+                    break
 
     def left(self) -> set[str]:
         """The requests that were seen after a setback, and at which ace could not revoke."""
         leads = () if self._has_failed() else self._leads.values()
         return {key.label for lead in leads for key in self._situations.wanted(lead)}
-
-    def _is_unexplored(self) -> bool:
-        """No other trial shows where a setback leads, as with one point or `once = false`."""
-        return all(it.attempt.fault.name != "cut" for it in self._batch.made)
 
     def _has_failed(self) -> bool:
         return any(it.attempt.fault.name == "revoke" and it.exceeds(0) for it in self._batch.made)
@@ -105,7 +104,8 @@ class Recoveries:
         shares = fault == "cut" and not self._stage.cast(WORKERS)[1:]
         shares &= not any(key.guessed for key in self._stage.traffic.usual)
         while not self._has_failed():
-            if not (due := list(islice(self._due(fault), None if shares else 1))):
+            due = sorted(self._due(fault), key=lambda it: bool(it.runs))[: None if shares else 1]
+            if not due:
                 return
             self._follow([(lead, wire) for lead in due if (wire := self._bring_about(lead))])
             self._settle(due if settle else ())
@@ -131,9 +131,17 @@ class Recoveries:
             lead.misses += 1
             run.let_go()
             return None
+        cut = partial(batch.outage if repeats else batch.sever, made, status)
+        if fault == "cut" and not lead.runs:  # This one is left alone, to show its late retries.
+            cut()
+            run.resume()
+            lead.runs.append(run)
+            stage.until(partial(stage.is_quiet, [run]), stage.patience)
+            self._shown_by = time.monotonic() + batch.late
+            return None
         wire = Tripwire(stage, made, partial(self._situations.take, lead))
         if fault == "cut":
-            (batch.outage if repeats else batch.sever)(made, status)
+            cut()
             if lead.place.key.role != WORKERS:
                 wait(run.sent, stage.patience)
                 run.resume()
@@ -195,6 +203,8 @@ class Recoveries:
         elif not wire.is_spent:
             lead.seen |= made.run.trail.since_fault
             lead.misses += bool(self._situations.wanted(lead))
+            if not lead.runs:
+                self._shown_by = time.monotonic() + self._batch.late
             lead.runs.append(made.run)
 
     def _patience(self, lead: Lead, run: Run) -> float:

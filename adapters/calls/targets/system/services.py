@@ -134,7 +134,9 @@ class Services:
 
     def start(self, names: Collection[str]) -> None:
         for name in names:
-            self._running[name] = self._ready.pop(name, None) or self._process(name)
+            self._running[name] = (
+                self._ready.pop(name) if name in self._ready else self._process(name)
+            )
             self._running[name].start()
         self._ready |= {it: self._process(it) for it in names if it in self._file.system.services}
         deadline = time.monotonic() + START_SECONDS
