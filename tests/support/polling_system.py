@@ -166,6 +166,8 @@ def claims(db):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
     expired = " OR state = 'paying' AND lease < now()" if DESIGN.startswith("leases") else ""
     claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
+    if DESIGN.startswith("schedules"):
+        expired = " OR lease < now() AND state IN ('failed', 'revoked')"
     locked = "" if DESIGN == "waits-and-overwrites" else LOCKED
     sql = claim.format(NEXT.format("id", f"state = 'approved'{expired}") + locked)
     for (refund,) in db.execute(f"{sql} RETURNING {ID}").fetchall():
@@ -174,6 +176,8 @@ def claims(db):
         except HTTPError as error:
             if DESIGN == "buries" and error.code == 429:
                 change(db, refund, ["paying"], "dead")
+            if DESIGN.startswith("schedules") and error.code == 503:
+                change(db, refund, ["paying"], "failed")
             raise
         except OSError:
             if DESIGN == "reopens-with-key":

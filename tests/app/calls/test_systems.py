@@ -347,13 +347,14 @@ def database(postgres):
         ("drains-with-key", "serial", {("revoke", LOST)}),
         ("resumes-with-key", "uuid", {("revoke", LOST)}),
         ("resumes-and-claims-with-key", "uuid", set()),
+        ("schedules-with-key", "uuid", {("revoke", LOST)}),
         ("revives-with-key", "uuid", {("revoke-crash", LOST)}),
         ("reaps-with-key", "uuid", {("revoke", LOST)}),
     ],
 )
 def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
     text = POLLING
-    if design.startswith(("leases", "reaps", "revives", "retries")):
+    if design.startswith(("leases", "reaps", "revives", "retries", "schedules")):
         text = f"stall_ms = 700\n{TWO_WORKERS}"
     env = database | {"DESIGN": design, "IDS": ids}
     result = ace("sweep", written(ace, text=text), "--json", env=env)

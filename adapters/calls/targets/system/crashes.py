@@ -183,6 +183,9 @@ def crash(batch: Batch, names: Sequence[str], trials: Sequence[Made]) -> None:
     stage.disturbed, stage.traffic.current = True, None
     aimed_at = [it.run for it in trials if all(one.kind != "crash" for one in it.run.happenings)]
     stage.traffic.jolt(stage.quiet, but=aimed_at)
+    for made in trials:
+        if made.run in aimed_at and made.before is not None:  # An earlier effect needed no crash.
+            made.before = len(made.run.effects)
     for run in (made.run for made in trials):
         dead = {it.service for it in run.happenings if it.kind == "crash"}
         for name in (name for name in names if name not in dead):

@@ -15,7 +15,7 @@ from functools import partial
 from ace.adapters.calls.targets.system.batch import Batch, rests
 from ace.adapters.calls.targets.system.crashes import crash
 from ace.adapters.calls.targets.system.setbacks import Lead, Setback, Situations
-from ace.adapters.calls.targets.system.traffic import WORKERS, Run, Spot
+from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.adapters.calls.targets.system.tripwire import Tripwire
 from ace.schemas.calls.sweep import FaultName
 
@@ -165,7 +165,7 @@ class Recoveries:
         """Each recovers by itself, is revoked once it has, and then gets `run` again."""
         for lead, _ in trials:
             lead.waited = 1.2 * self._situations.lasts(lead)
-        self._await(trials, lambda lead, _: lead.waited * (lead.setback.fault != "stall"))
+        self._await(trials, self._meanwhile)
         for lead, wire in trials:
             self._at_rest(lead, wire)
         self._await(trials, lambda *_: 0)
@@ -176,6 +176,19 @@ class Recoveries:
         self._await(trials, self._patience)
         for lead, wire in trials:
             self._conclude(lead, wire)
+
+    def _meanwhile(self, lead: Lead, wire: Tripwire) -> float:
+        """Revoke in each pause before a late retry. Returns how long the pauses may go on."""
+        run, stage = wire.made.run, self._stage
+        if lead.setback.fault not in ("cut", "crash"):
+            return 0
+        is_pause = time.monotonic() + stage.quiet < wire.made.faulted_at + lead.waited
+        if is_pause and not wire.is_spent and stage.is_quiet([run]):
+            # A refusal may not last, since a lease may run out.
+            wire.keeps_asking = self._situations.take_rest(lead, run) or wire.keeps_asking
+            if wire.keeps_asking:
+                wire.revoke_now()
+        return lead.waited
 
     def _at_rest(self, lead: Lead, wire: Tripwire) -> None:
         run, key = wire.made.run, lead.place.key
@@ -207,21 +220,21 @@ class Recoveries:
                 self._shown_by = time.monotonic() + self._batch.late
             lead.runs.append(made.run)
 
-    def _patience(self, lead: Lead, run: Run) -> float:
+    def _patience(self, lead: Lead, wire: Tripwire) -> float:
         """For requests that have followed the setback before. Their timers may have begun earlier
         than a crash or the end of a stall."""
-        if self._situations.wanted(lead) <= run.trail.since_fault:
+        if self._situations.wanted(lead) <= wire.made.run.trail.since_fault:
             return 0
         is_timed = lead.setback.fault in ("cut", "twice")
         expected = 1.5 * self._situations.lasts(lead) if is_timed else self._batch.late
         return self._stage.patience + expected
 
-    def _await(self, trials: _Trials, at_least: Callable[[Lead, Run], float]) -> None:
+    def _await(self, trials: _Trials, at_least: Callable[[Lead, Tripwire], float]) -> None:
         stage = self._stage
 
         def is_over(lead: Lead, wire: Tripwire) -> bool:
             run = wire.made.run
-            is_time = time.monotonic() >= wire.made.faulted_at + at_least(lead, run)
+            is_time = time.monotonic() >= wire.made.faulted_at + at_least(lead, wire)
             return not wire.is_busy and (wire.is_spent or (is_time and stage.is_quiet([run])))
 
         seconds = stage.timeout + 2 * self._batch.late

@@ -1,4 +1,4 @@
-"""Which requests after a setback still need a revocation.
+"""Which messages after a setback still need a revocation.
 
 A setback is a lost message, an error reply, a stall, a second run or a crash, at one point. Many
 lead to the same situations, and one revocation in each situation is enough.
@@ -52,8 +52,8 @@ class Situations:
         self._tried: set[Hashable] = set()
 
     def take(self, lead: Lead, step: Step) -> bool:
-        """Whether to revoke at that request. Its situation then counts as tried."""
-        return self._matters(step) and self._take(self._situation(lead, step))
+        """Whether to revoke at that message. Its situation then counts as tried."""
+        return self._matters(lead, step) and self._take(self._situation(lead, step))
 
     def take_rest(self, lead: Lead, run: Run) -> bool:
         """The same, for a run that has come to rest."""
@@ -107,7 +107,13 @@ class Situations:
             return setback.attempt, setback.status, losses, step.path
         return progress, setback.fault, step.path
 
-    def _matters(self, step: Step) -> bool:
+    def _matters(self, lead: Lead, step: Step) -> bool:
+        """The next request stands for a reply, unless a poll that names no trial may come first."""
+        if step.key.way == "reply":
+            is_last = any(step.key.label in run.trail.last_words for run in lead.runs)
+            is_new = not self._known.run.visits[step.key] if len(step.path) == 1 else is_last
+            if not is_new or self.is_usual(step) or self._known.acts(Spot(step.key, 1), "reply"):
+                return False
         is_poll = step.path.count(step.key) > self._known.run.visits[step.key] + REPEATS
         is_poll &= not self._known.acts(Spot(step.key, 1))
         latest = self._batch.late + self._batch.stage.quiet
@@ -118,5 +124,5 @@ class Situations:
         """Those of its runs that a new trial can count on."""
         is_racy = self._known.is_racy(lead.place)
         for step in (it for run in lead.runs for it in run.trail.steps):
-            if step.path and self._matters(step) and (None in step.path or not is_racy):
+            if step.path and self._matters(lead, step) and (None in step.path or not is_racy):
                 yield step

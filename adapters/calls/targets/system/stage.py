@@ -233,10 +233,10 @@ class Stage:
     async def _gate(self, link: Link, message: Message, data: bytes) -> bool:
         if link.role == WORKERS and message.way == "request" and message.label:
             await self._turn()
+            if not message.continues:  # It may be a poll that takes the job.
+                await _wait_for_holder(self.traffic.current, link)
         for run, spot, step in list(self.traffic.spots(link, message, data)):
-            is_other = link.role == WORKERS and link.service != run.holder
-            if run.others and run.holder and is_other:
-                await asyncio.shield(asyncio.wrap_future(run.others))
+            await _wait_for_holder(run, link)
             label = spot.key.label
             seen = Happening(kind=message.way, service=link.service, wire=link.wire, label=label)
             if run.careful or (message.asked and self._may_act(seen)):
@@ -284,6 +284,11 @@ class Stage:
                 run.unanswered[message] = run.happenings.index(seen, position)
                 run.awaited |= set() if spot.key.guessed else {message}
         return True
+
+
+async def _wait_for_holder(run: Run | None, link: Link) -> None:
+    if run and run.others and link.role == WORKERS and run.holder not in ("", link.service):
+        await asyncio.shield(asyncio.wrap_future(run.others))
 
 
 def _poll(

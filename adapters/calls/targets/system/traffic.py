@@ -73,7 +73,7 @@ class Run:
     """The service whose message is or was held."""
     trail: Trail = field(default_factory=Trail)
     on_step: Callable[[Step, Happening], Future[None] | None] | None = None
-    """Each request waits for what this returns."""
+    """Each message waits for what this returns."""
     revoking: bool = False
     """Its revocation is under way, and nothing else of it is."""
     revocation: list[Key] = field(default_factory=list)
@@ -262,17 +262,19 @@ class Traffic:
                     yield run, spot, step
 
     def _follow(self, run: Run, link: Link, message: Message, spot: Spot) -> Step | None:
-        key, usual = spot.key, self.usual.get(spot.key, 0)
-        if message.way == "reply":
-            asker = self._owners.get(message.asked) if message.asked else None
-            if not (asker and run in asker.runs):
-                run.trail.fetch(link.service, key)
-            return None
-        link.revokes |= run.revoking and link.role != WORKERS
+        key, trail, effects = spot.key, run.trail, len(run.effects)
+        link.revokes |= run.revoking and link.role != WORKERS and key.way == "request"
         is_stray = self.is_stray(key)
-        if link.revokes or spot.visit > usual + (REPEATS if is_stray else MOST_LOST):
+        most = self.usual.get(key, 0) + (REPEATS if is_stray else MOST_LOST)
+        if link.revokes or spot.visit > most:
             return None
-        return run.trail.follow(link.service, key, len(run.effects), is_stray=is_stray)
+        if key.way == "request":
+            return trail.request(link.service, key, effects, is_stray=is_stray)
+        if is_stray:
+            return None
+        asker = self._owners.get(message.asked) if message.asked else None
+        follow = trail.reply if asker and run in asker.runs else trail.fetch
+        return follow(link.service, key, effects)
 
     def _owner(self, link: Link, message: Message, data: bytes) -> Owner | None:
         inherited = link.owner if message.continues else None

@@ -20,7 +20,7 @@ Path = tuple[Key | None, ...]
 
 
 class Step(NamedTuple):
-    """A request, with what led up to it."""
+    """A message, with what led up to it."""
 
     key: Key
     path: Path
@@ -36,6 +36,7 @@ class Trail:
         self.steps: list[Step] = []
         self.paths: dict[str, Path] = {}
         self.is_closed = False
+        self._ended: list[Path] = []
         self._losses = 0
         self._since: float | None = None
 
@@ -43,19 +44,26 @@ class Trail:
     def since_fault(self) -> set[Key]:
         return {it.key for it in self.steps if it.after is not None}
 
-    def follow(self, service: str, key: Key, effects: int, *, is_stray: bool) -> Step:
+    @property
+    def last_words(self) -> set[str]:
+        """The requests after which a service left the run alone."""
+        paths = [*self._ended, *self.paths.copy().values()]
+        return {last.label for path in paths for last in path[-1:] if last}
+
+    def request(self, service: str, key: Key, effects: int, *, is_stray: bool) -> Step:
         path = () if is_stray else (*self.paths.get(service, ()), key)
         if path:
             self.paths[service] = path
-        after = None if self._since is None else time.monotonic() - self._since
-        step = Step(key, path, self._losses, effects, after)
-        if not self.is_closed:
-            self.steps.append(step)
-        return step
+        return self._step(key, path, effects)
 
-    def fetch(self, service: str, key: Key) -> None:
+    def reply(self, service: str, key: Key, effects: int) -> Step:
+        return self._step(key, (*self.paths.get(service, ()), key), effects)
+
+    def fetch(self, service: str, key: Key, effects: int) -> Step:
         """The service asked for work, and got this run."""
+        self._ended.append(self.paths.get(service, ()))
         self.paths[service] = (key,)
+        return self._step(key, (key,), effects)
 
     def lose(self, service: str) -> None:
         self.paths[service] = (*self.paths.get(service, ()), None)
@@ -66,3 +74,10 @@ class Trail:
         self._since = time.monotonic()
         for service in restarted:
             self.paths.pop(service, None)
+
+    def _step(self, key: Key, path: Path, effects: int) -> Step:
+        after = None if self._since is None else time.monotonic() - self._since
+        step = Step(key, path, self._losses, effects, after)
+        if not self.is_closed:
+            self.steps.append(step)
+        return step

@@ -1,4 +1,4 @@
-"""Revoking at whichever requests of a run are worth it, whenever they come, until that is accepted.
+"""Revoking at whichever messages of a run are worth it, whenever they come, until that is accepted.
 
 The relay sets it off, so it works on a thread of its own while ace goes on to other trials.
 """
@@ -24,6 +24,7 @@ class Tripwire:
         self.made, self._stage, self._takes = made, stage, takes
         self.is_spent = False
         """A revocation was accepted, or had to wait for the run. Either ends this trial's use."""
+        self.keeps_asking = False
         self._busy = threading.Lock()
         made.run.note("recovery")
         made.run.on_step = self._on_step
