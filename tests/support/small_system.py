@@ -316,6 +316,24 @@ def fails_open(order):
     pay_once(order)
 
 
+def waits_meanwhile(order):
+    """While a refund is on its way, it waits for its next job."""
+    if approved(order):
+        threading.Timer(0.02, suppress_errors, [lambda _: post("PROVIDER_URL", "/wait"), 0]).start()
+        pay(order)
+
+
+def slow_provider():
+    def refunds(order):
+        time.sleep(0.08)
+        paid.append(order)
+
+    def wait():
+        time.sleep(0.2)
+
+    serve(refunds, wait, count)
+
+
 def tires(order):
     """After three claims have failed, it pays without one."""
     for _ in range(3):
@@ -399,6 +417,8 @@ def count(order):
     return paid.count(order) + Path(order).exists()
 
 
+if sys.argv[1:] == ["slow"]:
+    slow_provider()
 if sys.argv[1:] == ["echo"]:
     server = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
     while True:

@@ -378,6 +378,12 @@ def test_an_effect_in_the_database_is_named_and_counting_it_is_no_point(ace, dat
     assert "Of 18 points" in result.out, "a poll or a heartbeat has become a point"
 
 
+def test_a_wait_for_the_next_job_is_not_taken_for_the_cause_of_the_effect(ace):
+    changes = {f"{EXAMPLES}/provider.py": f"{SUPPORT}/small_system.py slow"}
+    result = small(ace, "waits_meanwhile", changes, "--point", "api:POST-state.reply")
+    assert "it was revoked; api sent `POST /refunds/*` to provider" in result.out
+
+
 @pytest.mark.long
 def test_an_unknown_protocol_is_held_as_bytes(ace):
     echo = f'[backends]\necho = "{sys.executable} {SUPPORT}/small_system.py echo"'

@@ -189,9 +189,6 @@ class Stage:
     def count_once(self, run: Run) -> int:
         """From any thread, since it restarts no service."""
 
-        def may_cause(position: int) -> bool:
-            return run.careful or self._may_act(run.happenings[position])
-
         with run.counting:
             self.traffic.counts.append(run)
             try:
@@ -199,12 +196,21 @@ class Stage:
             finally:
                 self.traffic.counts.remove(run)
             for _ in range(min(count - run.last_count, 1000)):
-                by = max(filter(may_cause, run.unanswered.copy().values()), default=None)
+                by = self._cause(run)
                 by = self._last_cause(run) if by is None else by
                 run.happenings.append(Happening(kind="effect", by=by))
                 run.effects.append(time.monotonic() - (run.began or 0))
             run.last_count = count
             return len(run.effects)
+
+    def _cause(self, run: Run) -> int | None:
+        """Of the requests on their way. A worker's wait for its next job may be among them."""
+        ranks = [
+            (message in run.awaited, run.happenings[at].wire in self.relay.http, at)
+            for message, at in run.unanswered.copy().items()
+            if run.careful or self._may_act(run.happenings[at])
+        ]
+        return max(ranks)[-1] if ranks else None
 
     def _last_cause(self, run: Run) -> int | None:
         """Of an effect that is counted late, since a crash took the reply."""

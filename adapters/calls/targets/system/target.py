@@ -145,7 +145,7 @@ class SystemTarget:
                 case = made.attempt.fault, made.attempt.point
                 seen = len(made.run.effects), time.monotonic() - made.faulted_at
                 self._counted[case] = max(seen, self._counted.get(case, seen))
-            shared = CRASHES if made.run.jolted and not first.alone else frozenset()
+            shared = frozenset() if first.alone else _other_causes(made)
             late = {"late_s": seconds} if (seconds := batch.lateness(made)) else {}
             yield made.attempt, replace(made.trial(), evidence=evidence | late, shared=shared)
 
@@ -324,6 +324,13 @@ class SystemTarget:
         if revoke and revoke.command:
             limits.append(Unseen(code="revoke_command"))
         return limits
+
+
+def _other_causes(made: Made) -> frozenset[FaultName]:
+    """The faults whose failure would explain that of this trial."""
+    causes = CRASHES if made.run.jolted else frozenset()
+    is_turned_away = made.status and made.attempt.fault.name == "revoke_crash"
+    return causes | {"revoke"} if is_turned_away else causes
 
 
 def _has_late_messages(run: Run, known: Known) -> bool:
