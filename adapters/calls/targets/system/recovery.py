@@ -39,6 +39,7 @@ class Recoveries:
     def race_early(self) -> None:
         """After lost messages and errors, while the sweep waits for its other trials anyway."""
         batch, known = self._batch, self._known
+        self._situations.learn_chatter()
         plain = [it for it in batch.made if it.attempt.fault.name == "revoke" and it.reached]
         plain = [it for it in plain if not (it.only_if_failed or it.error)]
         # With one point, or `once = false`, no other trial shows where a setback leads.
@@ -215,10 +216,11 @@ class Recoveries:
             self._batch.made.append(made)
         elif not wire.is_spent:
             lead.seen |= made.run.trail.since_fault
+            lead.doubted |= {it for it in self._situations.wanted(lead) if it.guessed}
             lead.misses += bool(self._situations.wanted(lead))
             if not lead.runs:
                 self._shown_by = time.monotonic() + self._batch.late
-            lead.runs.append(made.run)
+                lead.runs.append(made.run)
 
     def _patience(self, lead: Lead, wire: Tripwire) -> float:
         """For requests that have followed the setback before. Their timers may have begun earlier
