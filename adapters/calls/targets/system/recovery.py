@@ -49,7 +49,7 @@ class Recoveries:
             if not isinstance(place, Spot) or self._situations.is_used_up(known.effects_at(place)):
                 continue
             for status in (0, *batch.errors_at(attempt)):
-                is_open = known.acts(place) or is_unexplored
+                is_open = known.acts(place) or not plain[1:]
                 self._add(Setback(attempt, "cut", status), place, made.refused, is_open)
             for fault in () if known.is_racy(place) else _FAULTS[1:]:
                 is_open = is_unexplored and (known.acts(place) or not plain[1:])
@@ -117,7 +117,7 @@ class Recoveries:
         for lead in self._of(fault):
             if lead.trials >= MOST_TRIALS or lead.misses >= MOST_MISSES:
                 continue
-            if lead.is_open:
+            if lead.is_open or (fault == "cut" and not lead.runs):
                 yield lead
             elif self._situations.wanted(lead):
                 taken[untried := self._situations.untried(lead)] += 1
