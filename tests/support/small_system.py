@@ -334,6 +334,24 @@ def slow_provider():
     serve(refunds, wait, count)
 
 
+def looks_up_after_errors(order):
+    """After an error reply, it takes a look-up that cannot connect for "not paid"."""
+    try:
+        claims(order)
+    except HTTPError as error:
+        try:
+            if error.code == 502:
+                post("PROVIDER_URL", f"/count/{order}")
+        except HTTPError:
+            return
+        except OSError:
+            pay(order)
+
+
+def skips_repeats(order):
+    claims(order)
+
+
 def tires(order):
     """After three claims have failed, it pays without one."""
     for _ in range(3):
@@ -400,6 +418,10 @@ def revoke(order):
     if DESIGN == "forgets_revocations":
         undo = ["STORE_URL", f"/change/{order}/revoked/approved"]
         threading.Timer(1, suppress_errors, [lambda _: post(*undo), order]).start()
+    if DESIGN == "skips_repeats":
+        if not take(order):
+            return approved(order)
+        return post("STORE_URL", f"/change/{order}/approved/revoked") == "changed"
     if DESIGN == "swaps_and_resends":
         return swap(order)
     if DESIGN == "overwrites_on_error":

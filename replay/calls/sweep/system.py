@@ -124,6 +124,8 @@ def _of_fault(happenings: Sequence[Happening]) -> dict[str, Happening | None]:
     only_revoked = "revoked" in kinds and "crash" not in kinds
     for kind in ("lost", "failed", "terminate", "neighbour", "backlog", "raced"):
         told[kind] = next((it for it in happenings if it.kind == kind), None)
+    if told["lost"] and kinds.count("revoke") > 1:
+        told["retried"] = happenings[kinds.index("revoke")]
     if "unprovoked" in kinds and "revoke" not in kinds:
         told["unprovoked"] = happenings[kinds.index("unprovoked")]
     elif not fault and "revoke" in kinds and kinds[: kinds.index("revoke")].count("run") > 1:
@@ -204,7 +206,10 @@ def _course(values: JsonObject) -> Iterator[str]:
         status = values["lost"].get("status")
         how = f"got HTTP status {status} when it sent" if status else "lost its connection during"
         yield f"{service} {how} `{label}` for the revocation"
-        yield "the revocation was accepted all the same"
+        if "retried" in values:
+            yield "the revocation failed, and was accepted when it was sent again"
+        else:
+            yield "the revocation was accepted all the same"
     elif held and "terminate" in values:
         yield _said(held, ("was sending", "was waiting for"))
         yield from ["it was revoked"] * (values["fault"] == "revoke_crash")
@@ -236,6 +241,7 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield _said(held, ("was sending", "was waiting for"))
         done = "had been carried out, but" if held["kind"] == "reply" else "did not arrive, and"
         yield f"the request {done} was answered with HTTP status {error['label']}"
+        yield from filter(None, [_failed(values, "after that,")])
     elif held and (second := values.get("second")):
         yield _said(held, ("was sending", "was waiting for"))
         yield f"a second run or worker got as far as `{second['label']}`"

@@ -203,10 +203,13 @@ class Races:
             run, stage.disturbed = made.run, True
             run.lose_at, run.lose_with, run.loses_reply = message, status, reply
             asking = batch.ask_to_revoke(made)
-            accepted = wait([asking], stage.patience).done and REVOKED.get(str(asking.result()))
+            answer = str(asking.result()) if wait([asking], stage.patience).done else None
+            accepted = answer and REVOKED.get(answer)
             if accepted and stage.until(lambda: len(run.revocation) >= message, AFTER_ANSWER):
                 batch.await_revocation(made, asking)
             run.lose_at, run.revoking = 0, False
+            if answer and answer not in REVOKED:  # A client tries again.
+                batch.revoke(made)
         batch.keep_if_revoked(made)
 
     def _unseen_claim(self, attempt: Attempt) -> Point | None:

@@ -4,6 +4,7 @@ These are further trials of a `cut`, and count only if they fail.
 """
 
 import time
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -17,7 +18,8 @@ MOST = 12
 class SecondFaults:
     batch: Batch
     _exhausted: set[int] = field(default_factory=set)
-    _failed: set[Spot] = field(default_factory=set)
+    _failed: defaultdict[int, set[Spot]] = field(default_factory=lambda: defaultdict(set))
+    """By the HTTP status that took the answer's place, or 0."""
 
     def inject(self) -> bool:
         """At the requests that have come so far. Returns whether there were any."""
@@ -44,6 +46,7 @@ class SecondFaults:
             for it in self.batch.made
             if it.attempt.fault.name == "cut" and it.reached
             if not (it.run.outage or it.run.fails_at)
+            if it.status or not it.only_if_failed
             if any(known.acts(known.places[it.attempt.point], way) for way in ERRORS)
         ]
 
@@ -61,20 +64,24 @@ class SecondFaults:
     def _fail_look_ups(self, made: Made) -> None:
         """After a lost answer, a look-up or a retry that fails may be taken for "not paid yet"."""
         batch, known = self.batch, self.batch.known
-        if made.only_if_failed or not known.acts(known.places[made.attempt.point], "reply"):
+        if not known.acts(known.places[made.attempt.point], "reply"):
             return
+        failed = self._failed[made.status]
         for spot in made.run.spots.copy():
             usual = known.run.visits[spot.key]
             is_new = spot.visit == usual + 1 and (not usual or known.acts(spot))
             is_own = spot.key.role == known.effect_role and spot.key.way == "request"
             is_own &= known.acts(spot) or not batch.stage.traffic.is_stray(spot.key)
-            if is_new and is_own and spot not in self._failed and len(self._failed) < MOST:
-                self._failed.add(spot)
+            if is_new and is_own and spot not in failed and len(failed) < MOST:
+                failed.add(spot)
                 is_http = spot.key.wire in batch.stage.relay.http
-                for status in ERRORS["request"] if is_http else (None,):
-                    fault = partial(self._cut_and_fail, spot, status)
+                for status in (None, *ERRORS["request"]) if is_http else (None,):
+                    fault = partial(self._cut_and_fail, made.status, spot, status)
                     batch.make(made.attempt, fault).only_if_failed = True
 
-    def _cut_and_fail(self, request: Spot, status: int | None, made: Made) -> None:
+    def _cut_and_fail(self, first: int, request: Spot, status: int | None, made: Made) -> None:
         made.run.fails_at, made.run.lose_with = request, status
-        self.batch.cut(made)
+        if first:
+            self.batch.sever(made, first)
+        else:
+            self.batch.cut(made)

@@ -269,7 +269,7 @@ class Stage:
                 run.happenings.append(seen.model_copy(update={"kind": kind, "status": status}))
                 run.active_at = time.monotonic()
                 run.trail.lose(link.service)
-                link.last_words = error_reply(status) if status else run.last_words
+                link.last_words = error_reply(status) if status else run.last_words * is_out
                 if fails or (is_out and message.way == "reply"):
                     run.retry_lost_at = run.active_at
                 return False
