@@ -161,6 +161,19 @@ def retries(db):
         pay(refund)
 
 
+def rekeys(db):
+    """A worker whose lease has run out stores a key of its own, unless the refund is paid."""
+    due = "state = 'approved' OR state = 'paying' AND lease < now()"
+    claim = "UPDATE refunds SET state = 'paying', lease = now() + interval '400 ms' WHERE id = ({})"
+    for (ref,) in db.execute(claim.format(NEXT.format("id", due) + LOCKED) + " RETURNING ref"):
+        [(key,)] = db.execute("SELECT note FROM refunds WHERE ref = %s", [ref])
+        key = uuid.uuid4().hex if key == MARKER else key
+        store = "UPDATE refunds SET note = %s WHERE ref = %s AND state = 'paying'"
+        if db.execute(store, [key, ref]).rowcount:
+            post("PROVIDER_URL", f"/refunds/{ref}/{key}")
+            change(db, ref, ["paying"], "paid")
+
+
 def claims(db):
     if DESIGN.startswith("reaps"):
         db.execute("UPDATE refunds SET state = 'approved' WHERE state = 'paying' AND lease < now()")
@@ -196,6 +209,7 @@ takes = {
     "requeues": requeues,
     "parks": parks,
     "retries": retries,
+    "rekeys": rekeys,
 }
 take = takes.get(DESIGN.partition("-")[0], claims)
 if DESIGN == "revives-with-key":

@@ -364,6 +364,14 @@ def test_workers_that_poll_postgresql(ace, database, design, ids, expected):
 
 
 @pytest.mark.long
+def test_a_stalled_worker_catches_up_with_the_one_that_took_over(ace, database):
+    file, point = written(ace, text=f"stall_ms = 900\n{TWO_WORKERS}"), "worker:SELECT-refunds.reply"
+    env = database | {"DESIGN": "rekeys", "IDS": "uuid"}
+    result = ace("sweep", file, "--point", f"stall:{point}", env=env)
+    assert "a second run or worker got as far as `POST /refunds/*/*`; both went on" in result.out
+
+
+@pytest.mark.long
 def test_a_handler_whose_statement_has_only_a_rows_number_is_raced(ace, database):
     file = written(ace, {"count/{prepare.id}": "count/{prepare.ref}"}, POLLING)
     result = ace("sweep", file, env=database | {"DESIGN": "parks", "IDS": "serial"})

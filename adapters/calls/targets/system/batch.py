@@ -302,6 +302,7 @@ class Batch:
         made.run.trail.disturb()
         self.stage.until(until, (self.stage.system.stall_ms or 0) / 1000, 0.005)
         made.run.trail.disturb()
+        made.overtaken = bool(made.run.effects)
 
     def sever(self, made: Made, status: int = 0) -> None:
         """With a status, the service gets that HTTP error before its connection is closed."""

@@ -83,8 +83,11 @@ class Races:
     def _catch_up(self, cause: Spot, made: Made) -> None:
         stage, run = self.batch.stage, made.run
         run.pause_at = cause
-        stage.send_run(run)
-        stage.until(lambda: run.split, stage.patience + 2 * stage.quiet)
+        if made.attempt.fault.name == "stall":
+            self.batch.stall(made, until=lambda: bool(run.split))
+        else:
+            stage.send_run(run)
+            stage.until(lambda: run.split, stage.patience + 2 * stage.quiet)
         if run.split:
             run.active_at = time.monotonic()
             run.passage.set_result(True)
