@@ -199,6 +199,13 @@ def claims(db):
         change(db, refund, ["paying"], "paid")
 
 
+def start_again(db, refund):
+    still = " AND state = 'approved'" if "claims" in DESIGN else ""
+    if db.execute(f"UPDATE refunds SET state = 'paying' WHERE {ID} = %s{still}", [refund]).rowcount:
+        pay(refund)
+        change(db, refund, ["paying"], "paid")
+
+
 if sys.argv[1] == "api":
     serve(prepare, run, revoke, count)
 takes = {
@@ -218,11 +225,13 @@ if DESIGN == "revives-with-key":
         connection.execute(f"UPDATE refunds SET state = 'approved' WHERE {old}")
 if DESIGN.startswith("resumes"):
     with connect() as connection:
-        back = "UPDATE refunds SET state = 'approved' WHERE state = 'paying' RETURNING ref"
+        back = f"UPDATE refunds SET state = 'approved' WHERE state = 'paying' RETURNING {ID}"
         for (resumed,) in connection.execute(back).fetchall():
-            if change(connection, resumed, ["approved"], "paying") or "claims" not in DESIGN:
-                pay(resumed)
-                change(connection, resumed, ["paying"], "paid")
+            start_again(connection, resumed)
+if DESIGN.startswith("boots"):
+    with connect() as connection:
+        for (waiting,) in connection.execute(NEXT.format(ID, "state = 'approved'")).fetchall():
+            start_again(connection, waiting)
 if DESIGN == "drains-with-key":
     with connect() as connection:
         reads(connection)

@@ -6,11 +6,15 @@ injected in the middle one. Such a trial counts only if it fails.
 
 from concurrent.futures import wait
 from contextlib import ExitStack, suppress
+from itertools import dropwhile, takewhile
 
 from ace.adapters.calls.explore.target import Attempt, Point
 from ace.adapters.calls.targets.system.batch import Batch, Made
 from ace.adapters.calls.targets.system.traffic import WORKERS, Spot
 from ace.schemas.errors import AceError
+
+MOST_BACKLOGS = 4
+"""Further restarts, for the requests before the effect that only a starting worker sends."""
 
 
 def is_workers(batch: Batch, point: Point) -> bool:
@@ -27,14 +31,24 @@ def revoke_in_company(batch: Batch, attempt: Attempt) -> None:
 
 def revoke_in_backlog(batch: Batch, attempt: Attempt) -> None:
     """A worker that starts may take what has queued up in another way than it takes a new job."""
-    stage, aim = batch.stage, batch.known.places[attempt.point]
+    aim = batch.known.places[attempt.point]
     assert isinstance(aim, Spot)
+    first = _backlog(batch, attempt, aim)
+    spots = takewhile(aim.__ne__, first.run.spots.copy()) if first.refused else ()
+    requests = [it for it in spots if (it.key.role, it.key.way) == (WORKERS, "request")]
+    for spot in list(dropwhile(batch.known.run.spots.__contains__, requests))[-MOST_BACKLOGS:]:
+        _backlog(batch, attempt, spot)
+
+
+def _backlog(batch: Batch, attempt: Attempt, aim: Spot) -> Made:
+    stage = batch.stage
     made = Made(attempt, run := stage.prepare(aim))
 
     def send() -> None:
         stage.send_run(run)
         wait(run.sent, stage.patience)
         run.note("backlog")
+        stage.traffic.restart_for(run)
 
     stage.disturbed = True
     stage.restart(stage.cast(WORKERS), send)
@@ -43,6 +57,7 @@ def revoke_in_backlog(batch: Batch, attempt: Attempt) -> None:
         batch.revoke(made)
     batch.keep_if_revoked(made)
     batch.wake()
+    return made
 
 
 def cut_in_company(batch: Batch, attempt: Attempt, status: int) -> None:

@@ -178,11 +178,14 @@ class Crashes:
         return None
 
 
-def crash(batch: Batch, names: Sequence[str], trials: Sequence[Made]) -> None:
-    stage = batch.stage
-    stage.disturbed, stage.traffic.current = True, None
+def crash(
+    batch: Batch, names: Sequence[str], trials: Sequence[Made], *, follow: bool = False
+) -> None:
+    """To `follow` the only trial, no other is made until the workers are back at their polls."""
+    stage, traffic = batch.stage, batch.stage.traffic
+    stage.disturbed, traffic.current = True, None
     aimed_at = [it.run for it in trials if all(one.kind != "crash" for one in it.run.happenings)]
-    stage.traffic.jolt(stage.quiet, but=aimed_at)
+    traffic.jolt(stage.quiet, but=aimed_at)
     for made in trials:
         if made.run in aimed_at and made.before is not None:  # An earlier effect needed no crash.
             made.before = len(made.run.effects)
@@ -195,7 +198,13 @@ def crash(batch: Batch, names: Sequence[str], trials: Sequence[Made]) -> None:
     def once_dead() -> None:
         for made in trials:
             made.run.trail.disturb(names)
+            if follow:
+                traffic.restart_for(made.run)
 
     stage.restart(names, once_dead)
-    if not stage.traffic.fetchers or len(names) == len(stage.system.services):
+    if follow and traffic.pollers and traffic.pollers >= set(stage.cast(WORKERS)):
+        stage.until(lambda: traffic.pollers <= stage.speakers(), stage.timeout)
+        if stage.until(lambda: not traffic.starting, batch.late):
+            return
+    if not traffic.fetchers or len(names) == len(stage.system.services):
         batch.wake()

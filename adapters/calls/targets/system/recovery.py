@@ -149,7 +149,7 @@ class Recoveries:
             if self._known.acts(lead.place):  # A handler's request may have no id.
                 stage.until(partial(rests, run), stage.quiet)
         elif fault == "crash":
-            crash(batch, list(stage.system.services), [made])
+            crash(batch, list(stage.system.services), [made], follow=True)
             run.let_go(cut=True)
         else:
             if fault == "stall":

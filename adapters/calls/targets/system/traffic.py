@@ -205,9 +205,14 @@ class Traffic:
         """The runs whose effects are being counted. That step may use the wires too."""
         self.fetchers: set[str] = set()
         """The workers that ask for their jobs, so that none is lost while they are down."""
+        self.pollers: set[str] = set()
+        """The workers that send something when they are idle."""
+        self.starting: set[str] = set()
+        """Those of them that have not done so since they were restarted for the current trial."""
         self._counted_by = counted_by
         self._counting: set[str] = set()
         self._background: set[tuple[str, str, Way, str]] = set()
+        self._has_restarted = False
         self._ids: dict[bytes, Run | None] = {}
         self._short_ids = _ShortIds()
         self._working_on: dict[str, tuple[Run, ...]] = {}
@@ -228,7 +233,12 @@ class Traffic:
     def begin(self, run: Run) -> None:
         run.sent_at = time.monotonic()
         run.began = run.began or run.sent_at
-        self.current, self._working_on = run, {}
+        self.current, self._working_on, self._has_restarted = run, {}, False
+
+    def restart_for(self, run: Run) -> None:
+        """What the services now do as they start may be for this run."""
+        self.current, self._working_on, self._has_restarted = run, {}, True
+        self.starting = set(self.pollers)
 
     def is_stray(self, key: Key) -> bool:
         """A new request without an id is believed on a wire where the role's requests never have
@@ -254,7 +264,7 @@ class Traffic:
                 spot = Spot(key, run.visits[key])
                 run.spots.setdefault(spot, time.monotonic() - (run.began or 0))
                 spare = 0 if key.guessed and self.usual and not run.revoking else REPEATS
-                wanted = spot in (run.pause_at, run.fails_at) or run.is_out(spot)
+                wanted = spot in (run.aim, run.pause_at, run.fails_at) or run.is_out(spot)
                 step = self._follow(run, link, message, spot)
                 wanted |= bool(step and run.on_step)
                 if spot.visit <= self.usual.get(key, 0) + spare or wanted:
@@ -297,8 +307,13 @@ class Traffic:
         habit = (link.role, link.wire, message.way, message.shape)
         if self.idle:
             self._background.add(habit)
+            self.pollers |= {link.service} if link.role == WORKERS else set()
         if habit in self._background:
+            self.starting.discard(link.service)
             return _NOBODY
+        key = Key(link.role, link.wire, message.way, message.label, guessed=True)
+        if self._has_restarted and link.service not in self._working_on and self.is_stray(key):
+            return _NOBODY  # Such as a migration.
         guess = self._working_on.get(link.service, (self.current,)) if self.current else ()
         if message.way == "request":
             guess = self._short_ids.correct(guess, message.shape, data)
