@@ -15,7 +15,8 @@ _Fault = Literal[
     "cut", "lost", "error", "neighbour", "backlog", "raced", "crash", "terminate", "stall", "stop"
 ]
 _Step = Literal["run", "revoke", "revoked", "too_late"]
-Kind = Literal[Way, _Step, _Fault, "failed", "effect", "exited", "unprovoked", "recovery"]
+_Chance = Literal["exited", "unprovoked", "restarted"]
+Kind = Literal[Way, _Step, _Fault, _Chance, "failed", "effect", "recovery"]
 
 
 class Happening(Model):

@@ -50,6 +50,7 @@ _BANDS = {
     "stop": "ace pauses {} until it has injected the fault",
     "unprovoked": "there are too many effects already, before any fault",
     "recovery": "from here on, ace revokes at new requests until that is accepted",
+    "restarted": "ace restarts services for another trial",
     "exited": "{} has exited, and ace restarts it",
 }
 
@@ -89,6 +90,11 @@ def _splits(happenings: Sequence[Happening], at: int) -> bool:
     return bool(since) and all(it.service == service and not it.held for it in since)
 
 
+def _is_raced(happenings: Sequence[Happening]) -> bool:
+    """Whether a service ran on while the revocation was under way."""
+    return any(it.kind == "raced" and it.service for it in happenings)
+
+
 def _of_recovery(happenings: Sequence[Happening]) -> dict[str, Happening | None]:
     """Of all its revocations, only the last can have been accepted."""
     kinds = [it.kind for it in happenings]
@@ -112,7 +118,7 @@ def _of_recovery(happenings: Sequence[Happening]) -> dict[str, Happening | None]
 def _of_fault(happenings: Sequence[Happening]) -> dict[str, Happening | None]:
     told: dict[str, Happening | None] = {}
     for at, it in enumerate(happenings):
-        if it.held and _splits(happenings, at):
+        if it.held and _splits(happenings, at) and not _is_raced(happenings):
             told["split"] = it
         elif it.held:
             read = it if it.kind == "reply" else _last(happenings[:at], it.service, "reply")
@@ -152,7 +158,8 @@ def _told(details: JsonObject) -> JsonObject:
     told = (_of_recovery if "recovery" in kinds else _of_fault)(happenings)
     if effect is not None and (by := happenings[effect].by) is not None and by < effect:
         told["acted"] = acted = happenings[by]
-        if "revoked" in kinds and (held := told.get("held")) and held.service != acted.service:
+        is_other = (held := told.get("held")) and held.service != acted.service
+        if "revoked" in kinds and (is_other or _is_raced(happenings)):
             # Whoever acted went on meanwhile, so it is what that one had read that counts.
             read = _last(happenings[: kinds.index("revoked")], acted.service, "reply")
             told["read"] = read or told.get("read")
@@ -162,6 +169,7 @@ def _told(details: JsonObject) -> JsonObject:
         told["other"] = next((it for it in causes if it.label != acted.label), None)
         if acted.label.upper() == "COMMIT":  # It says nothing by itself.
             told["committed"] = _last(happenings[:by], acted.service, "request")
+    told["restarted"] = next((it for it in happenings[:effect] if it.kind == "restarted"), None)
     more = {name: details[name] for name in ("alone", "late_s") if details.get(name)}
     values = {name: it.dump() for name, it in told.items() if it}
     return values | more | {"moment": details.get("moment")}
@@ -246,6 +254,9 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield _said(held, ("was sending", "was waiting for"))
         yield f"a second run or worker got as far as `{second['label']}`"
         yield "both went on"
+    elif not held and "raced" in values and "read" in values:
+        yield _said(values["read"], ("", "got"))
+        yield fault
     elif not held and "raced" in values:
         yield f"in the first moments of the run, {fault}"
     elif not held:
@@ -259,6 +270,8 @@ def _course(values: JsonObject) -> Iterator[str]:
         yield fault + _failed(values, "; after that,")
     if "again" in values:
         yield "the run was sent again"
+    if "restarted" in values:
+        yield "services were restarted for another trial"
     if "other" in values and not values["fault"].startswith("revoke"):
         yield _said(values["other"], ("sent", ""))
     if acted := values.get("acted"):

@@ -132,6 +132,8 @@ class Batch:
         """How many seconds after its fault it last asked for the effect, if a trial on its own
         would not wait for that."""
         run = made.run
+        if any(it.kind == "restarted" for it in run.happenings):
+            return 0
         times = [at for spot, at in run.spots.copy().items() if self.known.acts(spot)]
         last = (run.began or 0) + max(times, default=0)
         is_of_rerun = 0 < last - run.sent_at < self.known.lasts + self.stage.patience

@@ -189,6 +189,9 @@ def crash(
     for made in trials:
         if made.run in aimed_at and made.before is not None:  # An earlier effect needed no crash.
             made.before = len(made.run.effects)
+    for made in batch.made:
+        if made.before is not None and made not in trials and not made.exceeds(0):
+            made.run.note_restart()
     for run in (made.run for made in trials):
         dead = {it.service for it in run.happenings if it.kind == "crash"}
         for name in (name for name in names if name not in dead):

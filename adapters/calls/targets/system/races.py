@@ -279,9 +279,9 @@ class Races:
                 asking = batch.ask_to_revoke(made)
             time.sleep(max(-offset, 0.001))
             run.hold_next(aim)
+            run.note("raced", stage.cast(aim.key.role)[0])
             if not run.sent:
                 stage.send_run(run)
-                run.note("raced")
                 wait(run.sent, stage.quiet if names and aim.key.role == WORKERS else 0)
             if names:
                 time.sleep(0.001)

@@ -38,8 +38,6 @@ class Stage:
             check_host(real.host, allowed, f"{file.name}: {wire}")
         self.disturbed = False
         """Once a fault has been injected, a service that ends is started again."""
-        self.effect_message: tuple[str, str] | None = None
-        """Its wire and label. Effects are counted at its reply, before anything can undo them."""
         self.silence = 0.0
         """The longest time without a message within an undisturbed run."""
         self.revoke_seconds = 0.0
@@ -223,7 +221,7 @@ class Stage:
 
     def _may_act(self, message: Happening) -> bool:
         """After a fault, a service may ask the same HTTP server in a way that no control did."""
-        wire, label = self.effect_message or ("", "")
+        wire, label = self.traffic.effect_message or ("", "")
         if message.wire != wire or message.label == label:
             return message.wire == wire
         usual = (key.label for key in self.traffic.usual if key.wire == wire)

@@ -90,7 +90,7 @@ class SystemTarget:
                 # Two effects in a row are at least one poll apart.
                 self._idle(1.2 * ((earlier.began or 0) + earlier.effects[0] - warmed_at))
             if message := earlier.effect_message:
-                stage.effect_message = message.wire, message.label
+                stage.traffic.effect_message = message.wire, message.label
             stage.traffic.usual = dict(earlier.visits)
             run = self._undisturbed(watch)
             stage.revive()  # A service may have ended that the run does not need.

@@ -107,6 +107,11 @@ class Run:
         self.active_at = time.monotonic()
         self.happenings.append(Happening(kind=kind, service=service))
 
+    def note_restart(self) -> None:
+        """It was revoked, and a service that starts may take it up again."""
+        if all(it.kind != "restarted" for it in self.happenings):
+            self.happenings.append(Happening(kind="restarted"))
+
     def without_ids(self, label: str) -> str:
         """Labels already lack whatever has a digit, but an id may be all letters."""
         for value in self.ids.values():
@@ -201,6 +206,8 @@ class Traffic:
         """No trial is under way, so whatever is sent now is sent all the time."""
         self.usual: Mapping[Key, int] = {}
         """How often each message comes in an undisturbed run."""
+        self.effect_message: tuple[str, str] | None = None
+        """Its wire and label. Effects are counted at its reply, before anything can undo them."""
         self.counts: list[Run] = []
         """The runs whose effects are being counted. That step may use the wires too."""
         self.fetchers: set[str] = set()
@@ -267,6 +274,7 @@ class Traffic:
                 wanted = spot in (run.aim, run.pause_at, run.fails_at) or run.is_out(spot)
                 step = self._follow(run, link, message, spot)
                 wanted |= bool(step and run.on_step)
+                wanted |= run.trail.is_closed and (key.wire, label) == self.effect_message
                 if spot.visit <= self.usual.get(key, 0) + spare or wanted:
                     run.active_at = time.monotonic()
                     yield run, spot, step
