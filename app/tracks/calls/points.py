@@ -171,7 +171,8 @@ def explored(
         def progress(done: int, total: int) -> None:
             nonlocal ticks, shown, told
             if time.monotonic() - told > TELL_SECONDS and not sys.stderr.isatty():
-                log.info("%s of %s points tried", done, total)
+                more = "; further trials and late effects are still to come" * (done >= total)
+                log.info("%s of %s points tried%s", done, total, more)
                 told = time.monotonic()
             if not ticks:
                 bar: Any = tracked(count(), "Trying each point", total)
